@@ -1,0 +1,1 @@
+"""Reference tasks, and comparisons of training algorithms on them."""

@@ -1,0 +1,1 @@
+"""Duplicate matches and their statistics."""

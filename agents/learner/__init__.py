@@ -1,0 +1,1 @@
+"""One learner against loaded opponents, as Gymnasium environments."""

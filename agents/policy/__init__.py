@@ -1,0 +1,1 @@
+"""Trained players: their features, network and files."""

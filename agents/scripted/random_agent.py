@@ -1,0 +1,23 @@
+"""The weakest baseline."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.agent import BatchAgent
+from ohhell_env import Rules
+
+
+class RandomAgent(BatchAgent):
+    """Takes each legal action with equal chance."""
+
+    def __init__(self, rules: Rules, seed: int | None = None) -> None:
+        super().__init__(rules)
+        self._random = np.random.default_rng(seed)
+
+    def choose(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.int64]:
+        legal = np.flatnonzero(masks)
+        counts = np.count_nonzero(masks, axis=1)
+        picks = counts.cumsum() - 1 - self._random.integers(counts)
+        return np.asarray(legal[picks] % masks.shape[1], np.int64)

@@ -1,0 +1,52 @@
+"""Oh Hell as a reinforcement-learning environment. This package never imports torch."""
+
+from typing import TYPE_CHECKING, Any
+
+import pettingzoo
+
+from ohhell_env.errors import OhHellError
+from ohhell_env.lazy import lazy_exports
+from ohhell_env.rules import PRESETS, Rules
+from ohhell_env.rules_file import RulesLike, load_rules
+
+if TYPE_CHECKING:
+    from ohhell_env.aec import OhHellEnv
+    from ohhell_env.engine.tables import Step
+    from ohhell_env.game import Game
+    from ohhell_env.vector import VectorEnv
+
+__all__ = [
+    "PRESETS",
+    "Game",
+    "OhHellEnv",
+    "OhHellError",
+    "Rules",
+    "RulesLike",
+    "Step",
+    "VectorEnv",
+    "env",
+    "load_rules",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {"Game": "game", "OhHellEnv": "aec", "Step": "engine.tables", "VectorEnv": "vector"},
+)
+
+
+def env(
+    rules: RulesLike = "river",
+    reward: str = "points",
+    illegal: str = "raise",
+    render_mode: str | None = None,
+    skip_forced: bool = False,
+    **changes: Any,
+) -> "OhHellEnv":
+    """The PettingZoo environment. Further keywords change fields of the rules."""
+    from ohhell_env.aec import OhHellEnv
+
+    return OhHellEnv(rules, reward, illegal, render_mode, skip_forced, **changes)
+
+
+if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
+    pettingzoo.register("aec", "ohhell/OhHell-v0", env)

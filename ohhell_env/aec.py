@@ -1,0 +1,183 @@
+"""The PettingZoo environment: one game an episode, and one step for each bid, call and card."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from ohhell_env.actions import actions_of
+from ohhell_env.engine.dealing import next_seed
+from ohhell_env.engine.rewards import REWARDS
+from ohhell_env.engine.state import Floats
+from ohhell_env.errors import OhHellError, as_integer, one_of, unknown
+from ohhell_env.game import Game, Observation
+from ohhell_env.observation import layout_of
+from ohhell_env.rules import Rules
+from ohhell_env.rules_file import RulesLike, load_rules
+
+
+def observation_space_of(rules: Rules) -> spaces.Dict:
+    layout = layout_of(rules)
+    return spaces.Dict(
+        observation=spaces.Box(layout.low, layout.high),
+        action_mask=spaces.Box(0, 1, (len(actions_of(rules)),), np.int8),
+    )
+
+
+class OhHellEnv(AECEnv[str, Observation, Any]):
+    """Oh Hell for PettingZoo. Further keywords change fields of the rules.
+
+    It checks its own calls, since PettingZoo's wrappers would cost several times a step's work.
+    """
+
+    metadata = {  # noqa: RUF012 (PettingZoo declares this on the instance)
+        "name": "ohhell_v0",
+        "render_modes": ["ansi", "human", "rgb_array"],
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: RulesLike = "river",
+        reward: str = "points",
+        illegal: str = "raise",
+        render_mode: str | None = None,
+        skip_forced: bool = False,
+        **changes: Any,
+    ) -> None:
+        super().__init__()
+        self.rules = load_rules(rules, **changes)
+        self.layout = layout_of(self.rules)
+        self.reward = one_of("reward", reward, REWARDS)
+        self.illegal = one_of("value of illegal", illegal, ("raise", "substitute"))
+        self.skip_forced = skip_forced
+        self.render_mode = render_mode
+        if render_mode is not None:
+            one_of("render_mode", render_mode, ("ansi", "human", "rgb_array"))
+
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
+        action_count = len(actions_of(self.rules))
+        self.action_spaces = {name: spaces.Discrete(action_count) for name in self._seats}
+        self.observation_spaces = {name: observation_space_of(self.rules) for name in self._seats}
+        self.state_space = spaces.Box(self.layout.state_low, self.layout.state_high)
+        self.agents = []
+        self._game: Game | None = None
+        self._just_paid = False
+
+    @property
+    def game(self) -> Game:
+        """The game being played, with every hand open."""
+        if self._game is None:
+            raise OhHellError("call reset() first: there is no game yet")
+        return self._game
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def action_name(self, action: Any) -> str:
+        return actions_of(self.rules).name(action)
+
+    def action_id(self, name: str) -> int:
+        return actions_of(self.rules).id(name)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Starts a game. Without a seed, it is the one that follows from the last game's seed."""
+        options = {} if options is None else options
+        if not isinstance(options, Mapping):
+            raise OhHellError("options must be a mapping, with 'dealer' or 'deals'")
+        if seed is None and self._game is not None:
+            seed = next_seed(np.uint64(self._game.seed))
+        self._game = Game(
+            self.rules,
+            seed,
+            dealer=options.get("dealer"),
+            deals=options.get("deals", ()),
+            skip_forced=self.skip_forced,
+        )
+        self.agents = list(self.possible_agents)
+        self.agent_selection = self.agents[self._game.turn]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        # Some libraries need numeric values, under keys that are fixed at reset.
+        self.infos = {name: {"illegal_actions": 0} for name in self.agents}
+        self._just_paid = False
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: Any) -> None:
+        game = self._game or self.game
+        if game.over:
+            self._retire(action)
+            return
+        name = self.agent_selection
+        if self.illegal == "substitute":
+            action = self._legal_in_place_of(action)
+        round_ended = game.step(action)
+
+        self._cumulative_rewards[name] = 0.0
+        if round_ended:
+            paid = game.rewards(self.reward).tolist()
+            self.rewards = dict(zip(self.agents, paid, strict=True))
+            self._accumulate_rewards()
+            self.terminations = dict.fromkeys(self.agents, game.over)
+        elif self._just_paid:
+            self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._just_paid = round_ended
+        self.agent_selection = self.possible_agents[game.turn]
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Observation:
+        if agent not in self._seats:
+            raise unknown("agent", agent, self._seats)
+        return self.game.observe(self._seats[agent])
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        game = self._game or self.game
+        if not self.agents:
+            raise OhHellError("the game is over: call reset() to start another")
+        name, observation = self.agent_selection, None
+        if observe:
+            observation = self.observe(name) if game.over else game.observe()
+        return observation, self._cumulative_rewards[name], game.over, False, self.infos[name]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        return self._turns(self.game, max_iter)
+
+    def state(self) -> Floats:
+        return self.game.state()
+
+    def render(self) -> Any:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _turns(self, game: Game, limit: int) -> Iterator[str]:
+        while self.agents and limit > 0:
+            limit -= 1
+            yield self.agent_selection
+
+    def _legal_in_place_of(self, action: Any) -> int:
+        number, legal = as_integer("an action", action), self.game.legal_actions()
+        if number in legal:
+            return number
+        name = self.agent_selection
+        self.infos[name] = {"illegal_actions": self.infos[name]["illegal_actions"] + 1}
+        return legal[0]
+
+    def _retire(self, action: Any) -> None:
+        if not self.agents:
+            raise OhHellError("the game is over: call reset() to start another")
+        if action is not None:
+            raise OhHellError("the game is over: each agent's last step must be None")
+        self._was_dead_step(None)

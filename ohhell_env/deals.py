@@ -1,0 +1,70 @@
+"""Deals that a user gives in place of the seed's, checked before any is used."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ohhell_env.actions import actions_of
+from ohhell_env.engine.spec import TURN_UP, spec_of
+from ohhell_env.engine.state import NOTHING
+from ohhell_env.errors import OhHellError, one_of
+from ohhell_env.rules import Rules
+
+
+class Deal(NamedTuple):
+    hands: list[list[int]]
+    shown: int
+
+
+def read_deals(rules: Rules, deals: Any, first_dealer: int) -> tuple[Deal, ...]:
+    """Reads `[{"hands": [[card, ...] for each seat], "turned": card}, ...]`, one entry a round."""
+    if not _is_list(deals):
+        raise OhHellError("deals must be a list with one deal a round")
+    if len(deals) > len(rules.hand_sizes):
+        raise OhHellError(f"there are {len(deals)} deals for {len(rules.hand_sizes)} rounds")
+    checked = []
+    for index, deal in enumerate(deals):
+        try:
+            checked.append(_read_deal(rules, deal, index, (first_dealer + index) % rules.players))
+        except OhHellError as error:
+            raise OhHellError(f"the deal of round {index + 1}: {error}") from None
+    return tuple(checked)
+
+
+def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
+    if not isinstance(deal, Mapping) or "hands" not in deal:
+        raise OhHellError("it must be a mapping with 'hands'")
+    for key in deal:
+        one_of("key", key, ("hands", "turned"))
+    size, actions = rules.hand_sizes[index], actions_of(rules)
+    if not _is_list(deal["hands"]) or len(deal["hands"]) != rules.players:
+        raise OhHellError(f"hands must be a list of {rules.players} hands")
+    for seat, hand in enumerate(deal["hands"]):
+        if not _is_list(hand) or len(hand) != size:
+            raise OhHellError(f"the hand of seat {seat} must be a list of {size} cards")
+    hands = [[actions.card(name) for name in hand] for hand in deal["hands"]]
+    used = Counter(card for hand in hands for card in hand)
+
+    shown = NOTHING if deal.get("turned") is None else actions.card(deal["turned"])
+    if spec_of(rules)[0]["round_trump"][index] != TURN_UP:
+        if shown != NOTHING:
+            raise OhHellError("no card is shown in this round, so leave out 'turned'")
+    elif shown == NOTHING:
+        raise OhHellError("a card is shown in this round, so 'turned' is needed")
+    elif used.total() < rules.cards:
+        used[shown] += 1
+    elif shown not in hands[dealer]:
+        raise OhHellError(f"all cards are dealt, so the dealer (seat {dealer}) must hold 'turned'")
+
+    card, copies = used.most_common(1)[0]
+    if copies > rules.decks:
+        raise OhHellError(
+            f"{actions.name(card)} appears {copies} times, but the deck has {rules.decks}"
+        )
+    return Deal(hands, shown)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)

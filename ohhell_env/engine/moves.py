@@ -1,0 +1,135 @@
+"""The flow of a game: which actions are legal, what one does, and what follows a round."""
+
+from typing import Any
+
+from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
+from ohhell_env.engine.dealing import deal, first_dealer
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.spec import Spec
+from ohhell_env.engine.state import CALL, OVER, PLAY, GameRecord
+from ohhell_env.engine.tricks import lay_card, led_suit
+
+
+@kernel
+def list_legal(spec: Spec, game: GameRecord) -> None:
+    """Fills `game.legal` for the seat to act."""
+    count = 0
+    if game.phase == PLAY:
+        count = _list_cards(spec, game)
+    elif game.phase == CALL:
+        for action in range(spec.first_call, spec.actions):
+            game.legal[count] = action
+            count += 1
+    elif game.phase != OVER:
+        hooked = hooked_bid(spec, game)
+        for bid in range(game.size + 1):
+            game.legal[count] = spec.first_bid + bid
+            count += bid != hooked
+    game.legal_count = count
+
+
+@kernel
+def _list_cards(spec: Spec, game: GameRecord) -> int:
+    seat, led, count = game.turn, led_suit(spec, game), 0
+    for slot in range(game.held[seat]):
+        # Writing every card and counting only some avoids a branch that cannot be predicted.
+        card = game.hands[seat, slot]
+        game.legal[count] = card
+        count += spec.suit[game.trump, card] == led
+    if count == 0:
+        count = game.held[seat]
+        for slot in range(count):
+            game.legal[slot] = game.hands[seat, slot]
+    return _drop_copies(game, count) if spec.decks > 1 else count
+
+
+@kernel
+def _drop_copies(game: GameRecord, count: int) -> int:
+    kept = 0
+    for slot in range(count):
+        card, is_new = game.legal[slot], True
+        for earlier in range(kept):
+            is_new &= game.legal[earlier] != card
+        game.legal[kept] = card
+        kept += is_new
+    return kept
+
+
+@kernel
+def is_legal(game: GameRecord, action: int) -> bool:
+    found = False
+    for slot in range(game.legal_count):
+        found |= game.legal[slot] == action
+    return found
+
+
+@kernel
+def round_points(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """What `seat` scores for a finished round."""
+    return spec.points[game.size, game.bids[seat], game.tricks[seat]]
+
+
+@kernel
+def apply_move(spec: Spec, game: GameRecord, action: int) -> None:
+    """Makes a legal move. A round's last card scores the round and leaves it on the table."""
+    if action < spec.first_bid:
+        _remove_from_hand(game, action)
+        lay_card(spec, game, action)
+    elif action < spec.first_call:
+        place_bid(spec, game, action - spec.first_bid)
+    else:
+        name_trump(spec, game, spec.calls[action - spec.first_call])
+    if game.phase == OVER:
+        for seat in range(spec.players):
+            game.scores[seat] += round_points(spec, game, seat)
+    list_legal(spec, game)
+
+
+@kernel
+def apply_choice(spec: Spec, game: GameRecord, action: int, skip_forced: bool) -> None:
+    """Makes a legal move and, if asked, the forced moves that follow it.
+
+    A round opens with a real choice of bids, so forced moves never run on into the next round.
+    """
+    while True:
+        apply_move(spec, game, action)
+        if not skip_forced or game.legal_count != 1:
+            return
+        action = game.legal[0]
+
+
+@kernel
+def _remove_from_hand(game: GameRecord, card: int) -> None:
+    seat, found = game.turn, 0
+    last = game.held[seat] - 1
+    for slot in range(last + 1):
+        if game.hands[seat, slot] == card:
+            found = slot
+    game.hands[seat, found] = game.hands[seat, last]
+
+
+@kernel
+def start_game(spec: Spec, game: GameRecord, seed: Any, first_round: int) -> None:
+    game.seed, game.round = seed, first_round
+    game.dealer = (first_dealer(spec, seed) + first_round) % spec.players
+    for seat in range(spec.players):
+        game.scores[seat] = 0
+    start_round(spec, game)
+
+
+@kernel
+def start_round(spec: Spec, game: GameRecord) -> None:
+    deal(spec, game)
+    list_legal(spec, game)
+
+
+@kernel
+def next_round(spec: Spec, game: GameRecord) -> None:
+    game.round += 1
+    game.dealer = left_of(spec, game.dealer)
+    start_round(spec, game)
+
+
+@kernel
+def is_last_round(spec: Spec, game: GameRecord) -> Any:
+    return game.round == spec.rounds - 1

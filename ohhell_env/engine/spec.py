@@ -1,0 +1,99 @@
+"""`Rules` as one NumPy record of constants and look-up tables, so one compilation serves all."""
+
+import functools
+import itertools
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_env.actions import TRUMPS, actions_of
+from ohhell_env.cards import JOKER_SUIT, RANKS, SUITS, pack
+from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
+from ohhell_env.observation import PART_NAMES, layout_of
+from ohhell_env.rules import MAX_HAND, MAX_ROUNDS, Rules
+
+TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
+
+_NUMBERS = (
+    *("players", "rounds", "peak", "decks", "hook", "cancel", "auction", "turn_up"),
+    *("cards", "kinds", "suits"),  # physical cards, distinct cards, suits with the joker's own
+    *("first_bid", "first_call", "actions", "observation_size"),
+    *(f"at_{name}" for name in PART_NAMES),  # where each part of an observation starts
+)
+
+SPEC = np.dtype(
+    [
+        *((name, np.int32) for name in _NUMBERS),
+        ("calls", np.int8, len(TRUMPS)),  # the trump that each call names
+        ("hand_sizes", np.int8, MAX_ROUNDS),
+        ("round_trump", np.int8, MAX_ROUNDS),
+        ("pack", np.int8, MAX_CARDS),
+        ("suit", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: the joker changes suit
+        ("rank", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: inversion reverses ranks
+        ("points", np.int32, (MAX_HAND + 1,) * 3),  # [hand size, bid, tricks]
+    ],
+    align=True,
+)
+
+Spec: TypeAlias = Any  # one SPEC record
+Specs: TypeAlias = NDArray[Any]  # an array of just that record, which is how Python passes it
+
+
+@functools.lru_cache(maxsize=256)
+def spec_of(rules: Rules) -> Specs:
+    specs = np.zeros(1, SPEC)
+    spec, actions, layout = specs[0], actions_of(rules), layout_of(rules)
+    kinds = len(pack(rules.deck))
+    numbers = {
+        "players": rules.players,
+        "rounds": len(rules.hand_sizes),
+        "peak": rules.peak,
+        "decks": rules.decks,
+        "hook": rules.hook,
+        "cancel": rules.duplicates == "cancel" and rules.decks > 1,
+        "auction": rules.trump == "auction",
+        "turn_up": rules.trump == "turn-up",
+        "cards": rules.cards,
+        "kinds": kinds,
+        "suits": layout.parts["voids"].shape[1],
+        "first_bid": actions.first_bid,
+        "first_call": actions.first_call,
+        "actions": len(actions),
+        "observation_size": layout.size,
+        **{f"at_{name}": part.start for name, part in layout.slices.items()},
+    }
+    for name in _NUMBERS:
+        spec[name] = numbers[name]
+    for name, values in (
+        ("calls", [TRUMPS.index(call) for call in actions.calls]),
+        ("hand_sizes", rules.hand_sizes),
+        ("round_trump", [_round_trump(rules, size) for size in rules.hand_sizes]),
+        ("pack", [*range(kinds)] * rules.decks),
+    ):
+        spec[name][: len(values)] = values
+    _order_cards(spec, rules.deck)
+    for size in set(rules.hand_sizes):
+        for bid, tricks in itertools.product(range(size + 1), repeat=2):
+            spec["points"][size, bid, tricks] = rules.points(bid, tricks, size)
+    return specs
+
+
+def _round_trump(rules: Rules, size: int) -> int:
+    if rules.trump == "auction":
+        return UNNAMED
+    if rules.trump == "none" or (rules.no_trump_at_peak and size == rules.peak):
+        return NO_TRUMP
+    if rules.trump == "spades":
+        return SUITS.index("S")
+    no_card_left = size * rules.players == rules.cards
+    return NO_TRUMP if no_card_left and rules.full_deal == "none" else TURN_UP
+
+
+def _order_cards(spec: Spec, deck: str) -> None:
+    for index, card in enumerate(pack(deck)):
+        spec["suit"][:, index], spec["rank"][:, index] = card.suit, card.rank
+        if card.suit == JOKER_SUIT:
+            spec["suit"][: len(SUITS), index] = range(len(SUITS))
+        else:
+            spec["rank"][INVERSION, index] = len(RANKS) - 1 - card.rank

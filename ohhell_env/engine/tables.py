@@ -1,0 +1,163 @@
+"""The kernels that Python calls. Each takes arrays of records, for one table or for many."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ohhell_env.engine.dealing import next_seed, open_round
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.moves import (
+    apply_choice,
+    is_last_round,
+    is_legal,
+    list_legal,
+    next_round,
+    start_game,
+    start_round,
+)
+from ohhell_env.engine.observing import write_mask, write_observation, write_state
+from ohhell_env.engine.rewards import write_rewards
+from ohhell_env.engine.spec import Specs
+from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
+from ohhell_env.engine.tricks import led_suit
+
+ILLEGAL, ROUND_ENDED = -1, -2  # what `play` returns in place of a seat
+
+_WORD = 64
+
+
+class Step(NamedTuple):
+    """The arrays that a `VectorEnv` fills. The next step overwrites them: copy what you keep."""
+
+    observation: Floats  # (tables, size), as the seat to act sees it
+    action_mask: Integers  # (tables, actions), never all zero
+    seat: Integers  # (tables,)
+    rewards: Floats  # (tables, players)
+    round_over: Flags  # (tables,)
+    game_over: Flags  # (tables,)
+    scores: Integers  # (tables, players); the final ones where a game has just ended
+    bids: Integers  # (tables, players), of the last round to end
+    tricks: Integers  # (tables, players), of the last round to end
+    hand_size: Integers  # (tables,), of the last round to end
+
+
+@kernel
+def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
+    """Makes a move at table 0. Returns the next seat to act, ILLEGAL or ROUND_ENDED."""
+    game = games[0]
+    if not is_legal(game, action):
+        return ILLEGAL
+    apply_choice(specs[0], game, action, skip_forced)
+    return ROUND_ENDED if game.phase == OVER else game.turn
+
+
+@kernel
+def observe(specs: Specs, games: Games, seat: int, observation: Floats, mask: Integers) -> None:
+    write_observation(specs[0], games[0], seat, observation)
+    write_mask(games[0], seat, mask)
+
+
+@kernel
+def pay(specs: Specs, games: Games, reward: int, out: Floats) -> None:
+    write_rewards(specs[0], games[0], reward, out)
+
+
+@kernel
+def deal_next(specs: Specs, games: Games) -> None:
+    next_round(specs[0], games[0])
+
+
+@kernel
+def deal_again(specs: Specs, games: Games) -> None:
+    """Deals table 0's round afresh, after its dealer has been changed."""
+    start_round(specs[0], games[0])
+
+
+@kernel
+def take_up_hands(specs: Specs, games: Games, shown: int) -> None:
+    """Opens table 0's round on the hands that have been written into it."""
+    open_round(specs[0], games[0], shown)
+    list_legal(specs[0], games[0])
+
+
+@kernel
+def suit_to_follow(specs: Specs, games: Games) -> Any:
+    return led_suit(specs[0], games[0])
+
+
+@kernel
+def start_games(specs: Specs, games: Games, seeds: Any, rounds: Integers) -> None:
+    for table in range(len(games)):
+        start_game(specs[0], games[table], seeds[table], rounds[table])
+
+
+@kernel
+def write_next_seeds(games: Games, out: Any) -> None:
+    for table in range(len(games)):
+        out[table] = next_seed(games[table].seed)
+
+
+@kernel
+def write_states(specs: Specs, games: Games, out: Floats) -> None:
+    for table in range(len(games)):
+        write_state(specs[0], games[table], out[table])
+
+
+@kernel
+def first_illegal(allowed: Integers, actions: Integers, active: Flags) -> int:
+    """The first active table whose action is not in its set of bits, or NOTHING."""
+    for table in range(len(actions)):
+        action = actions[table]
+        if active[table] and not (
+            0 <= action < 2 * _WORD and allowed[table, action // _WORD] >> action % _WORD & 1
+        ):
+            return table
+    return NOTHING
+
+
+@kernel
+def step_tables(
+    specs: Specs,
+    reward: int,
+    skip_forced: bool,
+    games: Games,
+    actions: Integers,
+    active: Flags,
+    allowed: Integers,
+    *arrays: Any,
+) -> None:
+    """Makes a legal move at each active table, and fills `arrays`, which are those of a `Step`.
+
+    An action of NOTHING makes no move. `allowed` gets each table's legal actions as bits, so that
+    the next actions can be checked without touching the games.
+    """
+    out, spec = Step(*arrays), specs[0]
+    for table in range(len(games)):
+        game = games[table]
+        if active[table] and actions[table] != NOTHING:
+            apply_choice(spec, game, actions[table], skip_forced)
+        out.round_over[table] = game.phase == OVER
+        out.game_over[table] = game.phase == OVER and is_last_round(spec, game)
+        for seat in range(spec.players):
+            out.rewards[table, seat] = 0
+            out.scores[table, seat] = game.scores[seat]
+        if not active[table]:
+            continue
+        if game.phase == OVER:
+            write_rewards(spec, game, reward, out.rewards[table])
+            out.hand_size[table] = game.size
+            for seat in range(spec.players):
+                out.bids[table, seat], out.tricks[table, seat] = game.bids[seat], game.tricks[seat]
+            if out.game_over[table]:
+                start_game(spec, game, next_seed(game.seed), np.int64(0))  # type: ignore[arg-type]
+            else:
+                next_round(spec, game)
+        turn = out.seat[table] = int(game.turn)
+        write_observation(spec, game, turn, out.observation[table])
+        write_mask(game, turn, out.action_mask[table])
+        low = high = 0
+        for slot in range(game.legal_count):
+            action = game.legal[slot]
+            low |= (action < _WORD) << action % _WORD
+            high |= (action >= _WORD) << action % _WORD
+        allowed[table, 0], allowed[table, 1] = low, high

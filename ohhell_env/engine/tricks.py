@@ -1,0 +1,92 @@
+"""Card play, as everyone at the table sees it: who takes a trick, and who is out of a suit."""
+
+from typing import Any
+
+from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine.bidding import left_of
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.spec import Spec
+from ohhell_env.engine.state import NOTHING, OVER, GameRecord
+
+_FOLLOWS, _TRUMPS = 32, 64  # each above every rank
+
+
+@kernel
+def trump_suit(game: GameRecord) -> Any:
+    """With no trump suit, the joker's own suit counts as trump."""
+    return min(game.trump, JOKER_SUIT)
+
+
+@kernel
+def led_suit(spec: Spec, game: GameRecord) -> Any:
+    """The suit to follow, or NOTHING for the seat that leads."""
+    if game.plays == game.trick_start:
+        return NOTHING
+    return spec.suit[game.trump, game.log_cards[game.trick_start]]
+
+
+@kernel
+def strength(spec: Spec, game: GameRecord, card: int, led: int) -> Any:
+    """Of two cards in a trick, the stronger wins. A card that cannot win has strength 0."""
+    suit, rank = spec.suit[game.trump, card], spec.rank[game.trump, card]
+    if suit == trump_suit(game):
+        return _TRUMPS + rank
+    return _FOLLOWS + rank if suit == led else 0
+
+
+@kernel
+def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
+    """The best of the log's plays `start` to `end - 1`, or NOTHING when none can win."""
+    led = spec.suit[game.trump, game.log_cards[start]] if start < end else NOTHING
+    best, best_strength = NOTHING, 0
+    for play in range(start, end):
+        card = game.log_cards[play]
+        power = strength(spec, game, card, led)
+        if spec.cancel:
+            for other in range(start, end):
+                if other != play and game.log_cards[other] == card:
+                    power = 0
+        if power > best_strength:
+            best, best_strength = play, power
+    return best
+
+
+@kernel
+def takes_lead(spec: Spec, game: GameRecord, card: int) -> Any:
+    """Whether `card`, played now, would be the best of the trick so far."""
+    game.log_cards[game.plays] = card  # past the log's end, so the position is unchanged
+    return winning_play(spec, game, game.trick_start, game.plays + 1) == game.plays
+
+
+@kernel
+def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
+    """Plays `card` for the seat to act. It reads no hand, so it can replay a log too."""
+    seat = game.turn
+    game.log_cards[game.plays], game.log_seats[game.plays] = card, seat
+    game.plays += 1
+    game.held[seat] -= 1
+    led = led_suit(spec, game)
+    game.voids[seat] |= (spec.suit[game.trump, card] != led) << led
+    game.turn = left_of(spec, seat)
+    if game.turn == game.leader:
+        _settle_trick(spec, game)
+
+
+@kernel
+def _settle_trick(spec: Spec, game: GameRecord) -> None:
+    best = winning_play(spec, game, game.trick_start, game.plays)
+    tricks_left = game.held[game.leader]
+    winner = NOTHING
+    if best != NOTHING:
+        winner = game.log_seats[best]
+    elif tricks_left == 0:
+        winner = game.leader
+    game.winners[game.size - tricks_left - 1] = winner
+    game.trick_start = game.plays
+    game.carried += 1
+    if winner != NOTHING:
+        game.tricks[winner] += game.carried
+        game.carried = 0
+        game.turn = game.leader = winner
+    if tricks_left == 0:
+        game.phase = OVER

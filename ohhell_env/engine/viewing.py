@@ -1,0 +1,135 @@
+"""Turns an observation back into a seat's view, by replaying it through the rules.
+
+A view is a game record in which the observer is seat 0 and the other hands are unknown. Features,
+the heuristic and the deal sampler all start from one, so that none of them restates a rule.
+"""
+
+from typing import Any
+
+from ohhell_env.actions import TRUMPS
+from ohhell_env.engine.bidding import name_trump, place_bid
+from ohhell_env.engine.dealing import dealer_holds_shown, open_round
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.moves import list_legal
+from ohhell_env.engine.spec import TURN_UP, Spec, Specs
+from ohhell_env.engine.state import (
+    BID,
+    CALL,
+    NOTHING,
+    PLAY,
+    REBID,
+    Floats,
+    GameRecord,
+    Games,
+    Integers,
+)
+from ohhell_env.engine.tricks import lay_card
+from ohhell_env.observation import PHASES, SCORE_SCALE
+
+_PHASE_COUNT, _TRUMP_COUNT = len(PHASES), len(TRUMPS)
+
+
+@kernel
+def read_views(specs: Specs, observations: Floats, views: Games) -> int:
+    """Fills a view for each observation. Returns the first that is impossible, or NOTHING."""
+    for row in range(len(observations)):
+        if not _read_view(specs[0], observations[row], views[row]):
+            return row
+    return NOTHING
+
+
+@kernel
+def count_unseen(spec: Spec, game: GameRecord, seat: int, out: Integers) -> None:
+    """For each card, the copies that `seat` neither holds nor knows to be out of play."""
+    for card in range(spec.kinds):
+        out[card] = spec.decks
+    for slot in range(game.held[seat]):
+        out[game.hands[seat, slot]] -= 1
+    for play in range(game.plays):
+        out[game.log_cards[play]] -= 1
+    if game.shown != NOTHING and not dealer_holds_shown(spec, game):
+        out[game.shown] -= 1
+
+
+@kernel
+def dealers_known_card(spec: Spec, game: GameRecord) -> Any:
+    """The shown card while the dealer is known to hold it, or else NOTHING."""
+    if not dealer_holds_shown(spec, game):
+        return NOTHING
+    for play in range(game.plays):
+        if game.log_seats[play] == game.dealer and game.log_cards[play] == game.shown:
+            return NOTHING
+    return game.shown
+
+
+@kernel
+def _marked(seen: Floats, start: int, length: int) -> int:
+    """Which place of a one-hot part is set, or NOTHING."""
+    found = NOTHING
+    for place in range(length):
+        if seen[start + place] > 0.5:
+            found = place
+    return found
+
+
+@kernel
+def _whole(value: float, limit: int) -> int:
+    """The nearest integer if that is from 0 to `limit`, and otherwise (NaN too) NOTHING."""
+    return int(value + 0.5) if -0.5 < value < limit + 0.5 else NOTHING
+
+
+@kernel
+def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
+    view.round = _whole(seen[spec.at_round] * spec.rounds, spec.rounds - 1)
+    view.dealer = _marked(seen, spec.at_dealer, spec.players)
+    if view.round == NOTHING or view.dealer == NOTHING:
+        return False
+    shown = _marked(seen, spec.at_shown, spec.kinds) if spec.turn_up else NOTHING
+    if (shown == NOTHING) == (spec.round_trump[view.round] == TURN_UP):
+        return False
+    open_round(spec, view, shown)
+    for seat in range(spec.players):
+        view.scores[seat] = round(seen[spec.at_scores + seat] * SCORE_SCALE)
+    phase = _marked(seen, spec.at_phase, _PHASE_COUNT)
+    turn = _marked(seen, spec.at_turn, spec.players)
+    _replay_bids(spec, seen, view, phase, turn)
+    while view.phase == PLAY:
+        card = _whole(seen[spec.at_log_cards + view.plays] * spec.kinds, spec.kinds) - 1
+        if card < 0:
+            break
+        lay_card(spec, view, card)
+    if view.phase != phase or view.turn != turn or not _read_hand(spec, seen, view):
+        return False
+    view.legal_count = 0
+    if view.turn == 0:
+        list_legal(spec, view)
+    return True
+
+
+@kernel
+def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: int) -> None:
+    while view.phase != PLAY and (view.phase != phase or view.turn != turn):
+        if view.phase == CALL:
+            trump = _marked(seen, spec.at_trump, _TRUMP_COUNT)
+            if trump == NOTHING:
+                return
+            name_trump(spec, view, trump)
+        elif view.phase in (BID, REBID):
+            part = spec.at_first_bids if spec.auction and view.phase == BID else spec.at_bids
+            bid = _marked(seen, part + view.turn * (spec.peak + 1), view.size + 1)
+            if bid == NOTHING:
+                return
+            place_bid(spec, view, bid)
+
+
+@kernel
+def _read_hand(spec: Spec, seen: Floats, view: GameRecord) -> Any:
+    held = 0
+    for card in range(spec.kinds):
+        if seen[spec.at_hand + card] > 0.5:
+            for _ in range(_whole(seen[spec.at_hand + card], spec.decks)):
+                if held == view.held[0]:
+                    return False
+                view.hands[0, held] = card
+                held += 1
+    return held == view.held[0]

@@ -1,0 +1,195 @@
+"""One game that can be stepped, copied and looked at. The AEC environment is an adapter over it."""
+
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_env.actions import actions_of
+from ohhell_env.cards import SUIT_NAMES
+from ohhell_env.deals import Deal, read_deals
+from ohhell_env.engine import tables
+from ohhell_env.engine.rewards import REWARDS
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import CALL, GAME, OVER, PLAY, Floats, Games, new_games
+from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
+from ohhell_env.observation import layout_of
+from ohhell_env.rounds import Round, describe_round
+from ohhell_env.rules import Rules
+from ohhell_env.rules_file import RulesLike, load_rules
+from ohhell_env.seeds import game_seed
+
+Observation: TypeAlias = dict[str, NDArray[Any]]
+
+
+class Game:
+    """A whole game, with seats as numbers. It shows every hand, so never give one to an agent.
+
+    `dealer` is the first dealer. `deals` lists `{"hands": [...], "turned": ...}` for the first
+    rounds, and the seed deals the rest. With `skip_forced`, moves with no alternative make
+    themselves.
+    """
+
+    def __init__(
+        self,
+        rules: RulesLike = "river",
+        seed: int | None = None,
+        *,
+        dealer: int | None = None,
+        deals: Any = (),
+        skip_forced: bool = False,
+    ) -> None:
+        rules, games = load_rules(rules), new_games(1)
+        seeds = np.array([game_seed(seed)], np.uint64)
+        tables.start_games(spec_of(rules), games, seeds, np.zeros(1, np.int64))
+        if dealer is not None:
+            games["dealer"] = in_range("dealer", dealer, 0, rules.players - 1)
+            tables.deal_again(spec_of(rules), games)
+        self._adopt(rules, games, skip_forced, read_deals(rules, deals, int(games["dealer"][0])))
+        self._use_given_deal()
+
+    @classmethod
+    def from_position(cls, rules: Rules, games: Games, skip_forced: bool = False) -> Self:
+        """Carries on from a copy of the first engine record in `games`."""
+        game = cls.__new__(cls)
+        game._adopt(rules, games[:1].copy(), skip_forced)
+        return game
+
+    def _adopt(
+        self,
+        rules: Rules,
+        games: Games,
+        skip_forced: bool,
+        deals: tuple[Deal, ...] = (),
+        finished: tuple[Games, ...] = (),
+    ) -> None:
+        self.rules, self.actions, self.layout = rules, actions_of(rules), layout_of(rules)
+        self.skip_forced = bool(skip_forced)
+        self._specs, self._action_count = spec_of(rules), len(self.actions)
+        # An unpickled dtype equals GAME without being it, which makes numba's calls slow.
+        self._games = games.view(GAME)
+        self._deals, self._finished = deals, finished
+        self.over = bool(games["phase"][0] == OVER)
+        self.turn = int(games["turn"][0])
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.rules, self._games.copy(), self.skip_forced, self._deals, self._finished
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._adopt(*state)
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, _games=self._games.copy())
+        return twin
+
+    def step(self, action: Any) -> bool:
+        """Makes a move for the seat to act, and returns whether that ended a round."""
+        if type(action) is not int:
+            action = int(action) if type(action) is np.int64 else as_integer("an action", action)
+        if 0 <= action < self._action_count:
+            turn = tables.play(self._specs, self._games, action, self.skip_forced)
+            if turn >= 0:
+                self.turn = turn
+                return False
+            if turn == tables.ROUND_ENDED:
+                self._end_round()
+                return True
+        raise OhHellError(self.refusal(action))
+
+    def legal_actions(self) -> list[int]:
+        game = self._games[0]
+        return sorted(game["legal"][: game["legal_count"]].tolist())
+
+    def why_illegal(self, action: int) -> str | None:
+        """Why the seat to act may not take `action`, in words for a player. None if it may."""
+        if self.over:
+            return "the game is over"
+        if action in self.legal_actions():
+            return None
+        game, actions = self._games[0], self.actions
+        if not 0 <= action < len(actions):
+            return f"actions run from 0 to {len(actions) - 1}"
+        if game["phase"] == CALL:
+            return "you must name trump"
+        if game["phase"] != PLAY:
+            if not actions.first_bid <= action < actions.first_call:
+                return "you must bid"
+            if action - actions.first_bid > game["size"]:
+                return f"you may bid at most {game['size']}"
+            return f"the bids may not total {game['size']}"
+        if action >= actions.first_bid:
+            return "you must play a card"
+        if actions.names[action] not in self.round.hands[self.turn]:
+            return f"you do not hold {actions.names[action]}"
+        suit = tables.suit_to_follow(self._specs, self._games)
+        return f"you must follow {(*SUIT_NAMES, 'the joker')[suit]}"
+
+    def refusal(self, action: int) -> str:
+        """The full message for an illegal action, with the legal ones."""
+        if self.over:
+            return "the game is over, so there is no move to make"
+        names = self.actions.names
+        label = f"{action} ({names[action]})" if 0 <= action < len(names) else quoted(action)
+        legal = ", ".join(f"{move} ({names[move]})" for move in self.legal_actions())
+        return (
+            f"action {label} is illegal for seat {self.turn}: {self.why_illegal(action)}; "
+            f"the legal actions are {legal}"
+        )
+
+    def observe(self, seat: int | None = None) -> Observation:
+        """What `seat` (by default the one to act) may know, in fresh arrays."""
+        if seat is None:
+            seat = self.turn
+        elif type(seat) is not int or not 0 <= seat < self.rules.players:
+            seat = in_range("seat", seat, 0, self.rules.players - 1)
+        observation = np.empty(self.layout.size, np.float32)
+        mask = np.empty(self._action_count, np.int8)
+        tables.observe(self._specs, self._games, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def state(self) -> Floats:
+        """Seat 0's observation followed by the other seats' hands."""
+        out = np.empty((1, self.layout.state_size), np.float32)
+        tables.write_states(self._specs, self._games, out)
+        return out.reshape(-1)
+
+    def rewards(self, reward: str = "points") -> Floats:
+        """What each seat was paid for the last round to end."""
+        kind = REWARDS.index(one_of("reward", reward, REWARDS))
+        out = np.zeros(self.rules.players, np.float32)
+        if self._finished:
+            tables.pay(self._specs, self._finished[-1], kind, out)
+        return out
+
+    @property
+    def seed(self) -> int:
+        return int(self._games["seed"][0])
+
+    @property
+    def scores(self) -> tuple[int, ...]:
+        return tuple(self._games["scores"][0, : self.rules.players].tolist())
+
+    @property
+    def round(self) -> Round:
+        """The round being played, or the last one when the game is over."""
+        return describe_round(self.rules, self._games[0])
+
+    @property
+    def finished_rounds(self) -> list[Round]:
+        return [describe_round(self.rules, games[0]) for games in self._finished]
+
+    def _end_round(self) -> None:
+        self._finished += (self._games.copy(),)
+        self.over = self._games["round"].item() == len(self.rules.hand_sizes) - 1
+        if not self.over:
+            tables.deal_next(self._specs, self._games)
+            self._use_given_deal()
+        self.turn = self._games["turn"].item()
+
+    def _use_given_deal(self) -> None:
+        index = self._games["round"].item()
+        if index < len(self._deals):
+            hands, shown = self._deals[index]
+            self._games["hands"][0, : len(hands), : len(hands[0])] = hands
+            tables.take_up_hands(self._specs, self._games, shown)

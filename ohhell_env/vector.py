@@ -1,0 +1,193 @@
+"""Many tables at once, stepped by one call into the engine."""
+
+import copy
+import functools
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ohhell_env.actions import actions_of
+from ohhell_env.engine import tables as engine
+from ohhell_env.engine.rewards import REWARDS
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import GAME, NOTHING, Flags, Floats, Integers, new_games
+from ohhell_env.engine.tables import Step
+from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
+from ohhell_env.game import Game
+from ohhell_env.observation import layout_of
+from ohhell_env.rules_file import RulesLike, load_rules
+from ohhell_env.seeds import game_seed, table_seeds
+
+
+class VectorEnv:
+    """`tables` games under one rule set. A game that ends restarts in the same step.
+
+    `seed` is one integer, or one for each table: a table then plays the same games as the AEC
+    environment does from that seed. Results never depend on `threads`. Further keywords change
+    fields of the rules. Every `Step` holds the same arrays, so copy what you keep.
+    """
+
+    def __init__(
+        self,
+        tables: int,
+        rules: RulesLike = "river",
+        reward: str = "points",
+        seed: Any = None,
+        *,
+        threads: int = 1,
+        skip_forced: bool = False,
+        **changes: Any,
+    ) -> None:
+        self.tables = count = in_range("tables", tables, 1)
+        self.rules = load_rules(rules, **changes)
+        self.actions, self.layout = actions_of(self.rules), layout_of(self.rules)
+        self.reward = one_of("reward", reward, REWARDS)
+        self.threads = min(in_range("threads", threads, 1), count)
+        self.skip_forced = bool(skip_forced)
+        self.games = new_games(count)  # the engine's records, with every hand open
+        self._seeds = self._read_seeds(seed)
+        self._started = False
+        self._specs = spec_of(self.rules)
+        self._allowed = np.zeros((count, 2), np.int64)
+        self._everywhere = np.ones(count, bool)
+        by_seat = (count, self.rules.players)
+        self._step = Step(
+            observation=np.zeros((count, self.layout.size), np.float32),
+            action_mask=np.zeros((count, len(self.actions)), np.int8),
+            seat=np.zeros(count, np.int64),
+            rewards=np.zeros(by_seat, np.float32),
+            round_over=np.zeros(count, bool),
+            game_over=np.zeros(count, bool),
+            scores=np.zeros(by_seat, np.int32),
+            bids=np.zeros(by_seat, np.int32),
+            tricks=np.zeros(by_seat, np.int32),
+            hand_size=np.zeros(count, np.int32),
+        )
+
+    def __len__(self) -> int:
+        return self.tables
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        # An unpickled dtype equals GAME without being it, which makes numba's calls slow.
+        self.games, self._specs = self.games.view(GAME), spec_of(self.rules)
+
+    def copy(self) -> Self:
+        """An independent twin that continues identically."""
+        return copy.deepcopy(self)
+
+    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0) -> Step:
+        """Starts a game at every table: from `seed`, or else the next game of each table's seed.
+
+        `first_round`, one index or one for each table, leaves out the rounds before it.
+        """
+        rounds = self._integers("first_round", first_round, broadcast=True)
+        for extreme in (rounds.min(), rounds.max()):
+            in_range("first_round", extreme, 0, len(self.rules.hand_sizes) - 1)
+        if seed is not None:
+            self._seeds = self._read_seeds(seed)
+        elif self._started:
+            engine.write_next_seeds(self.games, self._seeds)
+        engine.start_games(self._specs, self.games, self._seeds, rounds)
+        self._started = True
+        for array in self._step:
+            array.fill(0)
+        return self._advance(np.full(self.tables, NOTHING), self._everywhere)
+
+    def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
+        """Makes one move at each table, or only at those that the booleans `where` pick.
+
+        The other tables ignore their action, keep their observation and are paid nothing. One
+        illegal action changes no table.
+        """
+        self._require_reset()
+        moves = self._integers("actions", actions)
+        active = self._everywhere if where is None else self._flags(where)
+        table = engine.first_illegal(self._allowed, moves, active)
+        if table != NOTHING:
+            raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
+        return self._advance(moves, active)
+
+    def state(self) -> Floats:
+        """Each table's full-information vector, as `env.state()` gives it, in a fresh array."""
+        self._require_reset()
+        out = np.empty((self.tables, self.layout.state_size), np.float32)
+        engine.write_states(self._specs, self.games, out)
+        return out
+
+    def game(self, table: int) -> Game:
+        """A copy of one table's game, from its current round on."""
+        self._require_reset()
+        table = in_range("table", table, 0, self.tables - 1)
+        return Game.from_position(self.rules, self.games[table:], self.skip_forced)
+
+    def _advance(self, moves: Integers, active: Flags) -> Step:
+        arrays = (self.games, moves, active, self._allowed, *self._step)
+        options = (self._specs, REWARDS.index(self.reward), self.skip_forced)
+        if self.threads == 1:
+            engine.step_tables(*options, *arrays)
+            return self._step
+        edges = [self.tables * part // self.threads for part in range(self.threads + 1)]
+        own, *others = ([a[low:high] for a in arrays] for low, high in itertools.pairwise(edges))
+        pool = _workers(os.getpid(), len(others))
+        jobs = [pool.submit(engine.step_tables, *options, *share) for share in others]
+        engine.step_tables(*options, *own)
+        for job in jobs:
+            job.result()
+        return self._step
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise OhHellError("call reset() first: there are no games yet")
+
+    def _read_seeds(self, seed: Any) -> NDArray[np.uint64]:
+        if not isinstance(seed, list | tuple | range) and np.ndim(seed) == 0:
+            return table_seeds(seed, self.tables)
+        if len(seed) != self.tables:
+            raise OhHellError(f"seed has {len(seed)} entries for {self.tables} tables")
+        if isinstance(seed, np.ndarray) and seed.dtype == np.uint64 and seed.ndim == 1:
+            return seed.copy()
+        return np.array([game_seed(each) for each in seed], np.uint64)
+
+    def _integers(self, name: str, given: Any, broadcast: bool = False) -> Integers:
+        values = _as_array(given)
+        if broadcast and values.ndim == 0:
+            values = np.full(self.tables, values)
+        if values.shape != (self.tables,):
+            raise OhHellError(f"{name} must have shape ({self.tables},), not {values.shape}")
+        if values.dtype.kind not in "iu":
+            numbers = [as_integer(f"table {t}: each of {name}", v) for t, v in enumerate(values)]
+            values = np.array([max(-(2**63), min(number, 2**63 - 1)) for number in numbers])
+        return np.require(values, np.int64, "CW") if _needs_copy(values) else values
+
+    def _flags(self, where: Any) -> Flags:
+        flags = _as_array(where)
+        if flags.dtype == object and all(isinstance(flag, bool | np.bool_) for flag in flags.flat):
+            flags = flags.astype(bool)
+        if flags.dtype != bool or flags.shape != (self.tables,):
+            raise OhHellError(f"where must be {self.tables} booleans, one a table")
+        return np.require(flags, bool, "CW")
+
+
+def _as_array(given: Any) -> NDArray[Any]:
+    """Lists keep their own objects, so that one float or boolean among integers is noticed."""
+    if isinstance(given, np.ndarray):
+        return given
+    if hasattr(given, "detach"):  # a torch tensor, on any device
+        return np.asarray(given.detach().cpu())
+    return np.array(given, object)
+
+
+def _needs_copy(values: NDArray[Any]) -> bool:
+    """Any other kind of array would make numba compile the kernels again."""
+    return values.dtype != np.int64 or not values.flags.carray
+
+
+@functools.cache
+def _workers(process: int, count: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits a pool but none of its threads."""
+    return ThreadPoolExecutor(count, thread_name_prefix="ohhell")
