@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ohhell_env.actions import actions_of
@@ -157,7 +157,21 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         return self.game.state()
 
     def render(self) -> Any:
-        raise NotImplementedError
+        """The table with every hand open: as text, printed, or as an array of pixels."""
+        if self.render_mode is None:
+            logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
+            return None
+        if self.render_mode == "rgb_array":
+            from ohhell_env.picture import draw_table
+
+            return draw_table(self.game)
+        from ohhell_env.render import render_text
+
+        text = render_text(self.game)
+        if self.render_mode == "ansi":
+            return text
+        print(text)
+        return None
 
     def close(self) -> None:
         """There is nothing to release."""
