@@ -1,0 +1,176 @@
+"""A position as an image, for `render_mode="rgb_array"`. It needs no font from the system."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from ohhell_env.cards import SUITS
+from ohhell_env.game import Game
+from ohhell_env.render import TRUMP_WORDS, cards_on_table, counted, default_names, heading, status
+from ohhell_env.rounds import Round
+from ohhell_env.rules import Rules
+
+ROOM, PANEL, RAIL, FELT = "#14201c", "#22332d", "#5b3a21", "#1d6b48"
+PAPER, GOLD, GREY = "#fdfbf5", "#f2c65c", "#a9bdb4"
+BLACK, RED, PURPLE = "#1b1d22", "#c8202f", "#6b35b0"
+CARD_WIDTH, CARD_HEIGHT, CARD_STEP = 44, 60, 21
+MARGIN, BANNER, ROW, TABLE_WIDTH = 16, 40, 112, 352
+SMOOTHING = 4  # Pillow's shapes have hard edges, so they are drawn larger and then reduced
+VIDEO_BLOCK = 16  # encoders rescale frames whose sides are not multiples of this
+
+
+class Frame(NamedTuple):
+    """Sizes in pixels. They depend on the rules alone, so they hold for a whole game."""
+
+    width: int
+    height: int
+    panel_width: int
+
+
+def draw_table(game: Game) -> NDArray[np.uint8]:
+    """The table with every hand open, as RGB of shape (height, width, 3)."""
+    rules, position, frame = game.rules, game.round, _frame_of(game.rules)
+    names = default_names(rules)
+    image = _empty_table(frame).copy()
+    _write(image, (frame.width // 2, BANNER // 2), heading(rules, position), 18)
+    _write(
+        image, (frame.width // 2, frame.height - BANNER // 2), status(rules, position, names), 18
+    )
+    _draw_trump(image, position)
+
+    played = dict(cards_on_table(position))
+    winner = position.finished_tricks[-1].winner if played and not position.trick else None
+    for seat, name in enumerate(names):
+        side, y = _place(frame, rules.players, seat)
+        left = MARGIN if side < 0 else frame.width - MARGIN - frame.panel_width
+        _draw_seat(image, position, seat, name, (left, y - 50, left + frame.panel_width, y + 50))
+        if seat in played:
+            x = frame.width // 2 + side * (TABLE_WIDTH // 2 - 62)
+            _lay(image, _card(played[seat], won=seat == winner), x, y)
+    return np.array(image)
+
+
+def _frame_of(rules: Rules) -> Frame:
+    panel_width = max(264, (rules.peak - 1) * CARD_STEP + CARD_WIDTH + 20)
+    width = 2 * panel_width + TABLE_WIDTH + 4 * MARGIN
+    height = 2 * BANNER + ROW * max(3, math.ceil(rules.players / 2)) + 2 * MARGIN
+    return Frame(width + -width % VIDEO_BLOCK, height + -height % VIDEO_BLOCK, panel_width)
+
+
+def _place(frame: Frame, players: int, seat: int) -> tuple[int, int]:
+    """A seat's side (-1 or 1) and height. Seats run clockwise: up the left and down the right."""
+    on_left = math.ceil(players / 2)
+    if seat < on_left:
+        side, share = -1, 1 - (seat + 0.5) / on_left
+    else:
+        side, share = 1, (seat - on_left + 0.5) / (players - on_left)
+    top = BANNER + MARGIN
+    return side, round(top + share * (frame.height - 2 * top))
+
+
+def _draw_trump(image: Image.Image, position: Round) -> None:
+    x, y = image.width // 2, image.height // 2
+    if position.shown:
+        _lay(image, _card(position.shown), x, y - 24)
+    elif position.trump in tuple(SUITS):
+        _lay(image, _card(str(position.trump)), x, y - 24)
+    _write(image, (x, y + 22), "Trump", 13, GREY)
+    _write(image, (x, y + 40), TRUMP_WORDS[position.trump], 15)
+    if position.carried:
+        _write(image, (x, y + 66), f"{counted(position.carried, 'trick')} carried", 15, GOLD)
+
+
+def _draw_seat(
+    image: Image.Image, position: Round, seat: int, name: str, box: tuple[int, int, int, int]
+) -> None:
+    left, top, right, _ = box
+    canvas = ImageDraw.Draw(image)
+    canvas.rounded_rectangle(box, 8, PANEL, GOLD if seat == position.turn else None, 2)
+    _write(image, (left + 10, top + 17), name, 15, anchor="lm")
+    if seat == position.dealer:
+        _write(image, (left + 18 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
+    bid = "-" if position.bids[seat] is None else position.bids[seat]
+    figures = f"bid {bid}   took {position.tricks[seat]}   score {position.scores[seat]}"
+    _write(image, (right - 10, top + 17), figures, 13, GREY, anchor="rm")
+    for slot, card in enumerate(position.hands[seat]):
+        _lay(image, _card(card), left + 10 + CARD_WIDTH // 2 + slot * CARD_STEP, top + 63)
+
+
+@functools.lru_cache(maxsize=4)
+def _empty_table(frame: Frame) -> Image.Image:
+    width, height = TABLE_WIDTH * SMOOTHING, (frame.height - 2 * BANNER) * SMOOTHING
+    table = Image.new("RGB", (width, height), ROOM)
+    ImageDraw.Draw(table).rounded_rectangle(
+        (0, 0, width - 1, height - 1), 72 * SMOOTHING, FELT, RAIL, 10 * SMOOTHING
+    )
+    image = Image.new("RGB", (frame.width, frame.height), ROOM)
+    image.paste(table.reduce(SMOOTHING), ((frame.width - TABLE_WIDTH) // 2, BANNER))
+    return image
+
+
+@functools.cache
+def _card(name: str, won: bool = False) -> Image.Image:
+    """A card's face. A suit's letter alone gives a card without a rank."""
+    scale = SMOOTHING
+    face = Image.new("RGBA", (CARD_WIDTH * scale, CARD_HEIGHT * scale))
+    canvas = ImageDraw.Draw(face)
+    box = (0, 0, face.width - 1, face.height - 1)
+    canvas.rounded_rectangle(box, 5 * scale, GOLD if won else PAPER, "#7d7a72", scale)
+    rank, suit = ("JK", "star") if name == "JK" else (name[:-1], name[-1])
+    colour = {"D": RED, "H": RED, "star": PURPLE}.get(suit, BLACK)
+    if rank:
+        canvas.text((11 * scale, 12 * scale), rank, colour, _font(15 * scale), "mm", stroke_width=1)
+        _draw_pip(canvas, suit, colour, 11 * scale, 28 * scale, 6.5 * scale)
+        _draw_pip(canvas, suit, colour, 31 * scale, 45 * scale, 9.5 * scale)
+    else:
+        _draw_pip(canvas, suit, colour, face.width / 2, face.height / 2, 15 * scale)
+    return face.reduce(scale)
+
+
+def _draw_pip(
+    canvas: ImageDraw.ImageDraw, suit: str, colour: str, x: float, y: float, radius: float
+) -> None:
+    for outline in _outlines(suit):
+        points = complex(x, y) + radius * np.asarray(outline)
+        canvas.polygon(list(zip(points.real, points.imag, strict=True)), colour)
+
+
+def _outlines(suit: str) -> list[NDArray[np.complex128]]:
+    """Polygons within the unit square, as complex numbers with the imaginary axis downwards."""
+    turn = np.linspace(0, 2 * np.pi, 60)
+    depth = 13 * np.cos(turn) - 5 * np.cos(2 * turn) - 2 * np.cos(3 * turn) - np.cos(4 * turn)
+    heart = np.sin(turn) ** 3 - 1j * (depth + 2.5) / 15
+    stem = np.array([0, 0.1 + 0.6j, 0.38 + 1j, -0.38 + 1j, -0.1 + 0.6j])
+    leaves = [centre + 0.45 * np.exp(1j * turn) for centre in (-0.55j, 0.5 + 0.2j, -0.5 + 0.2j)]
+    corners = np.arange(10)
+    return {
+        "C": [*leaves, 0.25 * np.exp(1j * turn), stem],
+        "D": [np.array([-1.05j, 0.8, 1.05j, -0.8])],
+        "H": [heart],
+        "S": [0.95 * heart.real - 0.85j * heart.imag - 0.22j, stem],
+        "star": [-1j * np.exp(0.2j * np.pi * corners) * np.where(corners % 2, 0.45, 1.1)],
+    }[suit]
+
+
+def _lay(image: Image.Image, card: Image.Image, x: int, y: int) -> None:
+    image.paste(card, (x - card.width // 2, y - card.height // 2), card)
+
+
+def _write(
+    image: Image.Image,
+    place: tuple[int, int],
+    text: str,
+    size: int,
+    colour: str = PAPER,
+    anchor: str = "mm",
+) -> None:
+    ImageDraw.Draw(image).text(place, text, colour, _font(size), anchor)
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

@@ -1,0 +1,91 @@
+"""A position as text, for `render()` and the terminal."""
+
+from collections.abc import Callable, Sequence
+
+from ohhell_env.cards import SUIT_NAMES, SUITS
+from ohhell_env.game import Game
+from ohhell_env.rounds import Play, Round
+from ohhell_env.rules import Rules
+
+TRUMP_WORDS = {
+    **dict(zip(SUITS, SUIT_NAMES, strict=True)),
+    "none": "none",
+    "inversion": "inversion (twos high)",
+    None: "to be named",
+}
+TASKS = {"bid": "bid", "trump": "name trump", "rebid": "bid again", "play": "play"}
+
+
+def render_text(game: Game) -> str:
+    """The table in plain ASCII, with every hand open."""
+    names = default_names(game.rules)
+    position = game.round
+    return f"{table_text(game.rules, position, names)}\n{status(game.rules, position, names)}"
+
+
+def default_names(rules: Rules) -> tuple[str, ...]:
+    return tuple(f"player_{seat}" for seat in range(rules.players))
+
+
+def table_text(
+    rules: Rules,
+    position: Round,
+    names: Sequence[str],
+    *,
+    open_hands: bool = True,
+    face: Callable[[str], str] = str,
+) -> str:
+    """A heading and a line a seat. `face` restyles a card's name without changing its width."""
+    shown = f" ({face(position.shown)} shown)" if position.shown else ""
+    lines = [f"{heading(rules, position)}. Trump: {TRUMP_WORDS[position.trump]}{shown}"]
+    width = max(map(len, names))
+    trick = "trick" if position.trick or not position.finished_tricks else "last"
+    lines.append(f"  {'':{width}}    bid  took  score  {trick:5}  {'hand' if open_hands else ''}")
+    played = dict(cards_on_table(position))
+    for seat, name in enumerate(names):
+        bid, card = position.bids[seat], played.get(seat, "")
+        lines.append(
+            f"{'>' if seat == position.turn else ' '} {name:{width}} "
+            f"{'D' if seat == position.dealer else ' '}  {'-' if bid is None else bid:>3}  "
+            f"{position.tricks[seat]:4}  {position.scores[seat]:5}  "
+            f"{card and face(card)}{' ' * (5 - len(card))}  "
+            f"{' '.join(map(face, position.hands[seat])) if open_hands else ''}"
+        )
+    if position.carried:
+        lines.append(f"{counted(position.carried, 'dead trick')} carried to the next winner")
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def heading(rules: Rules, position: Round) -> str:
+    cards = counted(position.hand_size, "card")
+    return f"Round {position.index + 1} of {len(rules.hand_sizes)}, {cards}"
+
+
+def status(rules: Rules, position: Round, names: Sequence[str]) -> str:
+    """Who is to do what, or who won."""
+    if position.turn is not None:
+        return f"{names[position.turn]} to {TASKS[position.phase]}"
+    if not ends_game(rules, position):
+        return "The round is over"
+    best = [names[seat] for seat in leaders(position)]
+    verb = "won" if len(best) == 1 else "shared the win"
+    return f"Game over: {' and '.join(best)} {verb} with {counted(max(position.scores), 'point')}"
+
+
+def cards_on_table(position: Round) -> tuple[Play, ...]:
+    """The open trick. A finished one stays in view until the next lead."""
+    if position.trick or not position.finished_tricks:
+        return position.trick
+    return position.finished_tricks[-1].plays
+
+
+def ends_game(rules: Rules, position: Round) -> bool:
+    return position.phase == "over" and position.index == len(rules.hand_sizes) - 1
+
+
+def leaders(position: Round) -> list[int]:
+    return [seat for seat, score in enumerate(position.scores) if score == max(position.scores)]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
