@@ -1,0 +1,118 @@
+"""Duplicate matches: one agent against copies of another, on the same deals from every seat."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.evaluation.lineup import Batch, Progress, deal_seeds, enter, play_lineup
+from ohhell_agents.evaluation.statistics import Tally, finite_or_none, mean_interval
+from ohhell_agents.loading import AgentLike
+from ohhell_env import RulesLike, load_rules
+
+AGENT, OPPONENT = range(2)  # roles, each with a seed of its own
+
+
+@dataclass(frozen=True)
+class HandSizeResult:
+    """The agent's figures for one round of this hand size."""
+
+    hand_size: int
+    margin: float
+    margin_ci95: float
+    score: float
+    bid_accuracy: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """The agent's figures for one game."""
+
+    agent: str
+    opponent: str
+    games: int  # deal sequences, each played once from every seat
+    margin: float  # the agent's score less the mean of the others'
+    margin_ci95: float  # the half-width, over deal sequences; infinite for a single one
+    score: float
+    win_rate: float  # equal leaders share a win
+    bid_accuracy: float
+    by_hand_size: tuple[HandSizeResult, ...]
+    margins: NDArray[np.float64] = field(repr=False, compare=False)  # by deal sequence
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but `margins`, ready for strict JSON."""
+        figures = {name: value for name, value in vars(self).items() if name != "margins"}
+        return figures | {
+            "margin_ci95": finite_or_none(self.margin_ci95),
+            "by_hand_size": [size.to_dict() for size in self.by_hand_size],
+        }
+
+
+def play_match(
+    agent: AgentLike,
+    opponent: AgentLike,
+    rules: RulesLike = "river",
+    games: int = 1000,
+    seed: int = 0,
+    *,
+    progress: Progress | None = None,
+) -> MatchResult:
+    """Seats `agent` against copies of `opponent`, once in every seat for each deal sequence.
+
+    `seed` fixes the deals, and the random choices of agents that are given by name. `progress` is
+    called with each further amount of deal sequences that is done.
+    """
+    rules, seeds = load_rules(rules), deal_seeds(seed, games)
+    own, other = enter(agent, rules, seed, AGENT), enter(opponent, rules, seed, OPPONENT)
+    return summarise(play_lineup([own] + [other] * (rules.players - 1), rules, seeds, progress))
+
+
+def summarise(batches: Iterable[Batch]) -> MatchResult:
+    """The figures for the first position of a line-up."""
+    margins, score, wins, accuracy = [], Tally(), Tally(), Tally()
+    by_size: dict[int, tuple[Tally, Tally, Tally]] = {}
+    for batch in batches:
+        scores, hand_sizes = batch.scores, np.array(batch.rules.hand_sizes)
+        margins.append(margins_of(scores)[..., 0].mean(axis=1))
+        score.add(scores[..., 0].mean(axis=1))
+        wins.add(win_shares(scores)[..., 0].mean(axis=1))
+        accuracy.add(batch.made[..., 0].mean(axis=(1, 2)))
+        by_round = (margins_of(batch.points.mean(axis=1)), batch.points.mean(1), batch.made.mean(1))
+        for size in sorted(set(batch.rules.hand_sizes)):
+            tallies = by_size.setdefault(size, (Tally(), Tally(), Tally()))
+            for tally, values in zip(tallies, by_round, strict=True):
+                tally.add(values[:, hand_sizes == size, 0].mean(axis=1))
+    by_sequence = np.concatenate(margins)
+    margin, margin_ci95 = mean_interval(by_sequence)
+    return MatchResult(
+        agent=batch.names[0],
+        opponent=batch.names[1],
+        games=len(by_sequence),
+        margin=margin,
+        margin_ci95=margin_ci95,
+        score=score.mean,
+        win_rate=wins.mean,
+        bid_accuracy=accuracy.mean,
+        by_hand_size=tuple(
+            HandSizeResult(size, *lead.interval(), points.mean, made.mean)
+            for size, (lead, points, made) in by_size.items()
+        ),
+        margins=by_sequence,
+    )
+
+
+def margins_of(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """Each score less the mean of the others on the last axis."""
+    players = scores.shape[-1]
+    return np.asarray((scores * players - scores.sum(axis=-1, keepdims=True)) / (players - 1))
+
+
+def win_shares(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """One win, split between the highest scores on the last axis."""
+    leads = scores == scores.max(axis=-1, keepdims=True)
+    return np.asarray(leads / leads.sum(axis=-1, keepdims=True))

@@ -1,0 +1,147 @@
+"""Duplicate play for any line-up of agents, which matches and tournaments are built on.
+
+A line-up has one entrant for each position. Every deal sequence is played once in each rotation:
+in rotation `r`, position `p` sits in seat `(p + r) % players`.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.agent import Agent
+from ohhell_agents.loading import AgentLike, load
+from ohhell_env import Game, OhHellError, Rules, Step, VectorEnv
+from ohhell_env.engine.state import NOTHING, Flags, Integers
+from ohhell_env.errors import in_range, quoted
+
+MAX_GAMES = 10_000_000
+_TABLES = 1024  # at once: enough for a network's batches, and few enough for the processor's cache
+_DEALS, _AGENTS = range(2)  # the streams of random numbers that one seed gives
+
+Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
+
+
+class Entrant(NamedTuple):
+    name: str
+    agent: Agent
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The games of some deal sequences."""
+
+    rules: Rules
+    names: tuple[str, ...]  # by position
+    seeds: NDArray[np.uint64]  # (sequences,)
+    points: Integers  # (sequences, rotations, rounds, positions)
+    made: Flags  # like `points`: whether the bid was made
+    moves: Integers  # (sequences, rotations, steps), padded with NOTHING; none is forced
+
+    @property
+    def scores(self) -> Integers:
+        """(sequences, rotations, positions)"""
+        return np.asarray(self.points.sum(axis=2))
+
+    def replay(self, sequence: int, rotation: int) -> tuple[Game, list[str]]:
+        """One of the games, played to its end, and its players' names by seat."""
+        game = Game(self.rules, int(self.seeds[sequence]), skip_forced=True)
+        moves = self.moves[sequence, rotation]
+        for move in moves[moves != NOTHING].tolist():
+            game.step(move)
+        return game, [self.names[seat - rotation] for seat in range(self.rules.players)]
+
+
+def name_of(agent: AgentLike) -> str:
+    if isinstance(agent, str | os.PathLike):
+        return os.fspath(agent)
+    return str(getattr(agent, "name", type(agent).__name__))
+
+
+def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
+    """Loads an agent with a seed of its own, unrelated to the deals and to other roles' seeds."""
+    own_seed = int(_stream(seed, _AGENTS, role).generate_state(1)[0])
+    return Entrant(name_of(agent), load(agent, rules, own_seed))
+
+
+def deal_seeds(seed: int, games: int) -> NDArray[np.uint64]:
+    """A seed for each deal sequence. They are not those of a training run with the same seed."""
+    count = in_range("games", games, 1, MAX_GAMES)
+    return _stream(seed, _DEALS).generate_state(count, np.uint64).astype(np.uint64)
+
+
+def play_lineup(
+    lineup: Sequence[Entrant],
+    rules: Rules,
+    seeds: NDArray[np.uint64],
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """Plays every rotation of the line-up on each seed's deals, a batch at a time."""
+    at_once = _TABLES // rules.players
+    for start in range(0, len(seeds), at_once):
+        yield _play_batch(lineup, rules, seeds[start : start + at_once], progress)
+
+
+def _stream(seed: int, *key: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(in_range("seed", seed, 0), spawn_key=key)
+
+
+def _play_batch(
+    lineup: Sequence[Entrant], rules: Rules, seeds: NDArray[np.uint64], progress: Progress | None
+) -> Batch:
+    players, rounds, count = rules.players, len(rules.hand_sizes), len(seeds) * rules.players
+    tables = VectorEnv(count, rules, seed=seeds.repeat(players), skip_forced=True)
+    rotations = np.arange(count) % players
+    seats = (np.arange(players) + rotations[:, None]) % players  # by table and position
+    # An entrant in several positions is asked once for them all, under its first position.
+    firsts = np.array([[other is entrant for other in lineup].index(True) for entrant in lineup])
+
+    points = np.zeros((count, rounds, players), np.int32)
+    made = np.zeros(points.shape, bool)
+    finished, playing, moves = np.zeros(count, np.int64), np.ones(count, bool), []
+    step = tables.reset()
+    while playing.any():
+        asked = np.where(playing, firsts[step.seat - rotations], NOTHING)
+        actions = np.full(count, NOTHING)
+        for position in dict.fromkeys(firsts.tolist()):
+            if len(rows := np.flatnonzero(asked == position)):
+                actions[rows] = _ask(lineup[position], tables, step, rows)
+        moves.append(actions.astype(np.int8))
+        step = tables.step(actions, where=playing)
+        if len(ended := np.flatnonzero(step.round_over)):
+            by_position = (ended[:, None], seats[ended])
+            points[ended, finished[ended]] = step.rewards[by_position]
+            made[ended, finished[ended]] = step.bids[by_position] == step.tricks[by_position]
+            finished[ended] += 1
+            playing = finished < rounds
+            if progress:
+                progress(len(ended) / (rounds * players))
+
+    shape = (len(seeds), players, rounds, players)
+    log = np.stack(moves, axis=1).reshape(len(seeds), players, -1)
+    names = tuple(entrant.name for entrant in lineup)
+    return Batch(rules, names, seeds, points.reshape(shape), made.reshape(shape), log)
+
+
+def _ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDArray[Any]:
+    """The entrant's legal actions at the tables `rows`. It gets copies, so it can spoil nothing."""
+    who = f"agent {quoted(entrant.name)}"
+    try:
+        answer = entrant.agent.act_batch(step.observation[rows], step.action_mask[rows])
+        actions = np.asarray(answer)
+    except Exception as error:
+        raise OhHellError(f"{who} failed in act_batch: {error!r}") from error
+    if actions.shape != rows.shape or actions.dtype.kind not in "iu":
+        raise OhHellError(
+            f"{who} must answer {len(rows)} observations with integers of shape {rows.shape}, "
+            f"not with {actions.dtype} of shape {actions.shape}"
+        )
+    exists = (actions >= 0) & (actions < len(tables.actions))
+    legal = exists & (step.action_mask[rows, actions * exists] != 0)
+    if not legal.all():
+        refusal = tables.game(rows[legal.argmin()]).refusal(int(actions[legal.argmin()]))
+        raise OhHellError(f"{who} made an illegal move: {refusal}")
+    return actions

@@ -1,0 +1,48 @@
+"""Means with 95% intervals, from Student's t distribution."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from ohhell_env import OhHellError
+
+CONFIDENCE = 0.95
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float]:
+    """The mean of independent values, and the half-width of its 95% interval.
+
+    One value says nothing about the spread, so its half-width is infinite.
+    """
+    tally = Tally()
+    tally.add(values)
+    return tally.interval()
+
+
+def finite_or_none(number: float) -> float | None:
+    """A half-width for JSON, which has no infinity."""
+    return number if math.isfinite(number) else None
+
+
+class Tally:
+    """`mean_interval` for values that come in batches, in constant memory."""
+
+    def __init__(self) -> None:
+        self.count, self.mean, self._squared_deviations = 0, 0.0, 0.0
+
+    def add(self, values: ArrayLike) -> None:
+        batch = np.asarray(values, np.float64)
+        if batch.ndim != 1 or not batch.size or not np.isfinite(batch).all():
+            raise OhHellError("an interval needs a flat list of one or more finite numbers")
+        shift, share = float(batch.mean()) - self.mean, len(batch) / (self.count + len(batch))
+        self._squared_deviations += float(batch.var()) * len(batch) + shift**2 * self.count * share
+        self.mean += shift * share
+        self.count += len(batch)
+
+    def interval(self) -> tuple[float, float]:
+        if self.count < 2:
+            return self.mean, math.inf
+        error = math.sqrt(self._squared_deviations / (self.count - 1) / self.count)
+        return self.mean, float(stdtrit(self.count - 1, (1 + CONFIDENCE) / 2)) * error

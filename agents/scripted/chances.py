@@ -1,0 +1,253 @@
+"""What a seat can work out from its own hand and the cards it has seen.
+
+Each card gets two chances of taking a trick: one if its holder tries to win with it, and one if
+the holder tries not to. Their sums are the most and the fewest tricks that the hand can be steered
+to. Every kernel here is for the seat to act, and reads no other hand.
+
+The constants were fitted by self-play, over a mix of rule sets from 2 to 12 players.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_env.engine.bidding import left_of
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.observing import relative_seat
+from ohhell_env.engine.spec import Spec
+from ohhell_env.engine.state import (
+    INVERSION,
+    MAX_KINDS,
+    MAX_MOVES,
+    NOTHING,
+    PLAY,
+    SUIT_COUNT,
+    UNNAMED,
+    GameRecord,
+)
+from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
+from ohhell_env.engine.viewing import count_unseen
+
+MOST, FEWEST = range(2)  # what the holder aims for
+OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
+
+# A player's working memory. Kernels allocate nothing, so it is passed in.
+NOTES = np.dtype(
+    [
+        ("density", np.float64),  # `_none_of(k * density)`: that a seat has none of k unseen cards
+        ("chances", np.float64, (MAX_KINDS, 2, 2)),  # [card, lead, aim], for the cards held
+        ("mean", np.float64, (2, 2)),  # [lead, aim]: of the whole hand's tricks
+        ("variance", np.float64, (2, 2)),
+        ("exceeds", np.float64, (2, MAX_MOVES + 1)),  # [aim, n]: of n tricks or more
+        ("bid_values", np.float64, MAX_MOVES),
+        ("in_suit", np.int64, SUIT_COUNT),  # unseen cards
+        ("before", np.int16, MAX_KINDS),  # unseen cards of the suit that the pack lists earlier
+        ("unseen", np.int8, MAX_KINDS),
+    ],
+    align=True,
+)
+
+Notes: TypeAlias = Any  # one NOTES record
+
+
+class _Weights(NamedTuple):
+    """How one kind of card fares under one aim."""
+
+    threat: float  # of each stronger card in play, which is lessened by the next four:
+    below: float  # each weaker card of the suit in the hand
+    above: float  # each stronger one
+    rounds: float  # each time that the suit can go round
+    spare: float  # each card of another suit in the hand
+    ruff: float  # of each seat that may trump it
+    escape: float  # of each weaker card that could be played instead
+    hunger: float  # how much the other seats' bids matter
+
+
+_TRUMP_MOST = _Weights(1.0, 0.8, 0.3, 0.2, 0.3, 0.0, 0.0, 0.4)
+_TRUMP_FEWEST = _Weights(1.0, 0.2, 0.3, 0.1, 0.05, 0.0, 0.02, 0.4)
+_SIDE_MOST = _Weights(1.0, 0.4, 0.1, 0.1, 0.05, 0.9, 0.0, 0.4)
+_SIDE_FEWEST = _Weights(1.0, 0.1, 0.1, 0.1, 0.05, 0.9, 0.4, 0.4)
+_SHORTENING = 0.8  # how much each earlier round of a suit adds to the risk of a ruff
+_LED_AT_ONCE = 0.27  # the chance that another seat leads a given side suit
+_LED_LATER = 0.35  # how fast that grows with the tricks left, when the card should win
+_CAUGHT_LATER = 0.05  # and when it should not
+_STUCK_ON_LEAD = 0.7  # how fast the danger of being on lead fades with the tricks left
+_CANCELLED = 0.6  # the share of stronger cards that still count when copies cancel
+_SPREAD = 0.6  # scales the variance of a hand's tricks
+_OVERTAKES = 0.8  # the chance that a seat which wants tricks plays higher when it has the choice
+_OVERTAKES_ANYWAY = 0.1  # and that one which has its bid does
+_RUFFS = 0.8
+_RUFFS_ANYWAY = 0.1
+
+
+def new_notes() -> NDArray[Any]:
+    """An array of one NOTES record, which is how Python passes it."""
+    return np.zeros(1, NOTES)
+
+
+@kernel
+def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """Whether `seat` has made the bid that it will play for."""
+    if game.phase == PLAY or game.trump == UNNAMED:
+        return game.phase == PLAY
+    order = relative_seat(spec, seat, game.leader)
+    return seat == game.declarer or order < relative_seat(spec, game.turn, game.leader)
+
+
+@kernel
+def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    """Counts the cards, and notes each held card's chances in the tricks after the open one."""
+    _count_cards(spec, game, notes)
+    seat, rivals, trump = game.turn, spec.players - 1, trump_suit(game)
+    held, hunger = game.held[seat], _hunger(spec, game)
+    in_play = notes.density * rivals
+    ruffers = rivals * (1 - _none_of(notes.in_suit[trump] * notes.density))
+    later = held - 1 - (game.phase == PLAY)  # the tricks that come after the next
+    led = 1 - (1 - _LED_AT_ONCE) * _none_of(_LED_LATER * later)
+    caught = 1 - (1 - _LED_AT_ONCE) * _none_of(_CAUGHT_LATER * later)
+    stuck = caught + (1 - caught) * _none_of(_STUCK_ON_LEAD * later)
+    for lead in range(2):
+        for aim in range(2):
+            notes.mean[lead, aim] = notes.variance[lead, aim] = 0
+    for slot in range(held):
+        card = game.hands[seat, slot]
+        suit = spec.suit[game.trump, card]
+        below, above = _suit_mates(spec, game, card)
+        rounds = notes.in_suit[suit] * notes.density
+        threats = _stronger(spec, game, notes, card) * in_play
+        place = (below, above, rounds, held - 1 - below - above)
+        if suit == trump:
+            most = _chance(_TRUMP_MOST, threats, 0.0, place, hunger)
+            fewest = min(most, _chance(_TRUMP_FEWEST, threats, 0.0, place, hunger))
+            _note(notes, card, OFF_LEAD, most, fewest)
+            _note(notes, card, ON_LEAD, most, fewest)
+        else:
+            ruffs = ruffers * _none_of(rounds / (1 + _SHORTENING * above))
+            most = _chance(_SIDE_MOST, threats, ruffs, place, hunger)
+            fewest = min(most, _chance(_SIDE_FEWEST, threats, ruffs, place, hunger))
+            _note(notes, card, OFF_LEAD, most * led, fewest * caught)
+            _note(notes, card, ON_LEAD, most, fewest * stuck)
+
+
+@kernel
+def chance_of_at_least(notes: Notes, tricks: int, lead: int, aim: int, without: int) -> Any:
+    """Of `tricks` or more from a rated hand, less the card `without` unless that is NOTHING."""
+    if tricks <= 0:
+        return 1.0
+    gone = 0.0 if without == NOTHING else notes.chances[without, lead, aim]
+    excess = notes.mean[lead, aim] - gone - tricks + 0.5
+    variance = notes.variance[lead, aim] - gone * (1 - gone)
+    # A cheap S-curve. The small constant keeps it sloping where the hand is certain.
+    return 0.5 + 0.5 * excess / math.sqrt(excess * excess + _SPREAD * variance + 0.01)
+
+
+@kernel
+def chance_now(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
+    """That `card` takes the open trick, for a rated hand."""
+    if not takes_lead(spec, game, card):
+        return 0.0
+    suit, trump = spec.suit[game.trump, card], trump_suit(game)
+    led = suit if game.plays == game.trick_start else led_suit(spec, game)
+    stronger = _stronger(spec, game, notes, card)
+    is_void = _none_of(notes.in_suit[led] * notes.density)
+    can_beat = must_beat = can_ruff = 0.0
+    if suit == led:
+        can_beat = 1 - _none_of(stronger * notes.density)
+        must_beat = can_beat * _none_of((notes.in_suit[led] - stronger) * notes.density)
+    if led != trump:
+        trumps = stronger if suit == trump else notes.in_suit[trump]
+        can_ruff = 1 - _none_of(trumps * notes.density)
+    chance, seat = 1.0, left_of(spec, game.turn)
+    while seat != game.leader:
+        wants_tricks = game.bids[seat] != game.tricks[seat]
+        ruffs = can_ruff * (_RUFFS if wants_tricks else _RUFFS_ANYWAY)
+        if game.voids[seat] >> trump & 1:
+            ruffs = 0.0
+        if game.voids[seat] >> led & 1:
+            chance *= 1 - ruffs
+        else:
+            overtakes = (can_beat - must_beat) * (_OVERTAKES if wants_tricks else _OVERTAKES_ANYWAY)
+            chance *= 1 - must_beat - overtakes - is_void * ruffs
+        seat = left_of(spec, seat)
+    return chance
+
+
+@kernel
+def _none_of(expected: float) -> float:
+    """The chance of no event where this many are expected: close to exp(-expected), and cheaper."""
+    return max(0.0, 1 - expected / 8) ** 8
+
+
+@kernel
+def _count_cards(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    count_unseen(spec, game, game.turn, notes.unseen)
+    for suit in range(SUIT_COUNT):
+        notes.in_suit[suit] = 0
+    suits, hidden = spec.suit[game.trump], 0
+    for card in range(spec.kinds):
+        suit = np.uint8(suits[card])  # an unsigned index skips the test for a negative one
+        notes.before[card] = notes.in_suit[suit]
+        notes.in_suit[suit] += notes.unseen[card]
+        hidden += notes.unseen[card]
+    share = game.held[game.turn] / hidden
+    notes.density = share * (1 + share)
+
+
+@kernel
+def _stronger(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
+    """How many unseen cards of its own suit could keep `card` from winning."""
+    before, copies = notes.before[card], notes.unseen[card]
+    after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
+    stronger = before if game.trump == INVERSION else after
+    return _CANCELLED * stronger + copies if spec.cancel else 1.0 * stronger
+
+
+@kernel
+def _suit_mates(spec: Spec, game: GameRecord, card: int) -> tuple[int, int]:
+    """How many weaker and how many stronger cards of the same suit the hand holds."""
+    suits, ranks, hand = spec.suit[game.trump], spec.rank[game.trump], game.hands[game.turn]
+    suit, rank, below, above = suits[card], ranks[card], 0, 0
+    for slot in range(game.held[game.turn]):
+        other = np.uint8(hand[slot])
+        below += (suits[other] == suit) & (ranks[other] < rank)
+        above += (suits[other] == suit) & (ranks[other] > rank)
+    return below, above
+
+
+@kernel
+def _hunger(spec: Spec, game: GameRecord) -> Any:
+    """The tricks that the other seats still want, as a multiple of their fair share."""
+    fair, wanted = game.held[game.turn] / spec.players, 0.0
+    for seat in range(spec.players):
+        if seat != game.turn:
+            wanted += (
+                max(0, game.bids[seat] - game.tricks[seat])
+                if has_final_bid(spec, game, seat)
+                else fair
+            )
+    return wanted / (fair * (spec.players - 1))
+
+
+@kernel
+def _chance(
+    weights: _Weights,
+    threats: float,
+    ruffs: float,
+    place: tuple[int, int, float, int],
+    hunger: float,
+) -> float:
+    below, above, rounds, spare = place
+    cover = weights.below * below + weights.above * above
+    cover += weights.rounds * rounds + weights.spare * spare
+    dangers = weights.threat * threats / (1 + cover) + weights.ruff * ruffs
+    return _none_of(dangers * (1 + weights.hunger * (hunger - 1)) + weights.escape * below)
+
+
+@kernel
+def _note(notes: Notes, card: int, lead: int, most: float, fewest: float) -> None:
+    for aim, chance in ((MOST, most), (FEWEST, fewest)):
+        notes.chances[card, lead, aim] = chance
+        notes.mean[lead, aim] += chance
+        notes.variance[lead, aim] += chance * (1 - chance)
