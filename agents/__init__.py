@@ -2,24 +2,41 @@
 
 from typing import TYPE_CHECKING
 
+import gymnasium
+
 from ohhell_agents.agent import Agent, BatchAgent
 from ohhell_agents.loading import BUILT_IN, load
 from ohhell_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from ohhell_agents.evaluation.duplicate import play_match
+    from ohhell_agents.learner.single import LearnerEnv
+    from ohhell_agents.learner.vector import LearnerVectorEnv
     from ohhell_agents.scripted.sampler import sample_games
 
 __all__ = [
     "BUILT_IN",
     "Agent",
     "BatchAgent",
+    "LearnerEnv",
+    "LearnerVectorEnv",
     "load",
+    "play_match",
     "sample_games",
 ]
 
 __getattr__ = lazy_exports(
     __name__,
     {
+        "LearnerEnv": "learner.single",
+        "LearnerVectorEnv": "learner.vector",
+        "play_match": "evaluation.duplicate",
         "sample_games": "scripted.sampler",
     },
+)
+
+gymnasium.register(
+    "OhHell-v0",
+    entry_point="ohhell_agents.learner.single:LearnerEnv",
+    vector_entry_point="ohhell_agents.learner.vector:LearnerVectorEnv",
 )
