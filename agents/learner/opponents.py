@@ -1,0 +1,131 @@
+"""Who sits where: the learner's seat, and the opponents round it."""
+
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from ohhell_agents.evaluation.lineup import name_of
+from ohhell_agents.loading import AgentLike, load
+from ohhell_env import OhHellError, Rules
+from ohhell_env.engine.state import Flags, Floats, Integers
+from ohhell_env.errors import as_integer, in_range, quoted
+from ohhell_env.game import Observation
+
+LEARNER = -1  # stands in a seating where the other seats have an opponent's number
+
+_Item = TypeVar("_Item")
+
+
+class Pool:
+    """Opponents to draw from. Each seat draws one for each game, in proportion to `weights`."""
+
+    def __init__(self, agents: Iterable[AgentLike], weights: Iterable[float] | None = None) -> None:
+        self.agents = _as_tuple("agents", agents)
+        if not self.agents or any(isinstance(agent, Pool) for agent in self.agents):
+            raise OhHellError("a pool needs at least one agent, and cannot hold another pool")
+        self.weights = (
+            (1.0,) * len(self.agents) if weights is None else _as_tuple("weights", weights)
+        )
+        if (
+            len(self.weights) != len(self.agents)
+            or not all(isinstance(each, numbers.Real) and not each < 0 for each in self.weights)
+            or not 0 < sum(self.weights) < math.inf
+        ):
+            raise OhHellError(
+                f"a pool of {len(self.agents)} needs as many weights, finite, none negative and "
+                f"not all zero; got {quoted(weights)}"
+            )
+
+
+Opponents: TypeAlias = AgentLike | Pool | Sequence[AgentLike | Pool]
+
+
+class Lineup:
+    """The loaded opponents, each once however many seats it fills, and the draw for seats."""
+
+    def __init__(self, rules: Rules, opponents: Opponents, seat: int | None) -> None:
+        self._rules = rules
+        self._seat = None if seat is None else in_range("seat", seat, 0, rules.players - 1)
+        pools = _pool_for_each_seat(opponents, rules.players - 1)
+        members = {_identity(agent): agent for pool in pools for agent in pool.agents}
+        self._members = list(members.values())
+        self._names = [quoted(name_of(member)) for member in self._members]
+        weights = np.zeros((len(pools), len(members)))
+        for place, pool in enumerate(pools):
+            for agent, weight in zip(pool.agents, pool.weights, strict=True):
+                weights[place, list(members).index(_identity(agent))] += weight
+        totals = weights.cumsum(axis=1)
+        self._thresholds = totals / totals[:, -1:]
+        self.reseed(np.random.default_rng())
+
+    def reseed(self, random: np.random.Generator) -> None:
+        """Loads the opponents afresh, since the agent protocol takes a seed only at loading."""
+        self._agents = [
+            load(member, self._rules, int(random.integers(2**31))) for member in self._members
+        ]
+
+    def draw(self, random: np.random.Generator, tables: int) -> Integers:
+        """A seating for each table, (tables, players): opponents' numbers, and one LEARNER."""
+        players = self._rules.players
+        seats = random.integers(players, size=(tables, 1)) if self._seat is None else self._seat
+        from_learner = np.full((tables, players), LEARNER, np.int64)
+        from_learner[:, 1:] = (random.random((tables, players - 1, 1)) >= self._thresholds).sum(2)
+        return from_learner[np.arange(tables)[:, None], (np.arange(players) - seats) % players]
+
+    def act(self, opponent: int, observation: Observation) -> int:
+        """One opponent's move, checked."""
+        mask = observation["action_mask"].copy()  # the agent may write to its own
+        action = self._agents[opponent].act(observation)
+        number = as_integer(f"the action of the opponent {self._names[opponent]}", action)
+        if not (0 <= number < len(mask) and mask[number]):
+            raise self._foul(opponent, f"chose the illegal action {number}")
+        return number
+
+    def act_batch(self, movers: Integers, observations: Floats, masks: Integers) -> Integers:
+        """The move of opponent `movers[row]` for each row, checked. LEARNER's rows get zero."""
+        actions = np.zeros(len(movers), np.int64)
+        for opponent, agent in enumerate(self._agents):
+            rows = np.flatnonzero(movers == opponent)
+            if not len(rows):
+                continue
+            moves = np.asarray(agent.act_batch(observations[rows], masks[rows]))
+            if moves.shape != rows.shape or moves.dtype.kind not in "iu":
+                raise self._foul(opponent, f"gave {quoted(moves)} for {len(rows)} integer actions")
+            if not (legal := are_legal(moves, masks[rows])).all():
+                raise self._foul(opponent, f"chose the illegal action {moves[legal.argmin()]}")
+            actions[rows] = moves
+        return actions
+
+    def _foul(self, opponent: int, deed: str) -> OhHellError:
+        return OhHellError(f"the opponent {self._names[opponent]} {deed}")
+
+
+def are_legal(actions: Integers, masks: Integers) -> Flags:
+    """Whether each row's mask allows its action, which may be any integer."""
+    exists = (actions >= 0) & (actions < masks.shape[1])
+    return exists & masks[np.arange(len(masks)), actions * exists].astype(bool)
+
+
+def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:
+    if isinstance(opponents, str) or not isinstance(opponents, Sequence):
+        opponents = [opponents] * seats
+    if len(opponents) != seats:
+        raise OhHellError(
+            f"a list of opponents needs one for each of the {seats} other seats, not "
+            f"{len(opponents)}; to draw from it instead, pass ohhell_agents.learner.Pool([...])"
+        )
+    return [each if isinstance(each, Pool) else Pool([each]) for each in opponents]
+
+
+def _as_tuple(name: str, values: Iterable[_Item]) -> tuple[_Item, ...]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise OhHellError(f"a pool's {name} must be a list, not {quoted(values)}")
+    return tuple(values)
+
+
+def _identity(agent: AgentLike) -> Hashable:
+    return agent if isinstance(agent, str | PurePath) else id(agent)

@@ -1,0 +1,135 @@
+"""Many tables with one learner at each, played on from one of its turns to the next."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.learner.opponents import LEARNER, Lineup, are_legal
+from ohhell_env import OhHellError, Step, VectorEnv
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.moves import apply_move, is_last_round
+from ohhell_env.engine.observing import write_observation
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import OVER, Flags, Floats, Games, Integers, new_games
+from ohhell_env.errors import one_of, quoted
+
+
+class Sight(NamedTuple):
+    """Where each table's learner stands."""
+
+    observation: Floats
+    action_mask: Integers
+    seat: Integers
+    score: Integers
+    illegal_actions: Integers
+
+
+class LearnerTables:
+    """A game that ends is followed at once by the next. `endings` keeps its last position."""
+
+    def __init__(self, tables: VectorEnv, lineup: Lineup, illegal: str, skip_forced: bool) -> None:
+        self._tables, self._lineup, self._skip_forced = tables, lineup, bool(skip_forced)
+        self._illegal = one_of("value of illegal", illegal, ("raise", "substitute"))
+        count = len(tables)
+        self.endings = Sight(
+            np.zeros((count, tables.layout.size), np.float32),
+            np.ones((count, len(tables.actions)), np.int8),  # as in `LearnerEnv`
+            *np.zeros((3, count), np.int64),
+        )
+        self._rows = np.arange(count)
+        self._seating = np.zeros((count, tables.rules.players), np.int64)
+        self._seats = np.zeros(count, np.int64)
+        self._scores = np.zeros(count, np.int64)
+        self._illegal_actions = np.zeros(count, np.int64)
+        self._scratch = new_games(1)
+        self._at_learners_turn: Step | None = None
+
+    def sight(self) -> Sight:
+        """Every learner's turn, in fresh arrays."""
+        step = self._current()
+        tallies = (self._seats, self._scores, self._illegal_actions)
+        return Sight(*(array.copy() for array in (step.observation, step.action_mask, *tallies)))
+
+    def start(self, seeds: list[int] | None, random: np.random.Generator) -> None:
+        step, everywhere = self._tables.reset(seeds), np.ones(len(self._rows), bool)
+        self._seat_players(everywhere, random)
+        self._play_on(step, everywhere, random)
+
+    def advance(
+        self, actions: Any, idle: Flags, random: np.random.Generator
+    ) -> tuple[NDArray[np.float64], Flags]:
+        """Plays `actions`, except at `idle` tables. Returns the rewards, and where games ended."""
+        masks = self._current().action_mask
+        if self._illegal == "substitute":
+            actions = self._legal_in_place_of(actions, masks, idle)
+        return self._play_on(self._move(actions, ~idle), idle, random)
+
+    def _play_on(
+        self, step: Step, unstarted: Flags, random: np.random.Generator
+    ) -> tuple[NDArray[np.float64], Flags]:
+        self._at_learners_turn = None
+        rewards, ended = np.zeros(len(self._rows)), np.zeros(len(self._rows), bool)
+        while True:
+            if step.round_over.any():
+                rewards += step.rewards[self._rows, self._seats]
+                np.copyto(self._scores, step.scores[self._rows, self._seats], where=step.round_over)
+            if step.game_over.any():
+                ended |= step.game_over
+                self._note_endings(step.game_over)
+                self._seat_players(step.game_over, random)
+            movers = self._seating[self._rows, step.seat]
+            moving = movers != LEARNER
+            actions = self._lineup.act_batch(movers, step.observation, step.action_mask)
+            if self._skip_forced:
+                waiting = np.flatnonzero(~(moving | unstarted | ended))
+                forced = waiting[np.count_nonzero(step.action_mask[waiting], axis=1) == 1]
+                actions[forced], moving[forced] = step.action_mask[forced].argmax(axis=1), True
+            if not moving.any():
+                self._at_learners_turn = step
+                return rewards, ended
+            step = self._move(actions, moving)
+
+    def _move(self, actions: Any, where: Flags) -> Step:
+        specs, games = spec_of(self._tables.rules), self._tables.games
+        _foresee_endings(specs, games, self._seats, self._scratch, self.endings.observation)
+        return self._tables.step(actions, where)
+
+    def _note_endings(self, where: Flags) -> None:
+        self.endings.seat[where] = self._seats[where]
+        self.endings.score[where] = self._scores[where]
+        self.endings.illegal_actions[where] = self._illegal_actions[where]
+
+    def _seat_players(self, where: Flags, random: np.random.Generator) -> None:
+        self._seating[where] = seating = self._lineup.draw(random, int(where.sum()))
+        self._seats[where] = (seating == LEARNER).argmax(axis=1)
+        self._scores[where] = self._illegal_actions[where] = 0
+
+    def _current(self) -> Step:
+        if self._at_learners_turn is None:
+            raise OhHellError("call reset() first: there are no games, or an opponent broke off")
+        return self._at_learners_turn
+
+    def _legal_in_place_of(self, actions: Any, masks: Integers, idle: Flags) -> Integers:
+        moves = np.asarray(actions)
+        if moves.shape != self._rows.shape or moves.dtype.kind not in "iu":
+            raise OhHellError(f"actions must be {len(masks)} integers, not {quoted(actions)}")
+        legal = are_legal(moves, masks)
+        self._illegal_actions += ~(legal | idle)
+        return np.where(legal, moves.astype(np.int64), masks.argmax(axis=1))
+
+
+@kernel
+def _foresee_endings(
+    specs: Specs, games: Games, seats: Integers, scratch: Games, out: Floats
+) -> None:
+    """Where a game has one move left, writes what `seats` will see after it.
+
+    `VectorEnv` deals the next game over that position, so it has to be looked at beforehand.
+    """
+    for table in range(len(games)):
+        if is_last_round(specs[0], games[table]) and games[table].legal_count == 1:
+            scratch[0] = games[table]
+            apply_move(specs[0], scratch[0], np.int64(scratch[0].legal[0]))  # type: ignore[arg-type]
+            if scratch[0].phase == OVER:
+                write_observation(specs[0], scratch[0], seats[table], out[table])
