@@ -1,0 +1,39 @@
+"""`ohhell replay`: a recorded game with every hand open."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from ohhell_agents.table import DEFAULT_PORT, require_web
+
+
+@dataclass
+class Options:
+    """Step through a recorded game, in the terminal or the browser."""
+
+    file: tyro.conf.Positional[Path]
+    """A record from `ohhell play --record`, `ohhell evaluate --record` or `Record.save`."""
+    agent: str | None = None
+    """Mark the moves where this agent would have chosen otherwise."""
+    web: bool = False
+    """Serve the game to the browser, on this machine only."""
+    port: int = DEFAULT_PORT
+    """The port for --web; 0 picks a free one."""
+
+
+def run(options: Options) -> None:
+    from ohhell_agents.table.review import Review
+    from ohhell_agents.table.terminal_replay import TerminalReplay
+    from ohhell_env.record import Record
+
+    record = Record.load(options.file)
+    if not options.web:
+        TerminalReplay(Review(record, options.agent)).run()
+        return
+    require_web()
+    from ohhell_agents.table.server import listen, serve
+    from ohhell_agents.table.web_replay import replay_app
+
+    with listen(options.port) as listener:
+        serve(replay_app(Review(record, options.agent)), listener)

@@ -1,0 +1,57 @@
+"""What the table shows after each deal and each move, and how that is put in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ohhell_env.game import Game
+from ohhell_env.render import TRUMP_WORDS, heading
+from ohhell_env.rounds import Round
+from ohhell_env.rules import Rules
+
+LONGEST_NAME = 24
+
+
+class Moment(NamedTuple):
+    position: Round
+    seat: int | None = None  # who has just moved; None after a deal
+    move: str | None = None
+
+
+def make_move(game: Game, action: int) -> list[Moment]:
+    """Steps `game`. A round's last card gives two moments, so that it is seen before the deal."""
+    seat, move = game.turn, game.actions.name(action)
+    if game.step(action) and not game.over:
+        return [Moment(game.finished_rounds[-1], seat, move), Moment(game.round)]
+    return [Moment(game.round, seat, move)]
+
+
+def tell(rules: Rules, moment: Moment, names: Sequence[str]) -> str:
+    """What has just happened. The past tense suits "You" and a name alike."""
+    position = moment.position
+    if moment.seat is None or moment.move is None:
+        return f"{heading(rules, position)}. {names[position.dealer]} dealt."
+    told = f"{names[moment.seat]} {deed(moment.move)}."
+    if position.trick or not position.finished_tricks:
+        return told
+    winner = position.finished_tricks[-1].winner
+    if winner is None:
+        return f"{told} No card won, so the trick is carried."
+    return f"{told} {names[winner]} took the trick."
+
+
+def deed(move: str) -> str:
+    """A move as it reads after a name, or after "would have"."""
+    kind, _, trump = move.partition(" ")
+    if kind == "trump":
+        return f"named {'no trump' if trump == 'none' else TRUMP_WORDS[trump]}"
+    return move if kind == "bid" else f"played {move}"
+
+
+def printable(text: str) -> str:
+    """A user's text without control characters, which could drive a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def short_name(name: str) -> str:
+    """A player's name that fits at the table. A path keeps its end, which tells more."""
+    return printable(name if len(name) <= LONGEST_NAME else f"...{name[3 - LONGEST_NAME :]}")

@@ -1,0 +1,50 @@
+"""An agent at the table, as an opponent or as an adviser."""
+
+import warnings
+from typing import NamedTuple
+
+from ohhell_agents.loading import load
+from ohhell_agents.table.moments import printable
+from ohhell_env.errors import OhHellError, as_integer, quoted
+from ohhell_env.game import Game
+from ohhell_env.rules import Rules
+
+
+class Advice(NamedTuple):
+    move: str
+    chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
+
+
+class Player:
+    """A loaded agent whose mistakes are reported under its name."""
+
+    def __init__(self, name: str, rules: Rules, seed: int) -> None:
+        self.name = printable(name)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            self._agent = load(name, rules, seed)
+        # Such as that another policy stands in for `expert` under these rules.
+        self.notes = [
+            printable(str(note.message))
+            for note in caught
+            if issubclass(note.category, UserWarning)
+        ]
+
+    def choose(self, game: Game) -> int:
+        """The agent's action for the seat to act, from that seat's observation alone."""
+        try:
+            action = as_integer("an action", self._agent.act(game.observe()))
+        except Exception as error:
+            raise OhHellError(f"the agent {quoted(self.name)} failed: {error!r}") from error
+        if game.why_illegal(action):
+            # The legal moves are left out, because they would show the seat's cards.
+            raise OhHellError(f"the agent {quoted(self.name)} chose an illegal action")
+        return action
+
+    def advise(self, game: Game) -> Advice:
+        move, chances = game.actions.name(self.choose(game)), {}
+        if hasattr(self._agent, "probabilities"):
+            odds = self._agent.probabilities(game.observe())
+            for action in sorted(game.legal_actions(), key=lambda action: -odds[action]):
+                chances[game.actions.name(action)] = float(odds[action])
+        return Advice(move, chances)

@@ -1,0 +1,62 @@
+"""A recorded game as numbered steps, with the moves where an agent would have differed."""
+
+from typing import NamedTuple
+
+from ohhell_agents.table.moments import Moment, deed, make_move, short_name
+from ohhell_agents.table.players import Player
+from ohhell_env.game import Game
+from ohhell_env.record import Record
+from ohhell_env.render import counted
+
+
+class Difference(NamedTuple):
+    move: str  # the agent's
+    told: str
+
+
+class Review:
+    """Each deal and each move is a step. Moments are built on demand, since games can be long."""
+
+    def __init__(self, record: Record, agent: str | None = None) -> None:
+        self.record, self.rules = record, record.rules
+        self.names = tuple(map(short_name, record.players))
+        self.adviser = None if agent is None else Player(agent, record.rules, seed=0)
+        self.round_starts: list[int] = []
+        self.differences: dict[int, Difference] = {}  # by step
+        self._steps: list[tuple[Game, int | None]] = []
+        self._real_choices = 0
+
+        end, positions = record.replay(), record.positions()
+        self.sheet = end.finished_rounds
+        for entry in record.rounds:
+            moves = [next(positions) for _ in entry.moves]
+            self.round_starts.append(len(self._steps))
+            self._steps.append((moves[0][0] if moves else end, None))
+            for game, action in moves:
+                self._compare(game, action)
+                self._steps.append((game, action))
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def moment(self, step: int) -> Moment:
+        game, action = self._steps[step]
+        return Moment(game.round) if action is None else make_move(game.copy(), action)[0]
+
+    def verdict(self) -> str | None:
+        if self.adviser is None:
+            return None
+        return (
+            f"{self.adviser.name} would have chosen otherwise in {len(self.differences)} of "
+            f"{counted(self._real_choices, 'move')} that offered a choice."
+        )
+
+    def _compare(self, game: Game, action: int) -> None:
+        if self.adviser is None or len(game.legal_actions()) == 1:
+            return
+        self._real_choices += 1
+        made, (move, chances) = game.actions.name(action), self.adviser.advise(game)
+        if move != made:
+            odds = f" ({chances[move]:.0%}, against {chances[made]:.0%})" if chances else ""
+            told = f"{short_name(self.adviser.name)} would have {deed(move)}{odds}."
+            self.differences[len(self._steps)] = Difference(move, told)

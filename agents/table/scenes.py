@@ -1,0 +1,61 @@
+"""What the page is told about the table. Hidden cards are kept from it here."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from ohhell_agents.table.moments import Moment, tell
+from ohhell_env.render import TRUMP_WORDS, cards_on_table, ends_game, heading, leaders, status
+from ohhell_env.rounds import Round
+from ohhell_env.rules import Rules
+
+
+def scene(
+    rules: Rules, moment: Moment, names: Sequence[str], open_seats: Collection[int]
+) -> dict[str, Any]:
+    """A moment as JSON, with the hands of `open_seats` alone."""
+    position = moment.position
+    last = position.finished_tricks[-1] if position.finished_tricks else None
+    game_over = ends_game(rules, position)
+    return {
+        "heading": heading(rules, position),
+        "told": tell(rules, moment, names),
+        "status": status(rules, position, names),
+        "round": position.index,
+        "handSize": position.hand_size,
+        "phase": position.phase,
+        "dealer": position.dealer,
+        "declarer": position.declarer,
+        "turn": position.turn,
+        "mover": moment.seat,
+        "move": moment.move,
+        "shown": position.shown,
+        "trump": position.trump,
+        "trumpWords": TRUMP_WORDS[position.trump],
+        "carried": position.carried,
+        "trick": cards_on_table(position),
+        "trickOver": last is not None and not position.trick,
+        "lastTrick": last and last._asdict(),
+        "leaders": leaders(position) if game_over else None,
+        "seats": [
+            {
+                "bid": position.bids[seat],
+                "tricks": position.tricks[seat],
+                "score": position.scores[seat],
+                "held": len(hand),
+                "hand": hand if seat in open_seats else None,
+            }
+            for seat, hand in enumerate(position.hands)
+        ],
+    }
+
+
+def score_sheet(finished_rounds: Iterable[Round]) -> list[dict[str, Any]]:
+    return [
+        {"bids": past.bids, "tricks": past.tricks, "points": past.points, "scores": past.scores}
+        for past in finished_rounds
+    ]
+
+
+def table_facts(rules: Rules, names: Sequence[str]) -> dict[str, Any]:
+    """What holds for a whole game."""
+    return {"rules": rules.name, "handSizes": rules.hand_sizes, "names": names}

@@ -1,0 +1,105 @@
+"""Serves the page on this machine alone, and keeps other sites from reading or driving it."""
+
+import contextlib
+import mimetypes
+import os
+import re
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from ohhell_env.errors import OhHellError, in_range
+from ohhell_env.files import parse_json
+from ohhell_env.record import Record
+
+ADDRESS = "127.0.0.1"
+MAX_BODY_BYTES, MAX_BODY_DEPTH = 65_536, 4
+
+# Any port passes, so that an SSH tunnel works.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def listen(port: int) -> socket.socket:
+    """Takes the port, so that a busy one is reported before any slow work. 0 picks a free one."""
+    try:
+        return socket.create_server((ADDRESS, in_range("port", port, 0, 65535)))
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OhHellError(
+            f"cannot serve on port {port}: {reason}; give another --port, or 0 for any free one"
+        ) from None
+
+
+def serve(app: Starlette, listener: socket.socket) -> None:
+    """Runs until Ctrl-C."""
+    url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
+    print(f"The table is at {url} (Ctrl-C closes it)", flush=True)
+    with contextlib.suppress(KeyboardInterrupt):
+        server_of(app).run([listener])
+
+
+def server_of(app: Starlette) -> uvicorn.Server:
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+    return uvicorn.Server(config)
+
+
+def application(routes: Sequence[Route]) -> Starlette:
+    """The page and `routes`. Their handlers are async, so no two moves are ever made at once."""
+    mimetypes.add_type("text/javascript", ".js")  # some Windows machines say text/plain
+    page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
+    return Starlette(
+        routes=[Mount("/api", routes=routes), Mount("/", page)],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
+        exception_handlers={OhHellError: lambda _, error: refusal(400, str(error))},
+    )
+
+
+async def read_body(request: Request) -> dict[str, Any]:
+    # Another site's form can send text, but not JSON.
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise OhHellError("the request must be sent as application/json")
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise OhHellError(f"the request is larger than the limit of {MAX_BODY_BYTES:,} bytes")
+    fields = parse_json(body.decode(errors="replace"), "request", MAX_BODY_DEPTH)
+    if not isinstance(fields, dict):
+        raise OhHellError("the request must be a JSON object")
+    return fields
+
+
+def refusal(status: int, message: str) -> Response:
+    return JSONResponse({"error": message.encode(errors="replace").decode()}, status)
+
+
+def download(record: Record) -> Response:
+    headers = {"Content-Disposition": 'attachment; filename="ohhell-game.json"'}
+    return Response(record.to_json(), headers=headers, media_type="application/json")
+
+
+async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    host = request.headers.get("host", "")
+    if not _OWN_HOST.fullmatch(host):
+        return refusal(403, f"the table answers only as {ADDRESS} or localhost")
+    if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+        return refusal(403, "the table answers only its own page")
+    response = await call_next(request)
+    response.headers.update(_HEADERS)
+    return response

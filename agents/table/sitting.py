@@ -1,0 +1,85 @@
+"""One game between a person and agents. The terminal and the browser both play through this."""
+
+import functools
+from collections.abc import Sequence
+
+from ohhell_agents.loading import BUILT_IN
+from ohhell_agents.table.moments import Moment, make_move, short_name
+from ohhell_agents.table.players import Advice, Player
+from ohhell_env.errors import OhHellError
+from ohhell_env.game import Game
+from ohhell_env.record import Record
+from ohhell_env.render import counted
+from ohhell_env.rules import Rules
+
+PERSON = 0  # the person's seat
+
+
+class Sitting:
+    """Between calls, it is the person's turn or the game is over."""
+
+    def __init__(
+        self, rules: Rules, opponents: Sequence[str], hints: str, seed: int | None = None
+    ) -> None:
+        others = rules.players - 1
+        if len(opponents) not in (1, others):
+            raise OhHellError(
+                f"a table of {rules.players} has {counted(others, 'other seat')}, so name one "
+                f"opponent for all or one for each, not {len(opponents)}"
+            )
+        self.rules, self.hints = rules, hints
+        self.opponents = tuple(opponents) * (others // len(opponents))
+        seated = enumerate(self.opponents, start=1)
+        self.names = ("You", *(short_name(f"{name} {seat}") for seat, name in seated))
+        self.game = Game(rules, seed)
+        self.moves_made = 0  # by the person
+        self.notes: list[str] = []
+        self._players = {name: self._load(name) for name in dict.fromkeys(self.opponents)}
+        if hints not in BUILT_IN:
+            _ = self._adviser  # a wrong name is better found now than in the middle of a game
+        self.opening = [Moment(self.game.round), *self._opponents_move(self.game)]
+
+    def play(self, action: int) -> list[Moment]:
+        """Makes the person's move and the replies to it. If any fails, none is made."""
+        if reason := self.game.why_illegal(action):
+            raise OhHellError(reason)
+        game = self.game.copy()
+        moments = make_move(game, action) + self._opponents_move(game)
+        self.game = game
+        self.moves_made += 1
+        return moments
+
+    def choices(self) -> dict[str, str | None]:
+        """The moves to show the person, each with the reason if it may not be made."""
+        position, actions = self.game.round, self.game.actions
+        bids = [f"bid {bid}" for bid in range(position.hand_size + 1)]
+        moves = {
+            "trump": actions.names[actions.first_call :],
+            "play": position.hands[PERSON],
+            "over": (),
+        }.get(position.phase, bids)
+        return {move: self.game.why_illegal(actions.id(move)) for move in moves}
+
+    def hint(self) -> Advice:
+        if self.game.over:
+            raise OhHellError("the game is over")
+        return self._adviser.advise(self.game)
+
+    def record(self) -> Record:
+        return Record.of(self.game, self.names)
+
+    @functools.cached_property
+    def _adviser(self) -> Player:
+        """Loaded apart from the opponents, so that a hint never changes their random choices."""
+        return self._load(self.hints)
+
+    def _load(self, name: str) -> Player:
+        player = Player(name, self.rules, self.game.seed % 2**32)
+        self.notes = list(dict.fromkeys(self.notes + player.notes))
+        return player
+
+    def _opponents_move(self, game: Game) -> list[Moment]:
+        moments = []
+        while not game.over and game.turn != PERSON:
+            moments += make_move(game, self._players[self.opponents[game.turn - 1]].choose(game))
+        return moments

@@ -1,0 +1,55 @@
+// A recorded game. The step is kept in the address, so a reload or a link comes back to it.
+
+import { ask, byId, element, onKey, say, showNotes } from "./dom.js";
+import { drawScene } from "./table.js";
+
+export function startReplay(facts) {
+  const last = facts.steps - 1;
+  const marked = Object.keys(facts.differences).map(Number);
+  let step = 0;
+
+  async function go(target) {
+    const wanted = Math.min(Math.max(target, 0), last);
+    const animate = wanted === step + 1;
+    step = byId("slider").value = wanted;
+    try {
+      const scene = await ask(`step/${wanted}`);
+      if (wanted !== step) return; // a later request has overtaken this one
+      history.replaceState(null, "", `#${wanted}`);
+      drawScene(facts, scene, { animate });
+      narrate(scene, facts.differences[wanted]);
+    } catch (error) {
+      say(`Sorry, ${error.message}.`, "error");
+    }
+  }
+
+  const controls = {
+    "step-back": ["ArrowLeft", () => step - 1],
+    "step-on": ["ArrowRight", () => step + 1],
+    "round-back": ["PageUp", () => facts.roundStarts.findLast((start) => start < step) ?? 0],
+    "round-on": ["PageDown", () => facts.roundStarts.find((start) => start > step) ?? last],
+    "next-difference": ["d", () => marked.find((mark) => mark > step) ?? marked[0] ?? step],
+  };
+  const keys = { Home: () => 0, End: () => last, ...Object.fromEntries(Object.values(controls)) };
+  for (const [id, [, target]] of Object.entries(controls)) {
+    byId(id).addEventListener("click", () => go(target()));
+  }
+  onKey((key) => key in keys && Boolean(go(keys[key]())));
+
+  const goToAddress = () => go(Number.parseInt(location.hash.slice(1), 10) || 0);
+  byId("next-difference").hidden = marked.length === 0;
+  byId("slider").max = last;
+  byId("slider").addEventListener("input", () => go(Number(byId("slider").value)));
+  window.addEventListener("resize", () => go(step));
+  window.addEventListener("hashchange", goToAddress);
+  showNotes([...facts.notes, ...(facts.verdict ? [facts.verdict] : [])]);
+  goToAddress();
+}
+
+function narrate(scene, difference) {
+  say(scene.leaders ? `${scene.told} ${scene.status}.` : scene.told);
+  if (!difference) return;
+  byId("status").append(" ", element("mark", "", difference.told));
+  const hand = document.querySelector(`[data-seat="${scene.mover}"]`);
+  hand.querySelector(`[data-move="${difference.move}"]`)?.classList.add("advised");
+}

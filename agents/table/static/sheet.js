@@ -1,0 +1,57 @@
+// The score sheet, the last trick, and the results of a round.
+
+import { cardChip } from "./cards.js";
+import { byId, element } from "./dom.js";
+
+const row = (className, tag, ...cells) =>
+  element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
+
+export function drawSheet(facts, scene) {
+  const finished = facts.sheet.slice(0, scene.round + (scene.phase === "over" ? 1 : 0));
+  const rows = facts.handSizes.map((size, round) => {
+    const past = finished[round];
+    const cells = facts.names.map((_, seat) => (past ? result(past, seat) : element("td")));
+    return element("tr", round === scene.round ? "current" : "", element("th", "", `${size}`), ...cells);
+  });
+  const head = row("", "th", "", ...facts.names.map((name) => element("span", "", name)));
+  const sheet = element("table", "", element("thead", "", head), element("tbody", "", ...rows));
+  sheet.classList.toggle("crowded", facts.names.length > 4);
+  byId("sheet").replaceChildren(sheet);
+  if (byId("sheet").dataset.round !== `${scene.round}`) {
+    byId("sheet").dataset.round = scene.round;
+    byId("sheet").scrollTop = rows[scene.round].offsetTop - byId("sheet").clientHeight / 2;
+  }
+  byId("download").hidden = facts.sheet.length === 0;
+  drawLastTrick(facts, scene.lastTrick);
+}
+
+function result({ bids, tricks, scores }, seat) {
+  const className = bids[seat] === tricks[seat] ? "made" : "missed";
+  const outcome = element("small", "", `${tricks[seat]}/${bids[seat]}`);
+  return element("td", className, outcome, element("b", "", `${scores[seat]}`));
+}
+
+function drawLastTrick(facts, trick) {
+  if (!trick) return byId("last-trick").replaceChildren("None yet this round.");
+  const chips = trick.plays.map(([seat, card]) => {
+    const chip = cardChip(card);
+    chip.title = facts.names[seat];
+    chip.classList.toggle("won", seat === trick.winner);
+    return chip;
+  });
+  const taker = trick.winner === null ? "carried" : `to ${facts.names[trick.winner]}`;
+  byId("last-trick").replaceChildren(element("div", "chips", ...chips), taker);
+}
+
+// The standings after the scene's round, best first.
+export function standings(facts, scene) {
+  const { bids, tricks, points, scores } = facts.sheet[scene.round];
+  const seats = [...facts.names.keys()].sort((one, other) => scores[other] - scores[one]);
+  const rows = seats.map((seat) => row(
+    `${bids[seat] === tricks[seat] ? "made" : ""} ${seat === 0 ? "own" : ""}`, "td",
+    `${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`, `${bids[seat]}`,
+    `${tricks[seat]}`, `${points[seat] > 0 ? "+" : ""}${points[seat]}`, `${scores[seat]}`,
+  ));
+  const head = row("", "th", "", "Bid", "Took", "Points", "Total");
+  return element("div", "standings", element("table", "", head, ...rows));
+}

@@ -1,0 +1,127 @@
+"""The routes of a game in the browser. The game lives here, so a reload finds it as it was."""
+
+import dataclasses
+import secrets
+from collections.abc import Sequence
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from ohhell_agents.loading import BUILT_IN
+from ohhell_agents.table.moments import Moment, deed, printable
+from ohhell_agents.table.recorder import Recorder
+from ohhell_agents.table.scenes import scene, score_sheet, table_facts
+from ohhell_agents.table.server import application, download, read_body, refusal
+from ohhell_agents.table.sitting import PERSON, Sitting
+from ohhell_env.errors import OhHellError, in_range, one_of
+from ohhell_env.rules import MAX_PLAYERS, PRESETS, Rules
+
+
+class WebPlay:
+    """`seed` is the first game's, if it was given. Each new game takes the next number."""
+
+    def __init__(
+        self, sitting: Sitting, seed: int | None = None, recorder: Recorder | None = None
+    ) -> None:
+        self.sitting, self._seed, self._recorder = sitting, seed, recorder
+        self._rules = {name: Rules.preset(name) for name in PRESETS}
+        self._rules[sitting.rules.name] = sitting.rules
+        self._chosen_rules = sitting.rules.name
+        # The page may pick only these, since loading any other name could run any code.
+        named = (*BUILT_IN, *sitting.opponents, sitting.hints)
+        self._agents = {printable(name): name for name in named}
+        self._ticket = secrets.token_hex(8)
+
+    def app(self) -> Starlette:
+        return application(
+            [
+                Route("/table", self._table),
+                Route("/move", self._move, methods=["POST"]),
+                Route("/hint", self._hint, methods=["POST"]),
+                Route("/new", self._new_game, methods=["POST"]),
+                Route("/record", self._record),
+            ]
+        )
+
+    async def _table(self, request: Request) -> Response:
+        return self._reply([Moment(self.sitting.game.round)])
+
+    async def _move(self, request: Request) -> Response:
+        body = await read_body(request)
+        if body.get("ticket") != self._ticket:
+            return _out_of_date()
+        return self._advance(self.sitting.play(self.sitting.game.actions.id(body.get("move"))))
+
+    async def _hint(self, request: Request) -> Response:
+        if (await read_body(request)).get("ticket") != self._ticket:
+            return _out_of_date()
+        move, chances = self.sitting.hint()
+        told = f"{printable(self.sitting.hints)} would have {deed(move)}."
+        return JSONResponse(
+            {"move": move, "chances": chances, "told": told, "notes": self.sitting.notes}
+        )
+
+    async def _new_game(self, request: Request) -> Response:
+        body = await read_body(request)
+        name = one_of("rules", body.get("rules"), self._rules)
+        rules = self._rules[name].replace(
+            players=in_range("players", body.get("players"), 2, MAX_PLAYERS)
+        )
+        if not isinstance(body.get("opponents"), list):
+            raise OhHellError("opponents must be a list of agents' names")
+        opponents = [
+            self._agents[one_of("agent", agent, self._agents)] for agent in body["opponents"]
+        ]
+        seed = None if self._seed is None else self._seed + 1
+        self.sitting = Sitting(rules, opponents, self.sitting.hints, seed)
+        self._seed, self._chosen_rules = seed, name
+        return self._advance(self.sitting.opening)
+
+    async def _record(self, request: Request) -> Response:
+        record = self.sitting.record()
+        if self.sitting.game.over:
+            return download(record)
+        if len(record.rounds) == 1:
+            raise OhHellError("there is no record to download until a round is finished")
+        # The round in play holds hidden cards, and the seed gives them all away.
+        return download(dataclasses.replace(record, seed=None, rounds=record.rounds[:-1]))
+
+    def _advance(self, moments: Sequence[Moment]) -> Response:
+        # A ticket is good for one move, so a double click or an old tab cannot make another.
+        self._ticket = secrets.token_hex(8)
+        if self._recorder:
+            self._recorder.save(self.sitting)
+        return self._reply(moments)
+
+    def _reply(self, moments: Sequence[Moment]) -> Response:
+        sitting, rules = self.sitting, self.sitting.rules
+        return JSONResponse(
+            {
+                **table_facts(rules, sitting.names),
+                "mode": "play",
+                "rules": self._chosen_rules,
+                "ticket": self._ticket,
+                "scenes": [scene(rules, moment, sitting.names, [PERSON]) for moment in moments],
+                "choices": sitting.choices(),
+                "sheet": score_sheet(sitting.game.finished_rounds),
+                "notes": sitting.notes,
+                "opponents": list(map(printable, sitting.opponents)),
+                "menu": {
+                    "rules": {name: _summary(offer) for name, offer in self._rules.items()},
+                    "agents": list(self._agents),
+                    "maxPlayers": MAX_PLAYERS,
+                },
+            }
+        )
+
+
+def _summary(rules: Rules) -> dict[str, object]:
+    scoring = rules.scoring if isinstance(rules.scoring, str) else "house"
+    deck = f"{rules.cards} cards" + (f" ({rules.decks} decks)" if rules.decks > 1 else "")
+    return {"players": rules.players, "about": f"{deck}, {scoring} scoring, trump: {rules.trump}"}
+
+
+def _out_of_date() -> Response:
+    return refusal(409, "the game has moved on since this page was drawn")
