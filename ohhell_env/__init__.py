@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
+    from ohhell_env.record import Record
     from ohhell_env.vector import VectorEnv
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Game",
     "OhHellEnv",
     "OhHellError",
+    "Record",
     "Rules",
     "RulesLike",
     "Step",
@@ -30,7 +32,13 @@ __all__ = [
 
 __getattr__ = lazy_exports(
     __name__,
-    {"Game": "game", "OhHellEnv": "aec", "Step": "engine.tables", "VectorEnv": "vector"},
+    {
+        "Game": "game",
+        "OhHellEnv": "aec",
+        "Record": "record",
+        "Step": "engine.tables",
+        "VectorEnv": "vector",
+    },
 )
 
 

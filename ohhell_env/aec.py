@@ -11,14 +11,16 @@ from ohhell_env.actions import actions_of
 from ohhell_env.engine.dealing import next_seed
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import Floats
-from ohhell_env.errors import OhHellError, as_integer, one_of, unknown
+from ohhell_env.errors import OhHellError, as_integer, one_of
 from ohhell_env.game import Game, Observation
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules
 from ohhell_env.rules_file import RulesLike, load_rules
 
+_RENDER_MODES = ("ansi", "human", "rgb_array")
 
-def observation_space_of(rules: Rules) -> spaces.Dict:
+
+def observation_space_of(rules: Rules) -> spaces.Space[Any]:
     layout = layout_of(rules)
     return spaces.Dict(
         observation=spaces.Box(layout.low, layout.high),
@@ -34,10 +36,11 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
 
     metadata = {  # noqa: RUF012 (PettingZoo declares this on the instance)
         "name": "ohhell_v0",
-        "render_modes": ["ansi", "human", "rgb_array"],
+        "render_modes": list(_RENDER_MODES),
         "render_fps": 2,
         "is_parallelizable": False,
     }
+    _just_paid: bool  # whether `rewards` needs clearing at the next step
 
     def __init__(
         self,
@@ -48,7 +51,6 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         skip_forced: bool = False,
         **changes: Any,
     ) -> None:
-        super().__init__()
         self.rules = load_rules(rules, **changes)
         self.layout = layout_of(self.rules)
         self.reward = one_of("reward", reward, REWARDS)
@@ -56,7 +58,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.skip_forced = skip_forced
         self.render_mode = render_mode
         if render_mode is not None:
-            one_of("render_mode", render_mode, ("ansi", "human", "rgb_array"))
+            one_of("render_mode", render_mode, _RENDER_MODES)
 
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
@@ -64,15 +66,15 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.action_spaces = {name: spaces.Discrete(action_count) for name in self._seats}
         self.observation_spaces = {name: observation_space_of(self.rules) for name in self._seats}
         self.state_space = spaces.Box(self.layout.state_low, self.layout.state_high)
-        self.agents = []
         self._game: Game | None = None
-        self._just_paid = False
+        self._seat_agents([])
+        self.agent_selection = self.possible_agents[0]
 
     @property
     def game(self) -> Game:
         """The game being played, with every hand open."""
         if self._game is None:
-            raise OhHellError("call reset() first: there is no game yet")
+            raise self._no_game()
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -98,27 +100,23 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
             self.rules,
             seed,
             dealer=options.get("dealer"),
-            deals=options.get("deals", ()),
+            deals=options.get("deals"),
             skip_forced=self.skip_forced,
         )
-        self.agents = list(self.possible_agents)
+        self._seat_agents(self.possible_agents)
         self.agent_selection = self.agents[self._game.turn]
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = dict.fromkeys(self.agents, False)
-        # Some libraries need numeric values, under keys that are fixed at reset.
-        self.infos = {name: {"illegal_actions": 0} for name in self.agents}
-        self._just_paid = False
         if self.render_mode == "human":
             self.render()
 
     def step(self, action: Any) -> None:
-        game = self._game or self.game
-        if game.over:
-            self._retire(action)
+        game, name = self._game, self.agent_selection
+        if game is None or not self.agents:
+            raise self._no_game()
+        if self.terminations[name] or self.truncations[name]:
+            if action is not None:
+                raise OhHellError("the game is over: each agent's last step must be None")
+            self._was_dead_step(None)
             return
-        name = self.agent_selection
         if self.illegal == "substitute":
             action = self._legal_in_place_of(action)
         round_ended = game.step(action)
@@ -137,21 +135,24 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
             self.render()
 
     def observe(self, agent: str) -> Observation:
-        if agent not in self._seats:
-            raise unknown("agent", agent, self._seats)
-        return self.game.observe(self._seats[agent])
+        return self.game.observe(self._seats[one_of("agent", agent, self._seats)])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        game = self._game or self.game
-        if not self.agents:
-            raise OhHellError("the game is over: call reset() to start another")
-        name, observation = self.agent_selection, None
-        if observe:
-            observation = self.observe(name) if game.over else game.observe()
-        return observation, self._cumulative_rewards[name], game.over, False, self.infos[name]
+        game, name = self._game, self.agent_selection
+        if game is None or not self.agents:
+            raise self._no_game()
+        return (
+            game.observe(self._seats[name]) if observe else None,
+            self._cumulative_rewards[name],
+            self.terminations[name],
+            self.truncations[name],
+            self.infos[name],
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
-        return self._turns(self.game, max_iter)
+        if self._game is None:
+            raise self._no_game()
+        return self._turns(max_iter)
 
     def state(self) -> Floats:
         return self.game.state()
@@ -176,7 +177,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _turns(self, game: Game, limit: int) -> Iterator[str]:
+    def _turns(self, limit: int) -> Iterator[str]:
         while self.agents and limit > 0:
             limit -= 1
             yield self.agent_selection
@@ -189,9 +190,17 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.infos[name] = {"illegal_actions": self.infos[name]["illegal_actions"] + 1}
         return legal[0]
 
-    def _retire(self, action: Any) -> None:
-        if not self.agents:
-            raise OhHellError("the game is over: call reset() to start another")
-        if action is not None:
-            raise OhHellError("the game is over: each agent's last step must be None")
-        self._was_dead_step(None)
+    def _seat_agents(self, names: list[str]) -> None:
+        self.agents = list(names)
+        self.rewards = dict.fromkeys(names, 0.0)
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(names, False)
+        self.truncations = self.terminations.copy()
+        # Some libraries need numeric values, under keys that are fixed at reset.
+        self.infos = {name: {"illegal_actions": 0} for name in names}
+        self._just_paid = False
+
+    def _no_game(self) -> OhHellError:
+        if self._game is None:
+            return OhHellError("call reset() first: there is no game yet")
+        return OhHellError("the game is over: call reset() to start another")

@@ -1,6 +1,7 @@
 """The error that every mistake by a user raises, and helpers for wording it."""
 
 import difflib
+import numbers
 import operator
 import reprlib
 from collections.abc import Collection
@@ -37,7 +38,11 @@ def one_of(kind: str, name: object, valid: Collection[str]) -> str:
 
 def as_integer(name: str, value: Any) -> int:
     """Takes Python, NumPy and torch integers. Floats and booleans are refused, not converted."""
-    if not isinstance(value, bool) and "bool" not in str(getattr(value, "dtype", "")):
+    if type(value) is int:
+        return value
+    if not isinstance(value, bool) and (
+        isinstance(value, numbers.Integral) or "bool" not in str(getattr(value, "dtype", ""))
+    ):
         try:
             return operator.index(value)
         except TypeError:

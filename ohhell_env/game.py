@@ -1,25 +1,40 @@
 """One game that can be stepped, copied and looked at. The AEC environment is an adapter over it."""
 
-from typing import Any, Self, TypeAlias
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env.actions import actions_of
+from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, read_deals
 from ohhell_env.engine import tables
+from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import CALL, GAME, OVER, PLAY, Floats, Games, new_games
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import (
+    CALL,
+    NOTHING,
+    OVER,
+    PLAY,
+    Floats,
+    Games,
+    games_from_bytes,
+    new_games,
+)
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
-from ohhell_env.observation import layout_of
+from ohhell_env.observation import Layout, layout_of
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
 from ohhell_env.rules_file import RulesLike, load_rules
 from ohhell_env.seeds import game_seed
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
+
+_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # looked up once, not at every move
+_BLANK = new_games(1).tobytes()
 
 
 class Game:
@@ -30,57 +45,55 @@ class Game:
     themselves.
     """
 
+    over: bool
+    turn: int  # the seat to act
+    _deals: tuple[Deal, ...]
+    _finished: tuple[bytes, ...]  # the engine's record at the end of each round
+
     def __init__(
         self,
         rules: RulesLike = "river",
         seed: int | None = None,
         *,
         dealer: int | None = None,
-        deals: Any = (),
+        deals: Any = None,
         skip_forced: bool = False,
     ) -> None:
-        rules, games = load_rules(rules), new_games(1)
-        seeds = np.array([game_seed(seed)], np.uint64)
-        tables.start_games(spec_of(rules), games, seeds, np.zeros(1, np.int64))
-        if dealer is not None:
-            games["dealer"] = in_range("dealer", dealer, 0, rules.players - 1)
-            tables.deal_again(spec_of(rules), games)
-        self._adopt(rules, games, skip_forced, read_deals(rules, deals, int(games["dealer"][0])))
-        self._use_given_deal()
+        rules = load_rules(rules)
+        dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
+        self._adopt(rules, games_from_bytes(_BLANK), skip_forced)
+        self.turn = self._kernels.begin(self._specs, self._games, game_seed(seed), dealer)
+        if deals is not None:
+            self._deals = read_deals(rules, deals, self._games["dealer"].item())
+            self._use_given_deal()
 
     @classmethod
     def from_position(cls, rules: Rules, games: Games, skip_forced: bool = False) -> Self:
         """Carries on from a copy of the first engine record in `games`."""
         game = cls.__new__(cls)
-        game._adopt(rules, games[:1].copy(), skip_forced)
+        game.__setstate__((rules, games[:1].tobytes(), skip_forced, (), ()))
         return game
 
-    def _adopt(
-        self,
-        rules: Rules,
-        games: Games,
-        skip_forced: bool,
-        deals: tuple[Deal, ...] = (),
-        finished: tuple[Games, ...] = (),
-    ) -> None:
-        self.rules, self.actions, self.layout = rules, actions_of(rules), layout_of(rules)
-        self.skip_forced = bool(skip_forced)
-        self._specs, self._action_count = spec_of(rules), len(self.actions)
-        # An unpickled dtype equals GAME without being it, which makes numba's calls slow.
-        self._games = games.view(GAME)
-        self._deals, self._finished = deals, finished
-        self.over = bool(games["phase"][0] == OVER)
-        self.turn = int(games["turn"][0])
+    def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
+        self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
+        self.actions, self.layout, self._specs = _derived_from(rules)
+        self._kernels, self._action_count = _kernels(), len(self.actions.names)
+        self._deals = self._finished = ()
+        self.over = False
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.rules, self._games.copy(), self.skip_forced, self._deals, self._finished
+        return self.rules, self._games.tobytes(), self.skip_forced, self._deals, self._finished
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._adopt(*state)
+        rules, position, skip_forced, deals, finished = state
+        self._adopt(rules, games_from_bytes(position), skip_forced)
+        self._deals, self._finished = deals, finished
+        self.over, self.turn = self._games["phase"].item() == OVER, self._games["turn"].item()
 
     def copy(self) -> Self:
+        """An independent twin that continues identically."""
         twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__, _games=self._games.copy())
+        twin.__dict__.update(self.__dict__, _games=games_from_bytes(self._games.tobytes()))
         return twin
 
     def step(self, action: Any) -> bool:
@@ -88,7 +101,7 @@ class Game:
         if type(action) is not int:
             action = int(action) if type(action) is np.int64 else as_integer("an action", action)
         if 0 <= action < self._action_count:
-            turn = tables.play(self._specs, self._games, action, self.skip_forced)
+            turn = self._kernels.play(self._specs, self._games, action, self.skip_forced)
             if turn >= 0:
                 self.turn = turn
                 return False
@@ -140,12 +153,12 @@ class Game:
     def observe(self, seat: int | None = None) -> Observation:
         """What `seat` (by default the one to act) may know, in fresh arrays."""
         if seat is None:
-            seat = self.turn
+            seat = NOTHING
         elif type(seat) is not int or not 0 <= seat < self.rules.players:
             seat = in_range("seat", seat, 0, self.rules.players - 1)
-        observation = np.empty(self.layout.size, np.float32)
-        mask = np.empty(self._action_count, np.int8)
-        tables.observe(self._specs, self._games, seat, observation, mask)
+        observation = np.empty(self.layout.size, _FLOAT32)
+        mask = np.empty(self._action_count, _INT8)
+        self._kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> Floats:
@@ -157,14 +170,14 @@ class Game:
     def rewards(self, reward: str = "points") -> Floats:
         """What each seat was paid for the last round to end."""
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
-        out = np.zeros(self.rules.players, np.float32)
+        out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            tables.pay(self._specs, self._finished[-1], kind, out)
+            self._kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
         return out
 
     @property
     def seed(self) -> int:
-        return int(self._games["seed"][0])
+        return int(self._games["seed"].item())
 
     @property
     def scores(self) -> tuple[int, ...]:
@@ -177,15 +190,17 @@ class Game:
 
     @property
     def finished_rounds(self) -> list[Round]:
-        return [describe_round(self.rules, games[0]) for games in self._finished]
+        return [describe_round(self.rules, games_from_bytes(end)[0]) for end in self._finished]
 
     def _end_round(self) -> None:
-        self._finished += (self._games.copy(),)
-        self.over = self._games["round"].item() == len(self.rules.hand_sizes) - 1
-        if not self.over:
-            tables.deal_next(self._specs, self._games)
+        self._finished += (self._games.tobytes(),)
+        turn = self._kernels.deal_next(self._specs, self._games)
+        if turn == tables.GAME_ENDED:
+            self.over, self.turn = True, self._games["turn"].item()
+            return
+        self.turn = turn
+        if self._deals:
             self._use_given_deal()
-        self.turn = self._games["turn"].item()
 
     def _use_given_deal(self) -> None:
         index = self._games["round"].item()
@@ -193,3 +208,32 @@ class Game:
             hands, shown = self._deals[index]
             self._games["hands"][0, : len(hands), : len(hands[0])] = hands
             tables.take_up_hands(self._specs, self._games, shown)
+
+
+@functools.lru_cache(maxsize=256)
+def _derived_from(rules: Rules) -> tuple[Actions, Layout, Specs]:
+    """One look-up in place of three, since each hashes the rules."""
+    return actions_of(rules), layout_of(rules), spec_of(rules)
+
+
+class _Kernels(NamedTuple):
+    """Those that every game calls, where numba's dispatch would cost more than their work."""
+
+    begin: Callable[..., int]
+    play: Callable[..., int]
+    observe: Callable[..., None]
+    pay: Callable[..., None]
+    deal_next: Callable[..., int]
+
+
+@functools.cache
+def _kernels() -> _Kernels:
+    table = spec_of(Rules()), new_games(1)
+    floats, mask = np.empty(1, np.float32), np.empty(1, np.int8)
+    return _Kernels(
+        begin=specialised(tables.begin, *table, np.uint64(0), 0),
+        play=specialised(tables.play, *table, 0, False),
+        observe=specialised(tables.observe, *table, 0, floats, mask),
+        pay=specialised(tables.pay, *table, 0, floats),
+        deal_next=specialised(tables.deal_next, *table),
+    )

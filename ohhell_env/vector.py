@@ -4,23 +4,29 @@ import copy
 import functools
 import itertools
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
 from ohhell_env.engine import tables as engine
+from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import GAME, NOTHING, Flags, Floats, Integers, new_games
+from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers, games_from_bytes, new_games
 from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
 from ohhell_env.observation import layout_of
+from ohhell_env.rules import Rules
 from ohhell_env.rules_file import RulesLike, load_rules
 from ohhell_env.seeds import game_seed, table_seeds
+
+MAX_TABLES = 2**22
+MAX_THREADS = 1024
 
 
 class VectorEnv:
@@ -42,11 +48,11 @@ class VectorEnv:
         skip_forced: bool = False,
         **changes: Any,
     ) -> None:
-        self.tables = count = in_range("tables", tables, 1)
+        self.tables = count = in_range("tables", tables, 1, MAX_TABLES)
         self.rules = load_rules(rules, **changes)
         self.actions, self.layout = actions_of(self.rules), layout_of(self.rules)
         self.reward = one_of("reward", reward, REWARDS)
-        self.threads = min(in_range("threads", threads, 1), count)
+        self.threads = min(in_range("threads", threads, 1, MAX_THREADS), count)
         self.skip_forced = bool(skip_forced)
         self.games = new_games(count)  # the engine's records, with every hand open
         self._seeds = self._read_seeds(seed)
@@ -54,27 +60,16 @@ class VectorEnv:
         self._specs = spec_of(self.rules)
         self._allowed = np.zeros((count, 2), np.int64)
         self._everywhere = np.ones(count, bool)
-        by_seat = (count, self.rules.players)
-        self._step = Step(
-            observation=np.zeros((count, self.layout.size), np.float32),
-            action_mask=np.zeros((count, len(self.actions)), np.int8),
-            seat=np.zeros(count, np.int64),
-            rewards=np.zeros(by_seat, np.float32),
-            round_over=np.zeros(count, bool),
-            game_over=np.zeros(count, bool),
-            scores=np.zeros(by_seat, np.int32),
-            bids=np.zeros(by_seat, np.int32),
-            tricks=np.zeros(by_seat, np.int32),
-            hand_size=np.zeros(count, np.int32),
-        )
+        self._step = _new_step(self.rules, count)
 
     def __len__(self) -> int:
         return self.tables
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        # An unpickled dtype equals GAME without being it, which makes numba's calls slow.
-        self.games, self._specs = self.games.view(GAME), spec_of(self.rules)
+        # Shallow copies and some pickles (Ray's, joblib's) hand back shared or read-only arrays.
+        self.games, self._allowed = games_from_bytes(self.games.tobytes()), self._allowed.copy()
+        self._seeds, self._step = self._seeds.copy(), copy.deepcopy(self._step)
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
@@ -107,7 +102,7 @@ class VectorEnv:
         self._require_reset()
         moves = self._integers("actions", actions)
         active = self._everywhere if where is None else self._flags(where)
-        table = engine.first_illegal(self._allowed, moves, active)
+        table = _kernels().first_illegal(self._allowed, moves, active)
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
         return self._advance(moves, active)
@@ -126,18 +121,21 @@ class VectorEnv:
         return Game.from_position(self.rules, self.games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags) -> Step:
-        arrays = (self.games, moves, active, self._allowed, *self._step)
-        options = (self._specs, REWARDS.index(self.reward), self.skip_forced)
+        arrays = (self.games, moves, active, self._allowed, self._step)
+        arguments = (self._specs, REWARDS.index(self.reward), self.skip_forced, *arrays)
+        step_tables = _kernels().step_tables
         if self.threads == 1:
-            engine.step_tables(*options, *arrays)
+            step_tables(*arguments, 0, self.tables)
             return self._step
         edges = [self.tables * part // self.threads for part in range(self.threads + 1)]
-        own, *others = ([a[low:high] for a in arrays] for low, high in itertools.pairwise(edges))
+        own, *others = itertools.pairwise(edges)
         pool = _workers(os.getpid(), len(others))
-        jobs = [pool.submit(engine.step_tables, *options, *share) for share in others]
-        engine.step_tables(*options, *own)
-        for job in jobs:
-            job.result()
+        jobs = [pool.submit(step_tables, *arguments, *share) for share in others]
+        try:
+            step_tables(*arguments, *own)
+        finally:  # even after Ctrl-C, no thread may still be writing
+            for job in jobs:
+                job.result()
         return self._step
 
     def _require_reset(self) -> None:
@@ -162,7 +160,7 @@ class VectorEnv:
         if values.dtype.kind not in "iu":
             numbers = [as_integer(f"table {t}: each of {name}", v) for t, v in enumerate(values)]
             values = np.array([max(-(2**63), min(number, 2**63 - 1)) for number in numbers])
-        return np.require(values, np.int64, "CW") if _needs_copy(values) else values
+        return np.array(values, np.int64) if _needs_copy(values) else values
 
     def _flags(self, where: Any) -> Flags:
         flags = _as_array(where)
@@ -170,7 +168,40 @@ class VectorEnv:
             flags = flags.astype(bool)
         if flags.dtype != bool or flags.shape != (self.tables,):
             raise OhHellError(f"where must be {self.tables} booleans, one a table")
-        return np.require(flags, bool, "CW")
+        return np.ascontiguousarray(flags)
+
+
+def _new_step(rules: Rules, count: int) -> Step:
+    by_seat = (count, rules.players)
+    return Step(
+        observation=np.zeros((count, layout_of(rules).size), np.float32),
+        action_mask=np.zeros((count, len(actions_of(rules))), np.int8),
+        seat=np.zeros(count, np.int64),
+        rewards=np.zeros(by_seat, np.float32),
+        round_over=np.zeros(count, bool),
+        game_over=np.zeros(count, bool),
+        scores=np.zeros(by_seat, np.int32),
+        bids=np.zeros(by_seat, np.int32),
+        tricks=np.zeros(by_seat, np.int32),
+        hand_size=np.zeros(count, np.int32),
+    )
+
+
+class _Kernels(NamedTuple):
+    """Those that every step calls, where numba's dispatch would cost as much as 30 tables."""
+
+    first_illegal: Callable[..., int]
+    step_tables: Callable[..., None]
+
+
+@functools.cache
+def _kernels() -> _Kernels:
+    allowed, moves, active = np.empty((1, 2), np.int64), np.empty(1, np.int64), np.empty(1, bool)
+    arrays = (new_games(1), moves, active, allowed, _new_step(Rules(), 1))
+    return _Kernels(
+        first_illegal=specialised(engine.first_illegal, allowed, moves, active),
+        step_tables=specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, 0, 1),
+    )
 
 
 def _as_array(given: Any) -> NDArray[Any]:
@@ -183,7 +214,7 @@ def _as_array(given: Any) -> NDArray[Any]:
 
 
 def _needs_copy(values: NDArray[Any]) -> bool:
-    """Any other kind of array would make numba compile the kernels again."""
+    """The kernels take one kind of array, and do not check."""
     return values.dtype != np.int64 or not values.flags.carray
 
 

@@ -17,6 +17,8 @@ import numba
 import platformdirs
 from numba.core import config, event
 
+from ohhell_env.engine.compiler import EngineCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENGINE = Path(__file__).parent
@@ -25,14 +27,27 @@ _settings: Any = config  # numba creates these attributes at run time
 
 def kernel(function: Function) -> Function:
     """Compiles a function that allocates nothing and releases the GIL."""
-    folder = _cache_folder(function.__module__.partition(".")[0])
+    package = function.__module__.partition(".")[0]
+    # Without numba's runtime there is no reference counting, which costs more than a move.
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+    options["no_cfunc_wrapper"] = True
+    if package == _ENGINE.parent.name:
+        options |= {"forceinline": True, "pipeline_class": EngineCompiler}
+    folder = _cache_folder(package)
     usual_folder, _settings.CACHE_DIR = _settings.CACHE_DIR, str(folder or "")
     try:
-        # Without numba's runtime there is no reference counting, which costs more than a move.
-        options = {"nogil": True, "error_model": "numpy", "_nrt": False}
         return cast(Function, numba.njit(cache=folder is not None, **options)(function))
     finally:
         _settings.CACHE_DIR = usual_folder
+
+
+def specialised(function: Function, *example: Any) -> Function:
+    """A kernel's machine code for arguments like `example`, several times quicker to call.
+
+    It does not look at its arguments' types, so give it only arrays that you made or checked.
+    """
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example))))
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.cards import JOKER_SUIT, RANKS, SUITS, pack
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
 from ohhell_env.observation import PART_NAMES, layout_of
-from ohhell_env.rules import MAX_HAND, MAX_ROUNDS, Rules
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, Rules
 
 TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
 
@@ -31,6 +31,9 @@ SPEC = np.dtype(
         ("pack", np.int8, MAX_CARDS),
         ("suit", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: the joker changes suit
         ("rank", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: inversion reverses ranks
+        ("relative_seat", np.int8, (MAX_PLAYERS, MAX_PLAYERS)),  # [observer, seat]
+        ("seat_code", np.float32, (MAX_PLAYERS, MAX_PLAYERS)),  # [observer, seat], in the log
+        ("card_code", np.float32, MAX_KINDS),  # in the log
         ("points", np.int32, (MAX_HAND + 1,) * 3),  # [hand size, bid, tricks]
     ],
     align=True,
@@ -70,8 +73,12 @@ def spec_of(rules: Rules) -> Specs:
         ("hand_sizes", rules.hand_sizes),
         ("round_trump", [_round_trump(rules, size) for size in rules.hand_sizes]),
         ("pack", [*range(kinds)] * rules.decks),
+        ("card_code", np.arange(1, kinds + 1) * (1 / kinds)),
     ):
         spec[name][: len(values)] = values
+    seats = np.arange(MAX_PLAYERS)
+    spec["relative_seat"] = (seats - seats[:, None]) % rules.players
+    spec["seat_code"] = (spec["relative_seat"] + 1) * (1 / rules.players)
     _order_cards(spec, rules.deck)
     for size in set(rules.hand_sizes):
         for bid, tricks in itertools.product(range(size + 1), repeat=2):

@@ -48,6 +48,7 @@ GAME = np.dtype(
         ("hands", np.int8, (MAX_PLAYERS, MAX_HAND)),  # the first `held` cards, in no order
         ("log_cards", np.int8, MAX_CARDS),
         ("log_seats", np.int8, MAX_CARDS),
+        ("unseen", np.int8, MAX_KINDS),  # scratch, for checking a view
     ],
     align=True,
 )
@@ -62,3 +63,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 def new_games(count: int) -> Games:
     return np.zeros(count, GAME)
+
+
+def games_from_bytes(memory: bytes) -> Games:
+    """Undoes `games.tobytes()`. The pair is far quicker than `copy`, which goes field by field."""
+    return np.frombuffer(bytearray(memory), GAME)

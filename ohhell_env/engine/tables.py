@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ohhell_env.engine.dealing import next_seed, open_round
+from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.moves import (
     apply_choice,
@@ -17,11 +17,11 @@ from ohhell_env.engine.moves import (
 )
 from ohhell_env.engine.observing import write_mask, write_observation, write_state
 from ohhell_env.engine.rewards import write_rewards
-from ohhell_env.engine.spec import Specs
-from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
+from ohhell_env.engine.spec import Spec, Specs
+from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, GameRecord, Games, Integers
 from ohhell_env.engine.tricks import led_suit
 
-ILLEGAL, ROUND_ENDED = -1, -2  # what `play` returns in place of a seat
+ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
 
 _WORD = 64
 
@@ -42,6 +42,15 @@ class Step(NamedTuple):
 
 
 @kernel
+def begin(specs: Specs, games: Games, seed: Any, dealer: int) -> Any:
+    """Deals into a new record, with the seed's dealer for NOTHING. Returns the seat to act."""
+    spec, game = specs[0], games[0]
+    game.seed, game.dealer = seed, first_dealer(spec, seed) if dealer == NOTHING else dealer
+    start_round(spec, game)
+    return game.turn
+
+
+@kernel
 def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
     """Makes a move at table 0. Returns the next seat to act, ILLEGAL or ROUND_ENDED."""
     game = games[0]
@@ -53,6 +62,8 @@ def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
 
 @kernel
 def observe(specs: Specs, games: Games, seat: int, observation: Floats, mask: Integers) -> None:
+    """Writes what a seat of table 0 may know: the seat to act, for NOTHING."""
+    seat = games[0].turn if seat == NOTHING else seat
     write_observation(specs[0], games[0], seat, observation)
     write_mask(games[0], seat, mask)
 
@@ -63,14 +74,12 @@ def pay(specs: Specs, games: Games, reward: int, out: Floats) -> None:
 
 
 @kernel
-def deal_next(specs: Specs, games: Games) -> None:
+def deal_next(specs: Specs, games: Games) -> Any:
+    """Moves table 0 on from a finished round. Returns the seat to act, or GAME_ENDED."""
+    if is_last_round(specs[0], games[0]):
+        return GAME_ENDED
     next_round(specs[0], games[0])
-
-
-@kernel
-def deal_again(specs: Specs, games: Games) -> None:
-    """Deals table 0's round afresh, after its dealer has been changed."""
-    start_round(specs[0], games[0])
+    return games[0].turn
 
 
 @kernel
@@ -124,24 +133,26 @@ def step_tables(
     actions: Integers,
     active: Flags,
     allowed: Integers,
-    *arrays: Any,
+    out: Step,
+    start: int,
+    end: int,
 ) -> None:
-    """Makes a legal move at each active table, and fills `arrays`, which are those of a `Step`.
+    """Makes a legal move at each active table from `start` to `end - 1`, and fills `out`.
 
     An action of NOTHING makes no move. `allowed` gets each table's legal actions as bits, so that
     the next actions can be checked without touching the games.
     """
-    out, spec = Step(*arrays), specs[0]
-    for table in range(len(games)):
-        game = games[table]
-        if active[table] and actions[table] != NOTHING:
+    spec = specs[0]
+    for table in range(start, end):
+        game, moving = games[table], active[table]  # `active` may be one of the arrays of `out`
+        if moving and actions[table] != NOTHING:
             apply_choice(spec, game, actions[table], skip_forced)
         out.round_over[table] = game.phase == OVER
         out.game_over[table] = game.phase == OVER and is_last_round(spec, game)
         for seat in range(spec.players):
             out.rewards[table, seat] = 0
             out.scores[table, seat] = game.scores[seat]
-        if not active[table]:
+        if not moving:
             continue
         if game.phase == OVER:
             write_rewards(spec, game, reward, out.rewards[table])
@@ -152,12 +163,16 @@ def step_tables(
                 start_game(spec, game, next_seed(game.seed), np.int64(0))  # type: ignore[arg-type]
             else:
                 next_round(spec, game)
-        turn = out.seat[table] = int(game.turn)
-        write_observation(spec, game, turn, out.observation[table])
-        write_mask(game, turn, out.action_mask[table])
-        low = high = 0
-        for slot in range(game.legal_count):
-            action = game.legal[slot]
-            low |= (action < _WORD) << action % _WORD
-            high |= (action >= _WORD) << action % _WORD
-        allowed[table, 0], allowed[table, 1] = low, high
+        _write_turn(spec, game, table, allowed, out)
+
+
+@kernel
+def _write_turn(spec: Spec, game: GameRecord, table: int, allowed: Integers, out: Step) -> None:
+    turn: Any = np.int64(game.turn)
+    out.seat[table] = turn
+    write_observation(spec, game, turn, out.observation[table])
+    write_mask(game, turn, out.action_mask[table])
+    allowed[table, 0] = allowed[table, 1] = 0
+    for slot in range(game.legal_count):
+        word, bit = divmod(np.uint8(game.legal[slot]), np.uint8(_WORD))
+        allowed[table, word] |= 1 << bit

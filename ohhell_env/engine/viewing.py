@@ -6,6 +6,8 @@ the heuristic and the deal sampler all start from one, so that none of them rest
 
 from typing import Any
 
+import numpy as np
+
 from ohhell_env.actions import TRUMPS
 from ohhell_env.engine.bidding import name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
@@ -100,10 +102,21 @@ def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
         lay_card(spec, view, card)
     if view.phase != phase or view.turn != turn or not _read_hand(spec, seen, view):
         return False
+    if not _fits_the_deck(spec, view):
+        return False
     view.legal_count = 0
     if view.turn == 0:
         list_legal(spec, view)
     return True
+
+
+@kernel
+def _fits_the_deck(spec: Spec, view: GameRecord) -> bool:
+    count_unseen(spec, view, np.int64(0), view.unseen)  # type: ignore[arg-type]
+    fits = True
+    for card in range(spec.kinds):
+        fits &= 0 <= view.unseen[card] <= spec.decks  # too many copies can wrap round
+    return fits
 
 
 @kernel
