@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ohhell_agents.agent import Agent
+from ohhell_agents.policy.files import SHIPPED, policy_path
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
 
 SCRIPTED = ("random", "heuristic", "montecarlo")
-SHIPPED = ("expert", "generalist")
 BUILT_IN = (*SCRIPTED, *SHIPPED)
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
@@ -34,7 +34,7 @@ def load(
     if not isinstance(name, str | os.PathLike):
         return _checked(name, quoted(name))
     scripted = isinstance(name, str) and (name in SCRIPTED or name.startswith("montecarlo:"))
-    if not scripted and (name in SHIPPED or os.path.exists(name)):  # noqa: PTH110 (never raises)
+    if not scripted and policy_path(name) is not None:
         from ohhell_agents.policy.loading import load_policy
 
         return load_policy(name, rules, seed, temperature)

@@ -2,6 +2,7 @@
 
 Seats fall into four places: the observer, its left, the seats between, and its right. The seats
 between are averaged, so four players are described exactly and any other number fits.
+Stored policies depend on every value here: see `FEATURE_VERSION`.
 """
 
 from typing import Any, TypeAlias
@@ -10,9 +11,6 @@ import numpy as np
 
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec
-
-# Policy files record this. It changes when any feature's place or value does.
-FEATURE_VERSION = 1
 
 PLACES = 4
 Row: TypeAlias = Any  # one TABLE or MOVE record
