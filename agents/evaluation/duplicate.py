@@ -1,18 +1,18 @@
 """Duplicate matches: one agent against copies of another, on the same deals from every seat."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lineup import Batch, Progress, deal_seeds, enter, play_lineup
+from ohhell_agents.evaluation.lineup import Batch, Progress, deal_seeds, enter, play_lineups
 from ohhell_agents.evaluation.statistics import Tally, finite_or_none, mean_interval
 from ohhell_agents.loading import AgentLike
-from ohhell_env import RulesLike, load_rules
+from ohhell_env import Rules, RulesLike, load_rules
 
-AGENT, OPPONENT = range(2)  # roles, each with a seed of its own
+_AGENT, _OPPONENT = range(2)  # the entrants of a match
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,26 @@ def play_match(
     `seed` fixes the deals, and the random choices of agents that are given by name. `progress` is
     called with each further amount of deal sequences that is done.
     """
-    rules, seeds = load_rules(rules), deal_seeds(seed, games)
-    own, other = enter(agent, rules, seed, AGENT), enter(opponent, rules, seed, OPPONENT)
-    return summarise(play_lineup([own] + [other] * (rules.players - 1), rules, seeds, progress))
+    return summarise(match_batches(agent, opponent, load_rules(rules), games, seed, progress))
+
+
+def match_batches(
+    agent: AgentLike,
+    opponent: AgentLike,
+    rules: Rules,
+    games: int,
+    seed: int,
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """The games of `play_match`. The agent is in the first position."""
+    seeds = deal_seeds(seed, games)
+    entrants = [enter(agent, rules, seed, _AGENT), enter(opponent, rules, seed, _OPPONENT)]
+    lineup = [_AGENT] + [_OPPONENT] * (rules.players - 1)
+    return play_lineups(entrants, lineup, rules, seeds, progress)
 
 
 def summarise(batches: Iterable[Batch]) -> MatchResult:
-    """The figures for the first position of a line-up."""
+    """The figures for the games of `match_batches`."""
     margins, score, wins, accuracy = [], Tally(), Tally(), Tally()
     by_size: dict[int, tuple[Tally, Tally, Tally]] = {}
     for batch in batches:
@@ -82,7 +95,8 @@ def summarise(batches: Iterable[Batch]) -> MatchResult:
         score.add(scores[..., 0].mean(axis=1))
         wins.add(win_shares(scores)[..., 0].mean(axis=1))
         accuracy.add(batch.made[..., 0].mean(axis=(1, 2)))
-        by_round = (margins_of(batch.points.mean(axis=1)), batch.points.mean(1), batch.made.mean(1))
+        points = batch.points.mean(axis=1)
+        by_round = (margins_of(points), points, batch.made.mean(axis=1))
         for size in sorted(set(batch.rules.hand_sizes)):
             tallies = by_size.setdefault(size, (Tally(), Tally(), Tally()))
             for tally, values in zip(tallies, by_round, strict=True):
@@ -90,8 +104,8 @@ def summarise(batches: Iterable[Batch]) -> MatchResult:
     by_sequence = np.concatenate(margins)
     margin, margin_ci95 = mean_interval(by_sequence)
     return MatchResult(
-        agent=batch.names[0],
-        opponent=batch.names[1],
+        agent=batch.names[_AGENT],
+        opponent=batch.names[_OPPONENT],
         games=len(by_sequence),
         margin=margin,
         margin_ci95=margin_ci95,
@@ -99,8 +113,8 @@ def summarise(batches: Iterable[Batch]) -> MatchResult:
         win_rate=wins.mean,
         bid_accuracy=accuracy.mean,
         by_hand_size=tuple(
-            HandSizeResult(size, *lead.interval(), points.mean, made.mean)
-            for size, (lead, points, made) in by_size.items()
+            HandSizeResult(size, *lead.interval(), paid.mean, made.mean)
+            for size, (lead, paid, made) in by_size.items()
         ),
         margins=by_sequence,
     )

@@ -1,7 +1,7 @@
 """Duplicate play for any line-up of agents, which matches and tournaments are built on.
 
-A line-up has one entrant for each position. Every deal sequence is played once in each rotation:
-in rotation `r`, position `p` sits in seat `(p + r) % players`.
+A line-up names an entrant for each position. Its deal sequence is played once in each rotation: in
+rotation `r`, position `p` sits in seat `(p + r) % players`.
 """
 
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ohhell_agents.agent import Agent
 from ohhell_agents.loading import AgentLike, load
@@ -20,7 +20,7 @@ from ohhell_env.errors import in_range, quoted
 
 MAX_GAMES = 10_000_000
 _TABLES = 1024  # at once: enough for a network's batches, and few enough for the processor's cache
-_DEALS, _AGENTS = range(2)  # the streams of random numbers that one seed gives
+DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
 
@@ -35,8 +35,9 @@ class Batch:
     """The games of some deal sequences."""
 
     rules: Rules
-    names: tuple[str, ...]  # by position
+    names: tuple[str, ...]  # by entrant
     seeds: NDArray[np.uint64]  # (sequences,)
+    lineups: Integers  # (sequences, positions): entrants
     points: Integers  # (sequences, rotations, rounds, positions)
     made: Flags  # like `points`: whether the bid was made
     moves: Integers  # (sequences, rotations, steps), padded with NOTHING; none is forced
@@ -52,7 +53,7 @@ class Batch:
         moves = self.moves[sequence, rotation]
         for move in moves[moves != NOTHING].tolist():
             game.step(move)
-        return game, [self.names[seat - rotation] for seat in range(self.rules.players)]
+        return game, [self.names[entrant] for entrant in np.roll(self.lineups[sequence], rotation)]
 
 
 def name_of(agent: AgentLike) -> str:
@@ -63,52 +64,59 @@ def name_of(agent: AgentLike) -> str:
 
 def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
     """Loads an agent with a seed of its own, unrelated to the deals and to other roles' seeds."""
-    own_seed = int(_stream(seed, _AGENTS, role).generate_state(1)[0])
+    own_seed = int(stream(seed, AGENTS, role).generate_state(1)[0])
     return Entrant(name_of(agent), load(agent, rules, own_seed))
 
 
 def deal_seeds(seed: int, games: int) -> NDArray[np.uint64]:
     """A seed for each deal sequence. They are not those of a training run with the same seed."""
     count = in_range("games", games, 1, MAX_GAMES)
-    return _stream(seed, _DEALS).generate_state(count, np.uint64).astype(np.uint64)
+    return stream(seed, DEALS).generate_state(count, np.uint64).astype(np.uint64)
 
 
-def play_lineup(
-    lineup: Sequence[Entrant],
+def stream(seed: int, *key: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(in_range("seed", seed, 0), spawn_key=key)
+
+
+def play_lineups(
+    entrants: Sequence[Entrant],
+    lineups: ArrayLike,
     rules: Rules,
     seeds: NDArray[np.uint64],
     progress: Progress | None = None,
 ) -> Iterator[Batch]:
-    """Plays every rotation of the line-up on each seed's deals, a batch at a time."""
+    """Plays every rotation on each seed's deals, a batch at a time.
+
+    `lineups` holds indices into `entrants`: one line-up for each seed, or one for them all.
+    """
+    by_seed = np.broadcast_to(lineups, (len(seeds), rules.players))
     at_once = _TABLES // rules.players
     for start in range(0, len(seeds), at_once):
-        yield _play_batch(lineup, rules, seeds[start : start + at_once], progress)
-
-
-def _stream(seed: int, *key: int) -> np.random.SeedSequence:
-    return np.random.SeedSequence(in_range("seed", seed, 0), spawn_key=key)
+        part = slice(start, start + at_once)
+        yield _play_batch(entrants, by_seed[part], rules, seeds[part], progress)
 
 
 def _play_batch(
-    lineup: Sequence[Entrant], rules: Rules, seeds: NDArray[np.uint64], progress: Progress | None
+    entrants: Sequence[Entrant],
+    lineups: Integers,
+    rules: Rules,
+    seeds: NDArray[np.uint64],
+    progress: Progress | None,
 ) -> Batch:
     players, rounds, count = rules.players, len(rules.hand_sizes), len(seeds) * rules.players
     tables = VectorEnv(count, rules, seed=seeds.repeat(players), skip_forced=True)
-    rotations = np.arange(count) % players
+    sequences, rotations = np.divmod(np.arange(count), players)
     seats = (np.arange(players) + rotations[:, None]) % players  # by table and position
-    # An entrant in several positions is asked once for them all, under its first position.
-    firsts = np.array([[other is entrant for other in lineup].index(True) for entrant in lineup])
-
     points = np.zeros((count, rounds, players), np.int32)
     made = np.zeros(points.shape, bool)
     finished, playing, moves = np.zeros(count, np.int64), np.ones(count, bool), []
     step = tables.reset()
     while playing.any():
-        asked = np.where(playing, firsts[step.seat - rotations], NOTHING)
+        asked = np.where(playing, lineups[sequences, step.seat - rotations], NOTHING)
         actions = np.full(count, NOTHING)
-        for position in dict.fromkeys(firsts.tolist()):
-            if len(rows := np.flatnonzero(asked == position)):
-                actions[rows] = _ask(lineup[position], tables, step, rows)
+        for index, entrant in enumerate(entrants):
+            if len(rows := np.flatnonzero(asked == index)):
+                actions[rows] = _ask(entrant, tables, step, rows)
         moves.append(actions.astype(np.int8))
         step = tables.step(actions, where=playing)
         if len(ended := np.flatnonzero(step.round_over)):
@@ -122,8 +130,8 @@ def _play_batch(
 
     shape = (len(seeds), players, rounds, players)
     log = np.stack(moves, axis=1).reshape(len(seeds), players, -1)
-    names = tuple(entrant.name for entrant in lineup)
-    return Batch(rules, names, seeds, points.reshape(shape), made.reshape(shape), log)
+    names = tuple(entrant.name for entrant in entrants)
+    return Batch(rules, names, seeds, lineups, points.reshape(shape), made.reshape(shape), log)
 
 
 def _ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDArray[Any]:

@@ -40,6 +40,7 @@ NOTES = np.dtype(
         ("chances", np.float64, (MAX_KINDS, 2, 2)),  # [card, lead, aim], for the cards held
         ("mean", np.float64, (2, 2)),  # [lead, aim]: of the whole hand's tricks
         ("variance", np.float64, (2, 2)),
+        ("spread", np.float64),
         ("exceeds", np.float64, (2, MAX_MOVES + 1)),  # [aim, n]: of n tricks or more
         ("bid_values", np.float64, MAX_MOVES),
         ("in_suit", np.int64, SUIT_COUNT),  # unseen cards
@@ -65,21 +66,24 @@ class _Weights(NamedTuple):
     hunger: float  # how much the other seats' bids matter
 
 
-_TRUMP_MOST = _Weights(1.0, 0.8, 0.3, 0.2, 0.3, 0.0, 0.0, 0.4)
-_TRUMP_FEWEST = _Weights(1.0, 0.2, 0.3, 0.1, 0.05, 0.0, 0.02, 0.4)
-_SIDE_MOST = _Weights(1.0, 0.4, 0.1, 0.1, 0.05, 0.9, 0.0, 0.4)
-_SIDE_FEWEST = _Weights(1.0, 0.1, 0.1, 0.1, 0.05, 0.9, 0.4, 0.4)
-_SHORTENING = 0.8  # how much each earlier round of a suit adds to the risk of a ruff
-_LED_AT_ONCE = 0.27  # the chance that another seat leads a given side suit
-_LED_LATER = 0.35  # how fast that grows with the tricks left, when the card should win
-_CAUGHT_LATER = 0.05  # and when it should not
-_STUCK_ON_LEAD = 0.7  # how fast the danger of being on lead fades with the tricks left
-_CANCELLED = 0.6  # the share of stronger cards that still count when copies cancel
-_SPREAD = 0.6  # scales the variance of a hand's tricks
-_OVERTAKES = 0.8  # the chance that a seat which wants tricks plays higher when it has the choice
-_OVERTAKES_ANYWAY = 0.1  # and that one which has its bid does
-_RUFFS = 0.8
-_RUFFS_ANYWAY = 0.1
+_TRUMP_MOST = _Weights(1.5, 7.1, 2.1, 0.74, 0.5, 0.0, 0.0, 0.88)
+_TRUMP_FEWEST = _Weights(1.7, 0.036, 1.6, 1.8, 0.0, 0.0, 0.0, 0.84)
+_SIDE_MOST = _Weights(6.0, 0.057, 0.0, 0.081, 1.4, 1.2, 0.0, 0.69)
+_SIDE_FEWEST = _Weights(0.65, 0.21, 0.0, 0.022, 0.028, 1.1, 1.0, 0.84)
+_FOLLOWING = 1.6  # how fast the risk of a ruff falls with the length of the suit
+_SHORTENING = 2.1  # how much each earlier round of a suit adds to the risk of a ruff
+_LED_AT_ONCE = 0.23  # the chance that another seat leads a given side suit
+_LED_LATER = 0.087  # how fast that grows with the tricks left, when the card should win
+_CAUGHT_LATER = 0.26  # and when it should not
+_CANCELLED = 1.2  # what a stronger card counts for when copies cancel
+_TWIN = 0.4  # and what a copy of the card itself counts for
+_BID_SPREAD = 2.0  # these two scale the variance of a hand's tricks
+_PLAY_SPREAD = 6.5
+_DOUBT = 0.0023  # added to that variance, so that even a certain hand prefers a margin of safety
+_OVERTAKES = 0.95  # the chance that a seat which wants tricks plays higher when it has the choice
+_OVERTAKES_ANYWAY = 0.75  # and that one which has its bid does
+_RUFFS = 0.087
+_RUFFS_ANYWAY = 0.042
 
 
 def new_notes() -> NDArray[Any]:
@@ -107,10 +111,10 @@ def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
     later = held - 1 - (game.phase == PLAY)  # the tricks that come after the next
     led = 1 - (1 - _LED_AT_ONCE) * _none_of(_LED_LATER * later)
     caught = 1 - (1 - _LED_AT_ONCE) * _none_of(_CAUGHT_LATER * later)
-    stuck = caught + (1 - caught) * _none_of(_STUCK_ON_LEAD * later)
     for lead in range(2):
         for aim in range(2):
             notes.mean[lead, aim] = notes.variance[lead, aim] = 0
+    notes.spread = _PLAY_SPREAD if game.phase == PLAY else _BID_SPREAD
     for slot in range(held):
         card = game.hands[seat, slot]
         suit = spec.suit[game.trump, card]
@@ -124,11 +128,11 @@ def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
             _note(notes, card, OFF_LEAD, most, fewest)
             _note(notes, card, ON_LEAD, most, fewest)
         else:
-            ruffs = ruffers * _none_of(rounds / (1 + _SHORTENING * above))
+            ruffs = ruffers * _none_of(_FOLLOWING * rounds / (1 + _SHORTENING * above))
             most = _chance(_SIDE_MOST, threats, ruffs, place, hunger)
             fewest = min(most, _chance(_SIDE_FEWEST, threats, ruffs, place, hunger))
             _note(notes, card, OFF_LEAD, most * led, fewest * caught)
-            _note(notes, card, ON_LEAD, most, fewest * stuck)
+            _note(notes, card, ON_LEAD, most, fewest)
 
 
 @kernel
@@ -139,8 +143,7 @@ def chance_of_at_least(notes: Notes, tricks: int, lead: int, aim: int, without: 
     gone = 0.0 if without == NOTHING else notes.chances[without, lead, aim]
     excess = notes.mean[lead, aim] - gone - tricks + 0.5
     variance = notes.variance[lead, aim] - gone * (1 - gone)
-    # A cheap S-curve. The small constant keeps it sloping where the hand is certain.
-    return 0.5 + 0.5 * excess / math.sqrt(excess * excess + _SPREAD * variance + 0.01)
+    return 0.5 + 0.5 * excess / math.sqrt(excess * excess + notes.spread * variance + _DOUBT)
 
 
 @kernel
@@ -201,7 +204,7 @@ def _stronger(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
     before, copies = notes.before[card], notes.unseen[card]
     after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
     stronger = before if game.trump == INVERSION else after
-    return _CANCELLED * stronger + copies if spec.cancel else 1.0 * stronger
+    return _CANCELLED * stronger + _TWIN * copies if spec.cancel else 1.0 * stronger
 
 
 @kernel

@@ -23,7 +23,7 @@ from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
 
-_BIRD_IN_HAND = 0.03  # the extra worth of a wanted trick now, over the hope of one later
+_BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope of one later
 
 
 class HeuristicAgent(BatchAgent):

@@ -1,0 +1,64 @@
+"""What `evaluate` and `tournament` share: their defaults, their output files and a progress bar."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress
+
+from ohhell_env import OhHellError, Rules, load_rules
+from ohhell_env.files import write_atomically
+
+DEFAULT_GAMES = 1000
+_SEARCH_MOVES = 100_000  # the moves in a match of the default length when an agent searches
+
+
+def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
+    """The rules asked for, or else those of the first policy that has its own, or else `river`."""
+    if given is not None:
+        return load_rules(given)
+    from ohhell_agents.policy.files import trained_rules
+
+    return next(filter(None, map(trained_rules, agents)), Rules())
+
+
+def default_games(agents: Sequence[str], rules: Rules) -> int:
+    """Search is a thousand times slower than the other players, so it gets fewer games."""
+    if not any(agent.partition(":")[0] == "montecarlo" for agent in agents):
+        return DEFAULT_GAMES
+    moves = rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
+    return max(5, min(DEFAULT_GAMES, round(_SEARCH_MOVES // moves, -1)))
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) -> None:
+    """Refuses, before any long work, a file that cannot be written or that the command needs."""
+    taken = {os.path.realpath(name) for name in inputs if name and os.path.isfile(name)}  # noqa: PTH113
+    for path in filter(None, outputs):
+        target = Path(os.path.realpath(path))
+        try:
+            if str(target) in taken or target.suffix == ".safetensors":
+                raise OSError("that would replace a policy, the rules or another output")
+            if target.exists() and not target.is_file():
+                raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+            tempfile.TemporaryFile(dir=target.parent).close()
+        except OSError as error:
+            raise OhHellError(f"cannot write {str(path)!r}: {error.strerror or error}") from None
+        taken.add(str(target))
+
+
+def write_json(path: Path, document: dict[str, Any]) -> None:
+    write_atomically(path, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
+
+
+@contextlib.contextmanager
+def progress_bar(sequences: int) -> Iterator[Callable[[float], None]]:
+    """Shows a bar on a terminal, and yields the function that advances it."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(f"playing {sequences:,} deal sequences", total=sequences)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,60 @@
+"""`ohhell tournament`: every agent against every other, and all of them at mixed tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+from rich.console import Console
+
+from ohhell_agents.cli import matches
+from ohhell_env.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Options:
+    """Plays duplicate matches among agents, and gives a cross-table and ratings."""
+
+    agents: Annotated[
+        tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT AGENT ...")
+    ]
+    """Two or more, each named as for `ohhell evaluate`."""
+    rules: str | None = None
+    """A preset or a rules file. By default those of the first policy listed, or else river."""
+    games: int | None = None
+    """Deal sequences for each match. By default 1,000, and fewer if montecarlo plays."""
+    seed: int = 0
+    """Fixes the deals, the seating and the agents' random choices."""
+    json: Path | None = None
+    """A file to write every figure to."""
+    markdown: Path | None = None
+    """A file to write the two tables to."""
+    heat_map: Path | None = None
+    """A PNG file to draw the cross-table in."""
+
+
+def run(options: Options) -> None:
+    from ohhell_agents.evaluation import tournament_report as report
+    from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
+
+    agents = options.agents
+    rules = matches.rules_for(options.rules, agents)
+    games = matches.default_games(agents, rules) if options.games is None else options.games
+    outputs = [options.json, options.markdown, options.heat_map]
+    matches.check_outputs(outputs, [options.rules, *agents])
+    with matches.progress_bar(sequences_in_tournament(len(agents), rules.players, games)) as bar:
+        result = play_tournament(agents, rules, games, options.seed, progress=bar)
+
+    # The files come first, since a reader may close the pipe; the tables come even if one fails.
+    try:
+        if options.json:
+            matches.write_json(options.json, result.to_dict())
+        if options.markdown:
+            write_atomically(options.markdown, report.tournament_markdown(result).encode())
+        if options.heat_map:
+            write_atomically(options.heat_map, report.heat_map(result))
+    finally:
+        console = Console(highlight=False)
+        console.print(f"{report.conditions(result)}.\n")
+        for title, table in report.tournament_tables(result).items():
+            console.print(f"{title}:", table)

@@ -1,0 +1,67 @@
+"""How fast agents are evaluated, against the peer, and what a move costs the scripted players.
+
+    python benchmarks/evaluation.py [--agent expert] [--games 1000]
+
+Only real choices count as decisions: forced moves are made too, but are left out.
+"""
+
+import time
+from dataclasses import dataclass
+
+import tyro
+from peer import peer_rate
+
+from ohhell_agents import load
+from ohhell_agents.evaluation.duplicate import match_batches, summarise
+from ohhell_env import PRESETS, Rules, VectorEnv
+from ohhell_env.engine.state import NOTHING
+
+
+@dataclass(frozen=True)
+class Options:
+    agent: str = "expert"
+    """Who plays against heuristic."""
+    games: int = 1000
+    """Deal sequences."""
+    seconds: float = 2.0
+    """How long the peer is timed."""
+
+
+def match_rate(agent: str, games: int) -> float:
+    """Decisions a second over a whole match, loading and statistics included."""
+    start = time.perf_counter()
+    batches = list(match_batches(agent, "heuristic", Rules(), games, seed=0))
+    summarise(batches)
+    elapsed = time.perf_counter() - start
+    return sum(int((batch.moves != NOTHING).sum()) for batch in batches) / elapsed
+
+
+def seconds_a_decision(name: str, rules: str, count: int) -> float:
+    """The mean over `count` whole games with the agent in every seat."""
+    agent, tables = load(name, rules), VectorEnv(count, rules, seed=0, skip_forced=True)
+    step = tables.reset()
+    agent.act_batch(step.observation, step.action_mask)  # loads the compiled code
+    decisions, spent, finished = 0, 0.0, 0
+    while finished < count:
+        start = time.perf_counter()
+        actions = agent.act_batch(step.observation, step.action_mask)
+        spent += time.perf_counter() - start
+        step = tables.step(actions)
+        decisions, finished = decisions + count, finished + int(step.game_over.sum())
+    return spent / decisions
+
+
+def main(options: Options) -> None:
+    match_rate(options.agent, 1)  # loads the compiled code
+    ours, peer = match_rate(options.agent, options.games), peer_rate(options.seconds)
+    print(f"peer: {peer:,.0f} decisions a second")
+    print(f"{options.agent} against heuristic: {ours:,.0f} a second, {ours / peer:.1f}× the peer")
+    print(f"\n{'a decision':<14}{'heuristic':>12}{'montecarlo':>12}")
+    for rules in PRESETS:
+        quick = seconds_a_decision("heuristic", rules, 128)
+        slow = seconds_a_decision("montecarlo", rules, 4 if rules == "river" else 1)
+        print(f"{rules:<14}{quick * 1e6:>9.2f} µs{slow * 1e3:>9.2f} ms")
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Options))
