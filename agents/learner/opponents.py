@@ -107,7 +107,7 @@ class Lineup:
 def are_legal(actions: Integers, masks: Integers) -> Flags:
     """Whether each row's mask allows its action, which may be any integer."""
     exists = (actions >= 0) & (actions < masks.shape[1])
-    return exists & masks[np.arange(len(masks)), actions * exists].astype(bool)
+    return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))
 
 
 def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:

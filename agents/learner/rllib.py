@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import TransformObservation
 from pettingzoo import AECEnv
-from pettingzoo.utils import BaseWrapper
+from pettingzoo.utils.wrappers.base import BaseWrapper
 
 from ohhell_env.errors import OhHellError, quoted
 from ohhell_env.game import Observation

@@ -48,8 +48,8 @@ class LearnerTables:
     def sight(self) -> Sight:
         """Every learner's turn, in fresh arrays."""
         step = self._current()
-        tallies = (self._seats, self._scores, self._illegal_actions)
-        return Sight(*(array.copy() for array in (step.observation, step.action_mask, *tallies)))
+        tallies = (array.copy() for array in (self._seats, self._scores, self._illegal_actions))
+        return Sight(step.observation.copy(), step.action_mask.copy(), *tallies)
 
     def start(self, seeds: list[int] | None, random: np.random.Generator) -> None:
         step, everywhere = self._tables.reset(seeds), np.ones(len(self._rows), bool)

@@ -1,0 +1,19 @@
+"""What the benchmark hands to a user's trainer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ohhell_agents.loading import AgentLike
+from ohhell_env import Rules
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run to make. A trainer takes this and returns an agent, or what `load` takes."""
+
+    rules: Rules
+    steps: int  # the budget, in decisions learned from
+    seed: int
+    folder: Path  # the trainer's own; after an interruption it is called with the same one
+    report: Callable[[int, AgentLike], None]  # (steps so far, agent): adds to the learning curve

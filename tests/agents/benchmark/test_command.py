@@ -1,0 +1,151 @@
+import dataclasses
+import json
+
+import filelock
+import pytest
+from PIL import Image
+
+from ohhell_agents import play_match
+from ohhell_agents.benchmark import tasks
+from ohhell_agents.cli import main
+from ohhell_agents.training.settings import ALGORITHMS
+from tests.agents.benchmark import trainers
+
+OWN = "tests.agents.benchmark.trainers:"
+TINY = dataclasses.replace(tasks.TASKS["small"], name="tiny-v1", steps=100, games=20, curve_games=8)
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    monkeypatch.setitem(tasks.TASKS, "tiny", TINY)
+    trainers.trials.clear()
+    return tmp_path / "out"
+
+
+def benchmark(out, *algos, seeds=2, more=()):
+    options = ["--tasks", "tiny", "--seeds", str(seeds), "--out", str(out)]
+    return main(["benchmark", *options, "--algos", *algos, *more])
+
+
+def results(out):
+    return json.loads((out / "results.json").read_text())["results"]
+
+
+def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out, capsys):
+    assert benchmark(out, f"{OWN}improving", f"{OWN}erratic") == 0
+    assert [(t.rules, t.steps, t.seed) for t in trainers.trials] == 2 * [
+        (TINY.rules, 100, seed) for seed in (0, 1)
+    ]
+    assert len({trial.folder for trial in trainers.trials}) == 4
+
+    improving, erratic = results(out)
+    good, bad = (
+        play_match(agent, "random", TINY.rules, TINY.games, TINY.deals).margin
+        for agent in ("heuristic", "random")
+    )
+    assert improving["against"]["random"] == {"margin": good, "margin_ci95": 0}
+    assert [run["matches"]["random"]["margin"] for run in erratic["runs"]] == [good, bad]
+    mean, half_width = (good + bad) / 2, 12.7062 * (good - bad) / 2  # Student's t, two values
+    assert erratic["against"]["random"] == pytest.approx(
+        {"margin": mean, "margin_ci95": half_width}, rel=1e-4
+    )
+    first, *_, last = improving["curve"]
+    assert (first["steps"], last["steps"]) == (50, 100)
+    assert first["margin"] < last["margin"] == 0
+    assert [point["steps"] for point in erratic["curve"]] == [100]
+
+    table = (out / "results.md").read_text("utf-8")
+    assert f"| `{OWN}erratic` | 2 | {mean:+.1f} ± {half_width:.1f} |" in table
+    assert table in capsys.readouterr().out
+    assert len(Image.open(out / "curves.png").getcolors(10**6)) > 50
+
+
+def test_it_carries_on_after_an_interruption_and_repeats_nothing(out):
+    assert benchmark(out, f"{OWN}interrupted") == 130
+    assert benchmark(out, f"{OWN}interrupted") == 0
+    finished = results(out)
+    assert benchmark(out, f"{OWN}interrupted") == 0
+    assert results(out) == finished
+    assert [trial.seed for trial in trainers.trials] == [0, 1, 1]
+    for run in finished[0]["runs"]:
+        assert [point["steps"] for point in run["curve"]] == [10, 50, 100]
+
+
+def test_one_seed_has_no_interval_and_another_budget_is_kept_apart(out):
+    assert benchmark(out, f"{OWN}improving", seeds=1) == 0
+    assert benchmark(out, f"{OWN}improving", seeds=1, more=["--steps", "40"]) == 0
+    assert [trial.steps for trial in trainers.trials] == [100, 40]
+    (result,) = results(out)
+    assert result["task"] == "tiny-v1-40-steps"
+    assert result["against"]["random"]["margin_ci95"] is None
+
+
+def test_the_built_in_algorithms_run_on_one_budget(out):
+    assert benchmark(out, *ALGORITHMS, seeds=1, more=["--steps", "5000"]) == 0
+    assert [result["trainer"] for result in results(out)] == list(ALGORITHMS)
+    for result in results(out):
+        (run,) = result["runs"]
+        assert run["curve"][-1]["steps"] >= 5000
+        folder = out / result["task"] / result["trainer"] / "seed-0" / "training"
+        match = play_match(folder, "random", TINY.rules, TINY.games, TINY.deals)
+        assert run["matches"]["random"]["margin"] == match.margin
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--tasks", "rivr"], "did you mean 'river'?); choose from small, river, hard"),
+        (["--algos", "dqn"], "choose from ppo, dmc, nfsp, or package.module:function"),
+        (["--algos", "ppo", "no.such:trainer"], "cannot import no.such:trainer"),
+        (["--algos"], "at least one task and one algorithm"),
+        (["--seeds", "0"], "seeds must be from 1"),
+        (["--steps", "0"], "steps must be from 1"),
+    ],
+)
+def test_mistakes_are_named_before_anything_is_written(out, capsys, more, message):
+    assert main(["benchmark", "--out", str(out), *more]) == 2
+    assert message in capsys.readouterr().err
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("trainer", "message"),
+    [("failing", "ZeroDivisionError"), ("failing", "trainers.py"), ("forgetful", "must return")],
+)
+def test_a_trainers_fault_is_named(out, capsys, trainer, message):
+    assert benchmark(out, OWN + trainer) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_folder_with_other_files_is_left_alone(out, capsys):
+    out.mkdir()
+    (out / "results.json").write_text("mine")
+    assert benchmark(out, f"{OWN}improving") == 2
+    assert "holds other files" in capsys.readouterr().err
+    assert [path.read_text() for path in out.iterdir()] == ["mine"]
+
+
+def test_two_benchmarks_cannot_share_a_folder(out, capsys):
+    out.mkdir()
+    with filelock.FileLock(out / ".ohhell-benchmark.lock"):
+        assert benchmark(out, f"{OWN}improving") == 2
+    assert "another benchmark is running" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ({"version": 2}, "newer ohhell"),
+        ({"curve": [{"steps": 1}]}, "damaged"),
+        ({"curve": []}, "damaged"),
+        ({"matches": {"random": 1}}, "damaged"),
+    ],
+)
+def test_a_damaged_run_is_refused(out, capsys, damage, message):
+    with pytest.MonkeyPatch.context() as patch:  # the picture is slow, and no matter here
+        patch.setattr("ohhell_agents.benchmark.suite.curves_picture", lambda summaries: b"")
+        benchmark(out, f"{OWN}improving", seeds=1)
+    (file,) = out.rglob("run.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | damage))
+    assert benchmark(out, f"{OWN}improving", seeds=1) == 2
+    assert message in capsys.readouterr().err

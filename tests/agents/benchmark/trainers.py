@@ -1,0 +1,40 @@
+"""Trainers that learn nothing, for testing what surrounds them."""
+
+trials = []  # every one that a trainer was given
+
+
+def improving(trial):
+    """Random at half time, and the heuristic at the end."""
+    trials.append(trial)
+    trial.report(trial.steps // 2, "random")
+    trial.report(trial.steps, "heuristic")
+    return "heuristic"
+
+
+def erratic(trial):
+    """Good from even seeds only, and never reports."""
+    trials.append(trial)
+    return "random" if trial.seed % 2 else "heuristic"
+
+
+def interrupted(trial):
+    """Stops once in seed 1, and then goes on from a checkpoint that is behind its last report."""
+    trials.append(trial)
+    checkpoint = trial.folder / "checkpoint"
+    if not checkpoint.exists():
+        trial.report(10, "random")
+        checkpoint.touch()
+        if trial.seed == 1:
+            trial.report(60, "random")
+            raise KeyboardInterrupt
+    trial.report(50, "heuristic")
+    trial.report(trial.steps, "heuristic")
+    return "heuristic"
+
+
+def failing(trial):
+    return 1 / 0
+
+
+def forgetful(trial):
+    return None
