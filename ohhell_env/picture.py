@@ -92,7 +92,7 @@ def _draw_seat(
     canvas.rounded_rectangle(box, 8, PANEL, GOLD if seat == position.turn else None, 2)
     _write(image, (left + 10, top + 17), name, 15, anchor="lm")
     if seat == position.dealer:
-        _write(image, (left + 18 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
+        _write(image, (left + 22 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
     bid = "-" if position.bids[seat] is None else position.bids[seat]
     figures = f"bid {bid}   took {position.tricks[seat]}   score {position.scores[seat]}"
     _write(image, (right - 10, top + 17), figures, 13, GREY, anchor="rm")

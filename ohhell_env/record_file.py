@@ -45,7 +45,7 @@ def read_fields(document: Any) -> dict[str, Any]:
     return {
         "rules": rules,
         "players": checked_names(rules, fields.get("players")),
-        "seed": None if seed is None else in_range("seed", whole_number(seed), 0),
+        "seed": None if _is_blank(seed) else in_range("seed", whole_number(seed), 0),
         "dealer": in_range("dealer", whole_number(fields["dealer"]), 0, rules.players - 1),
         "rounds": tuple(
             _read_round(rules, entry, number) for number, entry in enumerate(fields["rounds"], 1)

@@ -7,8 +7,7 @@ from ohhell_env.game import Game
 from ohhell_env.rounds import Play, Round
 from ohhell_env.rules import Rules
 
-TRUMP_WORDS = {
-    **dict(zip(SUITS, SUIT_NAMES, strict=True)),
+TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) | {
     "none": "none",
     "inversion": "inversion (twos high)",
     None: "to be named",

@@ -1,14 +1,17 @@
 """What the table shows after each deal and each move, and how that is put in words."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
+from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.game import Game
 from ohhell_env.render import TRUMP_WORDS, heading
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
 LONGEST_NAME = 24
+
+Face: TypeAlias = Callable[[str], str]  # how to write a card
 
 
 class Moment(NamedTuple):
@@ -25,12 +28,12 @@ def make_move(game: Game, action: int) -> list[Moment]:
     return [Moment(game.round, seat, move)]
 
 
-def tell(rules: Rules, moment: Moment, names: Sequence[str]) -> str:
+def tell(rules: Rules, moment: Moment, names: Sequence[str], face: Face) -> str:
     """What has just happened. The past tense suits "You" and a name alike."""
     position = moment.position
     if moment.seat is None or moment.move is None:
         return f"{heading(rules, position)}. {names[position.dealer]} dealt."
-    told = f"{names[moment.seat]} {deed(moment.move)}."
+    told = f"{names[moment.seat]} {deed(moment.move, face)}."
     if position.trick or not position.finished_tricks:
         return told
     winner = position.finished_tricks[-1].winner
@@ -39,12 +42,16 @@ def tell(rules: Rules, moment: Moment, names: Sequence[str]) -> str:
     return f"{told} {names[winner]} took the trick."
 
 
-def deed(move: str) -> str:
+def deed(move: str, face: Face) -> str:
     """A move as it reads after a name, or after "would have"."""
     kind, _, trump = move.partition(" ")
     if kind == "trump":
         return f"named {'no trump' if trump == 'none' else TRUMP_WORDS[trump]}"
-    return move if kind == "bid" else f"played {move}"
+    return move if kind == "bid" else f"played {face(move)}"
+
+
+def with_symbol(card: str) -> str:
+    return card[:-1] + SUIT_SYMBOLS[SUITS.index(card[-1])] if card[-1] in SUITS else card
 
 
 def printable(text: str) -> str:

@@ -4,15 +4,22 @@ import warnings
 from typing import NamedTuple
 
 from ohhell_agents.loading import load
-from ohhell_agents.table.moments import printable
+from ohhell_agents.table.moments import Face, deed, printable, short_name
 from ohhell_env.errors import OhHellError, as_integer, quoted
 from ohhell_env.game import Game
 from ohhell_env.rules import Rules
 
 
 class Advice(NamedTuple):
+    agent: str
     move: str
     chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
+
+    def told(self, face: Face, instead_of: str | None = None) -> str:
+        odds = ""
+        if self.chances and instead_of:
+            odds = f" ({self.chances[self.move]:.0%}, against {self.chances[instead_of]:.0%})"
+        return f"{short_name(self.agent)} would have {deed(self.move, face)}{odds}."
 
 
 class Player:
@@ -47,4 +54,4 @@ class Player:
             odds = self._agent.probabilities(game.observe())
             for action in sorted(game.legal_actions(), key=lambda action: -odds[action]):
                 chances[game.actions.name(action)] = float(odds[action])
-        return Advice(move, chances)
+        return Advice(self.name, move, chances)

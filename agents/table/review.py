@@ -1,17 +1,10 @@
 """A recorded game as numbered steps, with the moves where an agent would have differed."""
 
-from typing import NamedTuple
-
-from ohhell_agents.table.moments import Moment, deed, make_move, short_name
-from ohhell_agents.table.players import Player
+from ohhell_agents.table.moments import Moment, make_move, short_name
+from ohhell_agents.table.players import Advice, Player
 from ohhell_env.game import Game
 from ohhell_env.record import Record
 from ohhell_env.render import counted
-
-
-class Difference(NamedTuple):
-    move: str  # the agent's
-    told: str
 
 
 class Review:
@@ -22,7 +15,7 @@ class Review:
         self.names = tuple(map(short_name, record.players))
         self.adviser = None if agent is None else Player(agent, record.rules, seed=0)
         self.round_starts: list[int] = []
-        self.differences: dict[int, Difference] = {}  # by step
+        self.differences: dict[int, Advice] = {}  # by step
         self._steps: list[tuple[Game, int | None]] = []
         self._real_choices = 0
 
@@ -55,8 +48,6 @@ class Review:
         if self.adviser is None or len(game.legal_actions()) == 1:
             return
         self._real_choices += 1
-        made, (move, chances) = game.actions.name(action), self.adviser.advise(game)
-        if move != made:
-            odds = f" ({chances[move]:.0%}, against {chances[made]:.0%})" if chances else ""
-            told = f"{short_name(self.adviser.name)} would have {deed(move)}{odds}."
-            self.differences[len(self._steps)] = Difference(move, told)
+        advice = self.adviser.advise(game)
+        if advice.move != game.actions.name(action):
+            self.differences[len(self._steps)] = advice

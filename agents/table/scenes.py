@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ohhell_agents.table.moments import Moment, tell
+from ohhell_agents.table.moments import Moment, tell, with_symbol
 from ohhell_env.render import TRUMP_WORDS, cards_on_table, ends_game, heading, leaders, status
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
@@ -18,7 +18,7 @@ def scene(
     game_over = ends_game(rules, position)
     return {
         "heading": heading(rules, position),
-        "told": tell(rules, moment, names),
+        "told": tell(rules, moment, names, with_symbol),
         "status": status(rules, position, names),
         "round": position.index,
         "handSize": position.hand_size,
@@ -54,8 +54,3 @@ def score_sheet(finished_rounds: Iterable[Round]) -> list[dict[str, Any]]:
         {"bids": past.bids, "tricks": past.tricks, "points": past.points, "scores": past.scores}
         for past in finished_rounds
     ]
-
-
-def table_facts(rules: Rules, names: Sequence[str]) -> dict[str, Any]:
-    """What holds for a whole game."""
-    return {"rules": rules.name, "handSizes": rules.hand_sizes, "names": names}

@@ -9,8 +9,7 @@ from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
-from ohhell_agents.table.moments import printable
-from ohhell_env.cards import SUIT_SYMBOLS, SUITS
+from ohhell_agents.table.moments import printable, with_symbol
 from ohhell_env.rounds import Round
 
 
@@ -41,13 +40,14 @@ class Screen:
 
     def face(self, card: str) -> str:
         """A card's name with the suit's symbol and colour, where the terminal has them."""
-        if not self._symbols or card[-1] not in SUITS:
-            return card
-        text = card[:-1] + SUIT_SYMBOLS[SUITS.index(card[-1])]
+        text = with_symbol(card) if self._symbols else card
         return Style(color="red").render(text) if self._colour and card[-1] in "DH" else text
 
     def show_sheet(self, sheet: Sequence[Round], names: Sequence[str]) -> None:
         """The score sheet, a row a finished round."""
+        if not sheet:
+            print("No round has been scored yet.")
+            return
         headers = (Column(Text(name), justify="right", overflow="fold") for name in names)
         table = Table(Column("Cards", justify="right"), *headers, box=None, padding=(0, 0, 0, 2))
         for past in sheet:

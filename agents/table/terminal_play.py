@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 
-from ohhell_agents.table.moments import Moment, deed, printable, tell
+from ohhell_agents.table.moments import Moment, tell
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
 from ohhell_agents.table.sitting import PERSON, Sitting
@@ -43,7 +43,7 @@ class TerminalPlay:
     def _narrate(self, moments: Iterable[Moment]) -> None:
         sitting = self._sitting
         for moment in moments:
-            print(tell(sitting.rules, moment, sitting.names))
+            print(tell(sitting.rules, moment, sitting.names, self._screen.face))
             if moment.position.phase == "over":
                 self._screen.show_sheet(sitting.game.finished_rounds, sitting.names)
 
@@ -75,10 +75,10 @@ class TerminalPlay:
         return f"Your {kind} ({' '.join(move.partition(' ')[2] for move in legal)}): "
 
     def _show_hint(self) -> None:
-        move, chances = self._sitting.hint()
+        advice = self._sitting.hint()
         self._show_notes()
-        print(f"Hint: {printable(self._sitting.hints)} would have {deed(move)}.")
-        for option, chance in list(chances.items())[:HINTED_MOVES]:
+        print(f"Hint: {advice.told(self._screen.face)}")
+        for option, chance in list(advice.chances.items())[:HINTED_MOVES]:
             print(f"  {chance:4.0%}  {option}")
 
     def _show_notes(self) -> None:
@@ -90,6 +90,8 @@ class TerminalPlay:
 def read_move(game: Game, entry: str) -> int:
     """The legal action that a typed entry stands for. The error says what is wrong with it."""
     position, number = game.round, whole_number(entry)
+    if position.phase == "play" and isinstance(number, int):
+        raise OhHellError("you must play a card, so give its suit too")
     if position.phase == "trump":
         entry = entry if entry.startswith("trump") else f"trump {entry}"
     elif isinstance(number, int):

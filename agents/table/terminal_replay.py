@@ -66,9 +66,9 @@ class TerminalReplay:
             table = table_text(review.rules, moment.position, review.names, face=self._screen.face)
             print(f"\n{table}")
         if moment.move:
-            print(tell(review.rules, moment, review.names))
+            print(tell(review.rules, moment, review.names, self._screen.face))
         if difference:
-            print(f"  * {difference.told}")
+            print(f"  * {difference.told(self._screen.face, instead_of=moment.move)}")
 
     def _conclude(self) -> None:
         review = self._review

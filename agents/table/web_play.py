@@ -10,9 +10,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ohhell_agents.loading import BUILT_IN
-from ohhell_agents.table.moments import Moment, deed, printable
+from ohhell_agents.table.moments import Moment, printable, with_symbol
 from ohhell_agents.table.recorder import Recorder
-from ohhell_agents.table.scenes import scene, score_sheet, table_facts
+from ohhell_agents.table.scenes import scene, score_sheet
 from ohhell_agents.table.server import application, download, read_body, refusal
 from ohhell_agents.table.sitting import PERSON, Sitting
 from ohhell_env.errors import OhHellError, in_range, one_of
@@ -57,11 +57,9 @@ class WebPlay:
     async def _hint(self, request: Request) -> Response:
         if (await read_body(request)).get("ticket") != self._ticket:
             return _out_of_date()
-        move, chances = self.sitting.hint()
-        told = f"{printable(self.sitting.hints)} would have {deed(move)}."
-        return JSONResponse(
-            {"move": move, "chances": chances, "told": told, "notes": self.sitting.notes}
-        )
+        advice = self.sitting.hint()
+        told = advice.told(with_symbol)
+        return JSONResponse({**advice._asdict(), "told": told, "notes": self.sitting.notes})
 
     async def _new_game(self, request: Request) -> Response:
         body = await read_body(request)
@@ -99,7 +97,8 @@ class WebPlay:
         sitting, rules = self.sitting, self.sitting.rules
         return JSONResponse(
             {
-                **table_facts(rules, sitting.names),
+                "names": sitting.names,
+                "handSizes": rules.hand_sizes,
                 "mode": "play",
                 "rules": self._chosen_rules,
                 "ticket": self._ticket,

@@ -5,8 +5,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ohhell_agents.table.moments import with_symbol
 from ohhell_agents.table.review import Review
-from ohhell_agents.table.scenes import scene, score_sheet, table_facts
+from ohhell_agents.table.scenes import scene, score_sheet
 from ohhell_agents.table.server import application, download
 from ohhell_env.errors import in_range
 from ohhell_env.files import whole_number
@@ -16,11 +17,12 @@ def replay_app(review: Review) -> Starlette:
     async def table(request: Request) -> Response:
         return JSONResponse(
             {
-                **table_facts(review.rules, review.names),
+                "names": review.names,
+                "handSizes": review.rules.hand_sizes,
                 "mode": "replay",
                 "steps": len(review),
                 "roundStarts": review.round_starts,
-                "differences": {step: mark._asdict() for step, mark in review.differences.items()},
+                "differences": list(review.differences),
                 "verdict": review.verdict(),
                 "sheet": score_sheet(review.sheet),
                 "notes": review.adviser.notes if review.adviser else [],
@@ -29,8 +31,12 @@ def replay_app(review: Review) -> Starlette:
 
     async def step(request: Request) -> Response:
         number = in_range("step", whole_number(request.path_params["number"]), 0, len(review) - 1)
-        every_seat = range(review.rules.players)
-        return JSONResponse(scene(review.rules, review.moment(number), review.names, every_seat))
+        moment = review.moment(number)
+        reply = scene(review.rules, moment, review.names, range(review.rules.players))
+        if advice := review.differences.get(number):
+            told = advice.told(with_symbol, instead_of=moment.move)
+            reply["difference"] = {"move": advice.move, "told": told}
+        return JSONResponse(reply)
 
     async def record(request: Request) -> Response:
         return download(review.record)

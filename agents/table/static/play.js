@@ -11,6 +11,7 @@ const QUESTIONS = { bid: "Your bid", rebid: "Bid again", trump: "Name trump" };
 const CALLS = { ...SUIT_NAMES, none: "no trump", inversion: "inversion" };
 
 let table; // the server's last reply
+let showing; // the scene on the table
 let waiting = false; // for the person's move
 let usingKeys = false;
 let typed = { digits: "", time: 0 };
@@ -31,7 +32,7 @@ export function startPlay(reply) {
     if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key plays one card
   });
   onKey(handleKey);
-  window.addEventListener("resize", () => waiting && offerChoices());
+  window.addEventListener("resize", () => (waiting ? offerChoices() : drawScene(table, showing)));
   show(reply, { animate: false });
 }
 
@@ -44,6 +45,7 @@ async function show(reply, { animate = true } = {}) {
   stopWaiting();
   showNotes(reply.notes);
   for (const scene of reply.scenes) {
+    showing = scene;
     showPanel("");
     drawScene(reply, scene, { animate });
     for (const beat of animate ? beatsOf(scene) : []) {

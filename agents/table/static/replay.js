@@ -5,7 +5,7 @@ import { drawScene } from "./table.js";
 
 export function startReplay(facts) {
   const last = facts.steps - 1;
-  const marked = Object.keys(facts.differences).map(Number);
+  const marked = facts.differences;
   let step = 0;
 
   async function go(target) {
@@ -17,7 +17,7 @@ export function startReplay(facts) {
       if (wanted !== step) return; // a later request has overtaken this one
       history.replaceState(null, "", `#${wanted}`);
       drawScene(facts, scene, { animate });
-      narrate(scene, facts.differences[wanted]);
+      narrate(scene);
     } catch (error) {
       say(`Sorry, ${error.message}.`, "error");
     }
@@ -46,10 +46,11 @@ export function startReplay(facts) {
   goToAddress();
 }
 
-function narrate(scene, difference) {
+function narrate(scene) {
+  const { difference } = scene;
   say(scene.leaders ? `${scene.told} ${scene.status}.` : scene.told);
   if (!difference) return;
   byId("status").append(" ", element("mark", "", difference.told));
-  const hand = document.querySelector(`[data-seat="${scene.mover}"]`);
+  const hand = document.querySelector(`[data-seat="${scene.mover}"]:not([hidden])`);
   hand.querySelector(`[data-move="${difference.move}"]`)?.classList.add("advised");
 }

@@ -6,7 +6,7 @@ import { seating } from "./seating.js";
 import { drawSheet } from "./sheet.js";
 
 const NARROWEST_CARD_STEP = 34; // pixels: enough for a finger
-const isNarrow = () => byId("table").clientWidth < 640;
+const NARROW = 720; // pixels: below this, the seats are laid out as for a phone
 
 function put(node, [x, y]) {
   node.style.setProperty("--x", `${x}%`);
@@ -16,18 +16,20 @@ function put(node, [x, y]) {
 
 export function drawScene(facts, scene, { animate = false } = {}) {
   const players = facts.names.length;
-  const places = seating(players, isNarrow());
+  const narrow = byId("main").clientWidth < NARROW;
+  const places = seating(players, narrow);
   const open = scene.seats[1].hand !== null;
-  const fitsAtSeats = !isNarrow() && scene.handSize <= (players > 10 ? 0 : players > 8 ? 7 : 14);
+  const fitsAtSeats = !narrow && scene.handSize <= (players > 10 ? 0 : players > 4 ? 6 : 13);
   byId("heading").textContent = scene.heading;
-  byId("table").className = [
-    players > 5 ? "crowded" : "", isNarrow() ? "narrow" : "", open && fitsAtSeats ? "open" : "",
-  ].join(" ");
+  const looks = { few: players <= 4, crowded: players > 5, narrow, open: open && fitsAtSeats };
+  byId("table").className = Object.keys(looks).filter((look) => looks[look]).join(" ");
   byId("seats").replaceChildren(
     ...places.map((place, seat) => drawSeat(facts, scene, seat, place, fitsAtSeats)),
   );
-  byId("all-hands").hidden = !open || fitsAtSeats;
-  byId("all-hands").replaceChildren(...(byId("all-hands").hidden ? [] : listHands(facts, scene)));
+  const listed = open && !fitsAtSeats;
+  byId("hand").hidden = listed;
+  byId("all-hands").hidden = !listed;
+  byId("all-hands").replaceChildren(...(listed ? listHands(facts, scene) : []));
   drawTrick(scene, places, animate);
   drawTrump(scene);
   drawTally(scene);
@@ -42,9 +44,8 @@ function openHand(scene, seat) {
 }
 
 function listHands(facts, scene) {
-  return facts.names.slice(1).flatMap((name, other) => [
-    element("span", "name", name), openHand(scene, other + 1),
-  ]);
+  return facts.names.map((name, seat) =>
+    element("div", "listed", element("span", "name", name), openHand(scene, seat)));
 }
 
 function drawSeat(facts, scene, seat, place, showHand) {

@@ -1,0 +1,52 @@
+"""Agents for the table's tests, named as `tests.agents.table.players:CLASS`."""
+
+import warnings
+
+import numpy as np
+
+from ohhell_agents import BatchAgent
+
+
+class Lowest(BatchAgent):
+    def __init__(self, rules, seed):
+        super().__init__(rules)
+
+    def choose(self, observations, masks):
+        return masks.argmax(axis=1)
+
+
+class Policy(Lowest):
+    """Likes each legal action half as much as the one before."""
+
+    def probabilities(self, observation):
+        mask = observation["action_mask"]
+        weights = mask * 0.5 ** mask.cumsum()
+        return (weights / weights.sum()).astype(np.float32)
+
+
+class StandIn(Lowest):
+    def __init__(self, rules, seed):
+        super().__init__(rules, seed)
+        warnings.warn("another policy stands in", stacklevel=1)
+
+
+class Revoker(Lowest):
+    """Bids properly, and then plays a card that it may not."""
+
+    def choose(self, observations, masks):
+        return masks.argmin(axis=1) if masks[0, :52].any() else masks.argmax(axis=1)
+
+
+LOWEST, POLICY, STAND_IN, REVOKER = (
+    f"tests.agents.table.players:{agent.__name__}" for agent in (Lowest, Policy, StandIn, Revoker)
+)
+
+
+def play_out(sitting):
+    """Makes the person's last legal move until the game ends, and returns those moves."""
+    moves = []
+    while not sitting.game.over:
+        action = sitting.game.legal_actions()[-1]
+        moves.append(sitting.game.actions.name(action))
+        sitting.play(action)
+    return moves

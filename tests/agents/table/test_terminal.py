@@ -1,0 +1,248 @@
+import io
+import json
+import sys
+
+import pytest
+
+from ohhell_agents.cli import main
+from ohhell_agents.table.recorder import Recorder
+from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.terminal_play import read_move
+from ohhell_env import PRESETS, Game, OhHellError, Rules
+from ohhell_env.record import Record
+from tests.agents.table.players import LOWEST, POLICY, REVOKER, STAND_IN, play_out
+
+SHORT = Rules(players=3, hand_sizes=(3, 2))
+
+
+@pytest.fixture
+def ohhell(monkeypatch, capsys, tmp_path):
+    """Runs a command on piped entries in an empty folder, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "short.json").write_text(json.dumps(SHORT.to_dict()))
+
+    def run(command, entries=(), status=0):
+        data = entries if isinstance(entries, bytes) else "\n".join(entries).encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
+        assert main(command.split()) == status
+        output = capsys.readouterr()
+        return output.err if status else output.out
+
+    return run
+
+
+def finished(rules=SHORT, opponent=LOWEST):
+    sitting = Sitting(rules, [opponent], POLICY, seed=1)
+    return sitting, play_out(sitting)
+
+
+def position(moves, **rules):
+    hands = [["QS", "10H", "2C"], ["3H", "4H", "5D"]]
+    deal = {"hands": hands, "turned": None if rules else "9D"}
+    game = Game(Rules(2, (3,), **rules), dealer=0, deals=[deal])
+    for move in moves:
+        game.step(game.actions.id(move))
+    return game
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_piped_game_is_played_to_the_end_and_recorded(ohhell, tmp_path, preset):
+    rules = Rules() if preset == "river" else Rules.preset(preset, hand_sizes=(1, 6))
+    (tmp_path / "rules.json").write_text(json.dumps(rules.to_dict()))
+    sitting, moves = finished(rules, "random")
+    entries = [move.lower().split()[-1] for move in moves]
+    output = ohhell("play --rules rules.json --opponents random --seed 1 --record g.json", entries)
+    assert "No:" not in output
+    assert "Score sheet" in output
+    assert f"with {max(sitting.game.scores)} points" in output
+    assert Record.load("g.json") == sitting.record()
+
+
+@pytest.mark.parametrize("entry", ["10h", "th", "10♥", "♥10", "10 H"])
+def test_a_card_is_read_in_any_usual_spelling(entry):
+    game = position(["bid 1", "bid 1", "3H"])
+    assert game.actions.name(read_move(game, entry)) == "10H"
+
+
+@pytest.mark.parametrize("entry", ["h", "hearts", "♥", "trump hearts"])
+def test_a_trump_is_read_in_any_usual_spelling(entry):
+    game = position(["bid 1", "bid 2"], trump="auction")
+    assert game.actions.name(read_move(game, entry)) == "trump H"
+
+
+@pytest.mark.parametrize(
+    ("moves", "entry", "reason"),
+    [
+        (["bid 1"], "2", "the bids may not total 3"),
+        (["bid 1"], "9", "a bid is a number from 0 to 3"),
+        (["bid 1"], "-1", "a bid is a number from 0 to 3"),
+        (["bid 1"], "qs", "you must bid"),
+        (["bid 1", "bid 1", "3H"], "qs", "you must follow hearts"),
+        (["bid 1", "bid 1", "3H"], "ah", "you do not hold AH"),
+        (["bid 1", "bid 1", "3H"], "1", "you must play a card"),
+        (["bid 1", "bid 1", "3H"], "10", "you must play a card"),
+        (["bid 1", "bid 1", "3H"], "zz", "'zz' is not a card"),
+    ],
+)
+def test_a_wrong_entry_says_why(moves, entry, reason):
+    with pytest.raises(OhHellError, match=reason):
+        read_move(position(moves), entry)
+
+
+def test_wrong_entries_are_asked_again_and_never_echoed_raw(ohhell):
+    output = ohhell("play --opponents random --seed 1", b"\xff\xfe\n\x1b[2J\n\nhelp\nscore\n0\n")
+    assert output.count("No: a bid is a number from 0 to 7.") == 2
+    assert "\x1b" not in output
+    assert "You bid 0." in output
+
+
+def test_only_the_persons_hand_is_shown(ohhell):
+    words = ohhell("play --opponents random --seed 1").split()
+    own, *others = Game("river", 1).round.hands
+    assert " ".join(own) in " ".join(words)
+    assert not {card for hand in others for card in hand} & set(words)
+
+
+def test_hints_come_from_policies_and_from_other_agents(ohhell):
+    command = "play --rules short.json --opponents random --seed 1 --hints"
+    with_odds = ohhell(f"{command} {POLICY}", ["hint"])
+    assert "would have bid 0.\n   5" in with_odds
+    without = ohhell(f"{command} heuristic", ["hint"])
+    assert "Hint: heuristic would have bid" in without
+    assert "%" not in without
+
+
+def test_a_hint_does_not_change_the_game():
+    sitting = Sitting(SHORT, ["random"], "random", seed=1)
+    sitting.hint()
+    play_out(sitting)
+    assert sitting.record() == finished(opponent="random")[0].record()
+
+
+def test_the_default_opponents_and_hints_are_the_expert(ohhell):
+    output = ohhell("play --seed 1", ["hint", "0", "1"])
+    assert all(f"expert {seat} bid" in output for seat in (1, 2, 3))
+    assert "Hint: expert would have bid" in output
+    assert "%  bid" in output
+    assert "Note:" not in output
+
+
+def test_the_expert_under_other_rules_is_one_calm_note(ohhell):
+    output = ohhell("play --rules five-hundred --seed 1", ["hint"])
+    notes = [line for line in output.splitlines() if line.startswith("Note:")]
+    assert len(notes) == 1
+    assert "generalist" in notes[0]
+
+
+def test_a_warning_from_an_agent_is_shown_once(ohhell):
+    output = ohhell(f"play --opponents {STAND_IN} --hints {STAND_IN}", ["hint"])
+    assert output.count("Note: another policy stands in") == 1
+
+
+@pytest.mark.parametrize("ending", [EOFError, KeyboardInterrupt, "quit"])
+def test_leaving_early_is_clean_and_keeps_the_record(ohhell, monkeypatch, ending):
+    sitting, moves = finished()
+    entries = [*moves[:5], ending]
+
+    def typed(prompt):
+        if isinstance(entry := entries.pop(0), str):
+            return entry
+        raise entry
+
+    monkeypatch.setattr("builtins.input", typed)
+    output = ohhell(f"play --rules short.json --opponents {LOWEST} --seed 1 --record g.json")
+    assert "You left the table in round 2.\nRecorded in g.json" in output
+    game = Record.load("g.json").replay()
+    assert game.finished_rounds == sitting.game.finished_rounds[:1]
+    assert game.round.bids[0] is not None
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--opponents random random", "3 other seats"),
+        ("--opponents", "3 other seats"),
+        ("--opponents heuristik", "did you mean 'heuristic'"),
+        ("--opponents random --hints nobody", "unknown agent 'nobody'"),
+        ("--opponents random --players 13", "players must be from 2 to 12"),
+        ("--opponents random --seed -1", "seed must be at least 0"),
+        ("--opponents random --record short.json", "exists already"),
+        ("--opponents random --record nowhere/g.json", "cannot write"),
+    ],
+)
+def test_mistakes_are_reported_before_the_game(ohhell, flags, message):
+    assert message in ohhell(f"play {flags}", status=2)
+
+
+def test_an_opponents_illegal_move_names_it_and_leaves_the_game_as_it_was():
+    sitting = Sitting(SHORT, [REVOKER], LOWEST, seed=1)
+    with pytest.raises(OhHellError, match="Revoker' chose an illegal action"):
+        while True:
+            before = sitting.record()
+            sitting.play(sitting.game.legal_actions()[0])
+    assert sitting.record() == before
+
+
+def test_a_failed_save_does_not_stop_the_game_and_is_tried_again(tmp_path):
+    sitting, folder = Sitting(SHORT, ["random"], LOWEST, seed=1), tmp_path / "games"
+    folder.mkdir()
+    recorder = Recorder(folder / "g.json", sitting)
+    folder.rename(tmp_path / "moved")
+    play_out(sitting)
+    with pytest.warns(UserWarning, match="cannot write"):
+        recorder.save(sitting)
+    with pytest.raises(OhHellError, match="cannot write"):
+        recorder.report()
+    folder.mkdir()
+    recorder.save(sitting)
+    assert recorder.report().endswith("g.json")
+    assert Record.load(folder / "g.json") == sitting.record()
+
+
+def test_replay_prints_the_whole_game_with_open_hands(ohhell):
+    record = finished()[0].record()
+    record.save("g.json")
+    output = ohhell("replay g.json")
+    assert all(" ".join(hand) in output for entry in record.rounds for hand in entry.hands)
+    assert output.count(" played ") == 15
+    assert "Game over" in output
+
+
+def test_replay_steps_as_told(ohhell):
+    finished()[0].record().save("g.json")
+    output = ohhell("replay g.json", ["", "", "b", "r", "r 1", "r 9", "d", "what", "q"])
+    prompts = [line.split("/")[0] for line in output.splitlines() if line.startswith("[")]
+    assert prompts == ["[0", "[1", "[2", "[1", "[13", "[0", "[0", "[0", "[0"]
+    assert "the round must be from 1 to 2" in output
+    assert "that needs --agent" in output
+
+
+def test_replay_marks_exactly_the_moves_where_the_agent_differs(ohhell):
+    record = finished()[0].record()
+    record.save("g.json")
+    differing = sum(action != game.legal_actions()[0] for game, action in record.positions())
+    lines = ohhell(f"replay g.json --agent {POLICY}").splitlines()
+    marks = [number for number, line in enumerate(lines) if line.startswith("  * ")]
+    assert len(marks) == differing > 0
+    assert all(lines[mark - 1].startswith("You ") and "%" in lines[mark] for mark in marks)
+    assert f"otherwise in {differing} of" in lines[-1]
+
+
+def test_replay_shows_unfinished_games_and_keeps_names_as_text(ohhell):
+    game = Game(SHORT, 1)
+    while not game.step(game.legal_actions()[0]):
+        pass
+    Record.of(game, ["[red]a[/x]", "\x1b[2Jb", "c" * 500]).save("g.json")
+    output = ohhell("replay g.json")
+    assert "[red]a[/x]" in output.split("Score sheet")[1]
+    assert "\x1b" not in output
+    assert "c" * 30 not in output
+    assert "The record ends in round 2" in output
+
+
+def test_replay_refuses_a_damaged_record(ohhell, tmp_path):
+    document = json.loads(finished()[0].record().to_json())
+    document["rounds"][1]["moves"][4] = "bid 0"
+    (tmp_path / "g.json").write_text(json.dumps(document))
+    assert "round 2, move 5" in ohhell("replay g.json", status=2)
+    assert "cannot read" in ohhell("replay missing.json", status=2)

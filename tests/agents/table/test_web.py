@@ -1,0 +1,188 @@
+import json
+import re
+import socket
+import sys
+
+import pytest
+from starlette.testclient import TestClient
+
+from ohhell_agents.cli import main
+from ohhell_agents.table.recorder import Recorder
+from ohhell_agents.table.review import Review
+from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.web_play import WebPlay
+from ohhell_agents.table.web_replay import replay_app
+from ohhell_env import PRESETS, Rules
+from ohhell_env.record import Record
+from tests.agents.table.players import LOWEST, POLICY, play_out
+
+SHORT = Rules(players=3, hand_sizes=(3, 2))
+NEW_GAME = {"rules": "classic", "players": 5, "opponents": ["random"]}
+SEED = 987654321
+
+
+def client_of(app):
+    return TestClient(app, base_url="http://127.0.0.1:8642")
+
+
+def seated(rules=SHORT, record=None):
+    sitting = Sitting(rules, ["random"], POLICY, SEED)
+    web = WebPlay(sitting, SEED, record and Recorder(record, sitting))
+    return web, client_of(web.app())
+
+
+def move(client, table=None):
+    table = table or client.get("/api/table").json()
+    name = next(name for name, reason in table["choices"].items() if reason is None)
+    return client.post("/api/move", json={"move": name, "ticket": table["ticket"]})
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name != "cancellation"])
+def test_no_reply_holds_a_hidden_card_or_the_seed(preset):
+    web, client = seated(Rules.preset(preset, hand_sizes=(4,)))
+    with client:
+        reply = client.get("/api/table")
+        while not web.sitting.game.over:
+            position = web.sitting.game.round
+            hint = client.post("/api/hint", json={"ticket": reply.json()["ticket"]})
+            text = reply.text + hint.text + client.get("/api/record").text
+            text = text.translate(str.maketrans("♣♦♥♠", "CDHS"))
+            words = set(re.findall(r"\w+", text))
+            assert set(position.hands[0]) <= words
+            assert not {card for hand in position.hands[1:] for card in hand} & words
+            assert str(SEED) not in text
+            reply = move(client, reply.json())
+
+
+def test_a_download_holds_finished_rounds_only_until_the_game_is_over(tmp_path):
+    web, client = seated()
+
+    def downloaded():
+        (tmp_path / "g.json").write_bytes(client.get("/api/record").content)
+        return Record.load(tmp_path / "g.json")
+
+    assert client.get("/api/record").status_code == 400
+    for _ in range(4):
+        reply = move(client).json()
+    assert [scene["phase"] for scene in reply["scenes"]].count("over") == 1
+    assert (downloaded().seed, downloaded().rounds) == (None, web.sitting.record().rounds[:1])
+    play_out(web.sitting)
+    assert downloaded() == web.sitting.record()
+
+
+def test_every_move_is_checked():
+    web, client = seated()
+    table, before = client.get("/api/table").json(), web.sitting.record()
+    for name in ("AS", "bid 9", "", None, 3, ["bid 0"], "\ud800"):
+        body = json.dumps({"move": name, "ticket": table["ticket"]})
+        reply = client.post("/api/move", content=body, headers={"content-type": "application/json"})
+        assert (reply.status_code, list(reply.json())) == (400, ["error"])
+    assert web.sitting.record() == before
+
+
+def test_a_ticket_is_good_for_one_move():
+    web, client = seated()
+    table = client.get("/api/table").json()
+    assert [move(client, table).status_code for _ in range(2)] == [200, 409]
+    assert client.post("/api/hint", json={"ticket": table["ticket"]}).status_code == 409
+    assert web.sitting.moves_made == 1
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b"{", b"\xff", b"[" * 1000, b" " * 70_000 + b"{}"])
+def test_a_malformed_request_gets_a_message(body):
+    headers = {"content-type": "application/json"}
+    reply = seated()[1].post("/api/new", content=body, headers=headers)
+    assert reply.status_code == 400
+    assert "the request" in reply.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "other.test"}, 403),
+        ({"host": "127.0.0.1.other.test:8642"}, 403),
+        ({"origin": "http://other.test"}, 403),
+        ({"origin": "http://127.0.0.1:9"}, 403),
+        ({"origin": "null"}, 403),
+        ({"origin": "http://127.0.0.1:8642"}, 200),
+        ({"host": "localhost:9000", "origin": "http://localhost:9000"}, 200),
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(headers, status):
+    web, client = seated()
+    assert client.get("/", headers=headers).status_code == status
+    assert client.get("/api/table", headers=headers).status_code == status
+    assert client.post("/api/new", json=NEW_GAME, headers=headers).status_code == status
+    assert (web.sitting.rules == SHORT) == (status == 403)
+
+
+def test_a_form_from_another_page_cannot_post():
+    headers = {"content-type": "text/plain"}
+    assert seated()[1].post("/api/new", content=json.dumps(NEW_GAME), headers=headers).is_error
+
+
+def test_the_page_may_load_nothing_from_elsewhere():
+    assert "default-src 'self'" in seated()[1].get("/").headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"opponents": [LOWEST]}, "unknown agent"),
+        ({"opponents": ["montecarlo:999999"]}, "unknown agent"),
+        ({"opponents": ["."]}, "unknown agent"),
+        ({"opponents": "random"}, "must be a list"),
+        ({"opponents": []}, "4 other seats"),
+        ({"rules": "pyproject.toml"}, "unknown rules"),
+        ({"players": 13}, "from 2 to 12"),
+    ],
+)
+def test_a_new_game_takes_only_what_is_on_offer(change, message):
+    web, client = seated()
+    assert message in client.post("/api/new", json=NEW_GAME | change).json()["error"]
+    assert web.sitting.rules == SHORT
+
+
+def test_a_new_game_may_use_what_the_command_line_named():
+    web, client = seated()
+    game = {"rules": "custom", "players": 3, "opponents": [POLICY, "random"]}
+    assert client.post("/api/new", json=game).json()["opponents"] == [POLICY, "random"]
+    assert (web.sitting.rules, web.sitting.game.seed) == (SHORT, SEED + 1)
+
+
+def test_each_game_that_was_played_keeps_its_own_record(tmp_path):
+    (tmp_path / "g-2.json").write_text("precious")
+    _, client = seated(record=tmp_path / "g.json")
+    client.post("/api/new", json=NEW_GAME)
+    move(client)
+    client.post("/api/new", json=NEW_GAME | {"players": 6})
+    assert Record.load(tmp_path / "g.json").rules.players == 5
+    assert (tmp_path / "g-2.json").read_text() == "precious"
+    assert Record.load(tmp_path / "g-3.json").rules.players == 6
+
+
+def test_replay_serves_each_step_with_every_hand():
+    sitting = Sitting(SHORT, [LOWEST], LOWEST, seed=1)
+    play_out(sitting)
+    client = client_of(replay_app(Review(sitting.record(), POLICY)))
+    table = client.get("/api/table").json()
+    assert (table["steps"], table["roundStarts"]) == (23, [0, 13])
+    hands = [tuple(seat["hand"]) for seat in client.get("/api/step/13").json()["seats"]]
+    assert tuple(hands) == sitting.game.finished_rounds[1].dealt
+    marked = client.get(f"/api/step/{table['differences'][0]}").json()
+    assert (marked["mover"], marked["difference"]["move"]) == (0, "bid 0")
+    assert [client.get(f"/api/step/{step}").status_code for step in (23, -1, "x")] == [400] * 3
+
+
+def test_a_busy_port_is_reported_before_a_record_is_begun(capsys, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert main(["play", "--web", "--port", port, "--record", str(tmp_path / "g.json")]) == 2
+    assert f"cannot serve on port {port}" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_extra_gets_its_install_command(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert main(["play", "--web"]) == 2
+    assert 'pip install ".[web]"' in capsys.readouterr().err
