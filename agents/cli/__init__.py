@@ -1,8 +1,10 @@
 """The `ohhell` command. Each subcommand is a module here with `Options` and `run(options)`.
 
-Those modules import numba and torch inside `run`, so that `--help` is quick.
+Those modules import numba and torch inside `run`, so that `--help` is quick. A module may also
+have `stored_defaults(options)`, for what the flags that were not given should stand for.
 """
 
+import functools
 import importlib
 import os
 import sys
@@ -35,7 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     try:
         command = importlib.import_module(f"{__name__}.{one_of('command', name, COMMANDS)}")
-        options = tyro.cli(command.Options, args=rest, prog=f"ohhell {name}")
+        parse = functools.partial(tyro.cli, command.Options, args=rest, prog=f"ohhell {name}")
+        options = parse()
+        if hasattr(command, "stored_defaults") and (stored := command.stored_defaults(options)):
+            options = parse(default=stored)
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             command.run(options)

@@ -62,6 +62,8 @@ class PolicyAgent(BatchAgent):
     @torch.no_grad()
     def _scores(self, views: Games) -> NDArray[Any]:
         """(slots, views), with minus infinity where a view has no move."""
-        scores = self.network(self.network.describe(self.rules, views, self._dtype))[0].cpu().numpy()
+        scores = (
+            self.network(self.network.describe(self.rules, views, self._dtype))[0].cpu().numpy()
+        )
         in_use = np.arange(len(scores))[:, None] < views["legal_count"]
         return np.where(in_use, np.nan_to_num(scores), -np.inf)

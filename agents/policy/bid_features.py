@@ -19,7 +19,11 @@ def describe_bid(
     surplus = bid - view.size
     for seat in range(1, spec.players):
         surplus += max(view.bids[seat], 0)
-    row.total[0], row.total[1], row.total[2] = surplus > 0, surplus == 0, max(-2, min(surplus / 4, 2))
+    row.total[0], row.total[1], row.total[2] = (
+        surplus > 0,
+        surplus == 0,
+        max(-2, min(surplus / 4, 2)),
+    )
     for offset in range(5):
         row.payoffs[offset] = payoffs[bid, max(0, min(bid + offset - 2, view.size))]
     # A bell curve around the estimate turns any scoring into one comparable number.

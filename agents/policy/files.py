@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents.policy.shape import Shape
 from ohhell_env import OhHellError, Rules
-from ohhell_env.errors import in_range, quoted
+from ohhell_env.errors import in_range, quoted, unknown
 from ohhell_env.files import file_label, parse_json, write_atomically
 from ohhell_env.observation import OBSERVATION_VERSION
 from ohhell_env.rules_file import rules_from_fields
@@ -58,6 +58,13 @@ def policy_path(name: object) -> Path | None:
     if not isinstance(name, str | os.PathLike) or not os.path.exists(name):  # noqa: PTH110
         return None
     return Path(name, POLICY_NAME) if Path(name).is_dir() else Path(name)
+
+
+def find_policy(name: str | os.PathLike[str]) -> Path:
+    if (path := policy_path(name)) is None:
+        error = unknown("policy", os.fspath(name), SHIPPED)
+        raise OhHellError(f"{error}, or the path of a policy file or run folder")
+    return path
 
 
 def write_policy(path: Path, header: Header, weights: Arrays) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 
 from ohhell_agents.policy.agent import PolicyAgent
-from ohhell_agents.policy.files import SHIPPED, policy_path, read_header, read_weights
+from ohhell_agents.policy.files import find_policy, read_header, read_weights
 from ohhell_agents.policy.network import Network
-from ohhell_env import OhHellError, Rules
-from ohhell_env.errors import quoted, unknown
+from ohhell_env import Rules
+from ohhell_env.errors import quoted
 from ohhell_env.rules import FIELDS
 
 
@@ -31,13 +31,6 @@ def load_policy(
             f"badly: these differ in {differences}"
         )
     return PolicyAgent(load_network(path), rules, seed, temperature)
-
-
-def find_policy(name: str | os.PathLike[str]) -> Path:
-    if (path := policy_path(name)) is None:
-        error = unknown("policy", os.fspath(name), SHIPPED)
-        raise OhHellError(f"{error}, or the path of a policy file or run folder")
-    return path
 
 
 def load_network(path: Path) -> Network:

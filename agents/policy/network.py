@@ -75,5 +75,7 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and has_instructions()
+        native = (
+            device.type == "cpu" and torch.backends.mkldnn.is_available() and has_instructions()
+        )
     return torch.bfloat16 if native else torch.float32

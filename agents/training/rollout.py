@@ -43,11 +43,12 @@ class Turn(NamedTuple):
     decisions: Decisions
     open_hands: Tensor  # for a critic only
     players: Integers  # a number for each seat of each table
+    luck: Floats  # drawn from 0 to 1 for each such seat, and the same all through its round
 
     @classmethod
     def join(cls, turns: Sequence[Self]) -> Self:
-        decisions, open_hands, players = zip(*turns, strict=True)
-        return cls(Decisions.join(decisions), torch.cat(open_hands), np.concatenate(players))
+        decisions, open_hands, *arrays = zip(*turns, strict=True)
+        return cls(Decisions.join(decisions), torch.cat(open_hands), *map(np.concatenate, arrays))
 
 
 # Gives each decision's chosen slot, and (notes, decisions) of whatever the algorithm wants kept.
@@ -83,6 +84,7 @@ class _Group:
         self.step = self.env.reset(first_round=rounds)
         self.learner_seats = random.integers(self.rules.players, size=count)
         self.units = payoffs_of(self.rules).unit[np.array(self.rules.hand_sizes)[rounds]]
+        self.luck = random.random((count, self.rules.players), np.float32)
         self.playing = np.ones(count, bool)
         self.outcomes = np.zeros((count, self.rules.players), np.float32)
 
@@ -155,13 +157,14 @@ def _look(
 ) -> tuple[Integers, Games, Turn]:
     rules, tables = group.rules, np.flatnonzero(group.playing)
     views = views_of(rules, group.step.observation.take(tables, axis=0))
-    games = group.env.games.take(tables)
+    games, seats = group.env.games.take(tables), group.step.seat[tables]
     few = len(tables) // _TELL_SAMPLE
     tally_tells(spec_of(rules), views[:few], games, network.factors, np.empty(1, BELIEF), tally)
     turn = Turn(
         network.describe(rules, views, dtype),
         describe_open_hands(rules, games).to(network.device, dtype),
-        group.first_player + tables * rules.players + group.step.seat[tables],
+        group.first_player + tables * rules.players + seats,
+        group.luck[tables, seats],
     )
     return tables, views, turn
 
