@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Self
 
 from ohhell_env.cards import DECKS, pack
@@ -186,7 +186,8 @@ class Rules:
         return next((s for s in _SHAPES if s(self.largest_hand) == self.hand_sizes), None)
 
     def _checked_schedule(self, hand_sizes: Iterable[int]) -> tuple[int, ...]:
-        if not isinstance(hand_sizes, Iterable) or isinstance(hand_sizes, str | bytes | Mapping):
+        is_many = isinstance(hand_sizes, Iterable) and getattr(hand_sizes, "ndim", 1) > 0
+        if not is_many or isinstance(hand_sizes, str | bytes | Mapping | Set):
             raise OhHellError(
                 f"hand_sizes must be a list with one size a round, not {quoted(hand_sizes)}"
             )
@@ -215,7 +216,8 @@ FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
 
 
 def _checked_switch(name: str, value: object) -> bool:
-    if not isinstance(value, bool) and getattr(value, "dtype", None) != "bool":
+    is_numpy_bool = getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", 1) == 0
+    if not isinstance(value, bool) and not is_numpy_bool:
         raise OhHellError(f"{name} must be true or false, not {quoted(value)}")
     return bool(value)
 

@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from ohhell_env.errors import OhHellError, quoted, unknown
@@ -27,7 +26,8 @@ _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
-_TOML_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|[\w-]+|[^\S\n]|.""")
+_SPACED_KEY = re.compile(r"^ *+[A-Za-z]++(?: ++[A-Za-z]++)++(?= *=)", re.MULTILINE)
+_TOKEN = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|[\w-]+|[^\S\n]|.""")
 
 
 def load_rules(rules: RulesLike = "river", /, **changes: Any) -> Rules:
@@ -57,9 +57,9 @@ def rules_from_fields(fields: Any) -> Rules:
 
 
 def _read_file(path: str | os.PathLike[str]) -> Rules:
-    text, label = read_text(path, _KIND, MAX_BYTES), file_label(path, _KIND)
-    # No TOML starts with a brace, so the content settles it where the extension misleads.
-    if text.lstrip().startswith("{") or Path(path).suffix.lower() == ".json":
+    text, label = _tidy(read_text(path, _KIND, MAX_BYTES)), file_label(path, _KIND)
+    # No TOML starts with a brace, so the content tells the format more surely than the name does.
+    if text.lstrip().startswith("{"):
         fields = parse_json(text, label.removeprefix("the "), MAX_DEPTH)
     else:
         fields = _parse_toml(text, label)
@@ -69,21 +69,26 @@ def _read_file(path: str | os.PathLike[str]) -> Rules:
         raise OhHellError(f"{label}: {error}") from None
 
 
-def _parse_toml(text: str, label: str) -> dict[str, Any]:
-    depth = dots = 0
+def _tidy(text: str) -> str:
+    """Outside strings and comments: `True` in lower case, and odd spaces as plain ones."""
 
     def tidy(match: re.Match[str]) -> str:
-        nonlocal depth, dots
         token = match[0]
+        if token.lower() in ("true", "false", "null"):
+            return token.lower()
+        return " " if token.isspace() else token
+
+    return _TOKEN.sub(tidy, text)
+
+
+def _parse_toml(text: str, label: str) -> dict[str, Any]:
+    depth = dots = 0
+    for token in _TOKEN.findall(text):
         depth += (token in ("[", "{")) - (token in ("]", "}"))
         dots = 0 if token in ("=", ",") else dots + (token == ".")  # a.b.c nests too
         if max(depth, dots) > MAX_DEPTH:
             raise OhHellError(f"{label} is nested deeper than the limit of {MAX_DEPTH} levels")
-        if token.isspace():
-            return " "
-        return token.lower() if token.lower() in ("true", "false") else token
-
-    text = _TOML_TOKEN.sub(tidy, text)
+    text = _SPACED_KEY.sub(lambda key: "_".join(key[0].split()), text)
     try:
         fields = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

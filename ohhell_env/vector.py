@@ -208,8 +208,8 @@ def _as_array(given: Any) -> NDArray[Any]:
     """Lists keep their own objects, so that one float or boolean among integers is noticed."""
     if isinstance(given, np.ndarray):
         return given
-    if hasattr(given, "detach"):  # a torch tensor, on any device
-        return np.asarray(given.detach().cpu())
+    if hasattr(given, "detach"):  # a torch tensor, on any device; NumPy has no bfloat16
+        return np.asarray((given.float() if given.is_floating_point() else given).detach().cpu())
     return np.array(given, object)
 
 

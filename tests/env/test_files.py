@@ -1,0 +1,104 @@
+import errno
+import os
+
+import pytest
+
+from ohhell_env import OhHellError
+from ohhell_env.files import parse_json, read_text, whole_number, write_atomically
+
+TEXT = "# José’s rules\nplayers = 5\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        "utf-8",
+        "utf-8-sig",
+        "cp1252",
+        *(f"utf-{n}{e}" for n in (16, 32) for e in ("", "-le", "-be")),
+    ],
+)
+def test_text_is_read_in_any_usual_encoding(tmp_path, encoding, line_end):
+    (tmp_path / "text").write_bytes(TEXT.replace("\n", line_end).encode(encoding))
+    assert read_text(tmp_path / "text", "note", 1000) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda path: None, "No such file"),
+        (os.mkdir, "it is a folder"),
+        (os.mkfifo, "not a regular file"),
+        (lambda path: path.write_bytes(b"x" * 101), "limit of 100 bytes"),
+        (lambda path: path.write_bytes(b"PK\3\4\0\0\x81"), "is not text"),
+        (lambda path: path.write_bytes(TEXT.encode("utf-16")[:-1]), "is not text"),
+    ],
+)
+def test_what_is_not_a_text_file_is_refused(tmp_path, make, message):
+    make(tmp_path / "odd")
+    with pytest.raises(OhHellError, match=f"the note '.*odd'.*{message}"):
+        read_text(tmp_path / "odd", "note", 100)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" \n", "is empty"),
+        ('{\n"a": 1\n"b": 2}', "line 3"),
+        ('{"a": 1, "a": 2}', "'a' appears twice"),
+        ("[[[[1]]]]", "limit of 3 levels"),
+        ("[" * 100_000, "limit of 3 levels"),
+        ('"' + '\\"' * 100_000, "Unterminated string"),
+        ("NaN", "not a finite number"),
+        ("1e999", "not a finite number"),
+        ("9" * 5000, "too long"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_faults_in_json(text, message):
+    with pytest.raises(OhHellError, match=message):
+        parse_json(text, "note", 3)
+
+
+def test_brackets_in_strings_are_not_nesting():
+    assert parse_json('[["\\"[[[["]]', "note", 2) == [['"[[[[']]
+
+
+def test_whole_numbers():
+    assert repr([whole_number(five) for five in (5, 5.0, "5", " +5 ", "5.0", "５")]) == repr(
+        [5] * 6
+    )
+    assert whole_number("−3") == -3
+    for other in (5.5, "5.5", "1,000", "1.000", "five", "", True, None, 1e300):
+        assert whole_number(other) is other
+
+
+def test_writing_replaces_the_content_and_nothing_else(tmp_path):
+    target, link = tmp_path / "file", tmp_path / "link"
+    write_atomically(target, b"old")
+    target.chmod(0o600)
+    link.symlink_to(target)
+    write_atomically(link, b"new")
+    assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"new", 0o600)
+    assert link.is_symlink()
+    assert sorted(tmp_path.iterdir()) == [target, link]
+
+
+def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(tmp_path / "file", b"old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OhHellError, match=r"cannot write .*file.*No space left"):
+        write_atomically(tmp_path / "file", b"new")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_only_regular_files_are_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path, tmp_path / "pipe", tmp_path / "no folder" / "file"):
+        with pytest.raises(OhHellError, match="cannot write"):
+            write_atomically(path, b"new")
+    assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]

@@ -1,0 +1,217 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ohhell_env
+from ohhell_env import Game, OhHellError, VectorEnv
+from tests.env.playing import any_rules, random_actions, seeded, seeds, sights
+
+SHORT = {"hand_sizes": [3, 1, 2]}
+
+
+def frozen(step):
+    return [array.tobytes() for array in step]
+
+
+def history(tables, step, steps=60):
+    generator, seen = np.random.default_rng(0), []
+    for _ in range(steps):
+        step = tables.step(random_actions(step.action_mask, generator))
+        seen.append(frozen(step))
+    return seen
+
+
+def started(count=3, **options):
+    tables = VectorEnv(count, seed=0, **SHORT, **options)
+    return tables, tables.reset()
+
+
+@seeded(40)
+@given(any_rules, seeds, st.sampled_from(["points", "relative", "win"]), st.booleans())
+def test_it_plays_the_same_games_as_the_aec_environment(rules, seed, reward, skip_forced):
+    tables = VectorEnv(2, rules, reward, seed=[1, seed], skip_forced=skip_forced)
+    env = ohhell_env.env(rules, reward, skip_forced=skip_forced)
+    env.reset(seed=seed)
+    step, generator, games = tables.reset(), np.random.default_rng(seed), 0
+    while games < 2:
+        seen = env.last()[0]
+        assert env.agent_selection == f"player_{step.seat[1]}"
+        assert seen["observation"].tobytes() == step.observation[1].tobytes()
+        assert seen["action_mask"].tobytes() == step.action_mask[1].tobytes()
+        assert env.state().tobytes() == tables.state()[1].tobytes()
+        actions = random_actions(step.action_mask, generator)
+        step = tables.step(actions)
+        env.step(actions[1])
+        assert step.action_mask.any(axis=1).all()
+        assert step.rewards[1].tolist() == list(env.rewards.values())
+        assert step.scores[1].tolist() == list(env.game.scores)
+        assert step.game_over[1] == env.game.over
+        if step.round_over[1]:
+            past = env.game.finished_rounds[-1]
+            assert (tuple(step.bids[1]), tuple(step.tricks[1])) == (past.bids, past.tricks)
+            assert step.hand_size[1] == past.hand_size
+        if env.game.over:
+            games += 1
+            env.reset()
+
+
+def test_rounds_and_games_end_when_they_should():
+    (tables, step), endings = started(), []
+    for move in range(1, 73):
+        step = tables.step(step.action_mask.argmax(axis=1))
+        if step.round_over.any():
+            endings.append((move, step.round_over.all(), step.game_over.all()))
+    expected = [(16, True, False), (24, True, False), (36, True, True)]
+    assert endings == expected + [(move + 36, *flags) for move, *flags in expected]
+
+
+@pytest.mark.parametrize("threads", [2, 3, 64])
+def test_results_do_not_depend_on_the_thread_count(threads):
+    one, many = (started(7, threads=count, skip_forced=True) for count in (1, threads))
+    assert history(*many) == history(*one)
+
+
+def test_equal_seeds_give_equal_deals_whatever_is_played():
+    tables = VectorEnv(3, seed=[5, 5, 6], **SHORT)
+    step, generator = tables.reset(), np.random.default_rng(0)
+    for _ in range(72):
+        same, twin, other = (tables.game(table).round for table in range(3))
+        assert same.dealt == twin.dealt != other.dealt
+        step = tables.step(random_actions(step.action_mask, generator))
+
+
+def test_a_table_does_not_depend_on_how_many_there_are():
+    assert np.array_equal(started(9)[1].observation[:3], started(3)[1].observation)
+
+
+def test_reset_repeats_with_a_seed_and_moves_on_without():
+    tables, step = started()
+    first = frozen(step)
+    history(tables, step)
+    assert frozen(tables.reset(seed=0)) == first
+    assert frozen(tables.reset()) != first
+
+
+def test_a_game_can_start_at_a_later_round():
+    tables = VectorEnv(2, seed=[4, 4], **SHORT)
+    step = tables.reset(first_round=[0, 1])
+    for _ in range(16):
+        step = tables.step(step.action_mask.argmax(axis=1), where=[True, False])
+    reached, begun = tables.game(0).round, tables.game(1).round
+    assert (begun.index, begun.dealer, begun.dealt) == (1, reached.dealer, reached.dealt)
+    assert begun.scores == (0, 0, 0, 0)
+
+
+def test_tables_left_out_keep_their_observation_and_are_paid_nothing():
+    tables, step = started(scoring="basic")
+    for _ in range(16):
+        step = tables.step(step.action_mask.argmax(axis=1))
+    assert step.rewards.any(axis=1).all()
+    before = step.observation.copy()
+    step = tables.step([52, 999, -1], where=np.array([True, False, False]))
+    assert (step.observation != before).any(axis=1).tolist() == [True, False, False]
+    assert not step.rewards.any() and not step.round_over.any()
+
+
+def test_where_may_be_one_of_the_steps_own_arrays():
+    (tables, step), (twin, _) = started(), started()
+    for _ in range(16):
+        actions = step.action_mask.argmax(axis=1)
+        step, _ = tables.step(actions), twin.step(actions)
+    assert frozen(tables.step([52] * 3, where=step.round_over)) == frozen(twin.step([52] * 3))
+
+
+@pytest.mark.parametrize(
+    "clone", [VectorEnv.copy, copy.copy, lambda tables: pickle.loads(pickle.dumps(tables))]
+)
+def test_a_copy_continues_identically(clone):
+    tables, step = started(threads=2)
+    history(tables, step, 20)
+    twin = clone(tables)
+    assert history(twin, step) == history(tables, step)
+    assert frozen(twin.reset()) == frozen(tables.reset())
+
+
+def test_one_table_can_be_taken_out_as_a_game():
+    tables = VectorEnv(2, seed=[3, 4])
+    before = frozen(tables.reset())
+    game = tables.game(1)
+    assert sights(game) == sights(Game("river", 4))
+    game.step(52)
+    assert frozen(tables.step([0, 0], where=[False, False])) == before
+    assert sights(tables.game(1)) != sights(game)
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        [52, 53, 54],
+        range(52, 55),
+        np.array([52, 53, 54], np.uint8),
+        np.array([52, 53, 54], ">i8"),
+        np.array([52, 0, 53, 0, 54])[::2],
+        np.broadcast_to(np.array([52, 53, 54]), (3,)),
+        torch.tensor([52, 53, 54], dtype=torch.int32),
+        [np.int16(52), torch.tensor(53), 54],
+    ],
+)
+def test_any_integers_are_actions(actions):
+    assert frozen(started()[0].step(actions)) == frozen(started()[0].step(np.arange(52, 55)))
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [
+        ([52, 52, 0], r"table 2: action 0 \(2C\) is illegal .* the legal actions are 52"),
+        ([52, -1, 52], "table 1: action -1 is illegal"),
+        ([52, 52 + 64, 52], "table 1: action 116 is illegal"),
+        ([52, 52 + 2**64, 52], "table 1: action .* is illegal"),
+        ([52, 52.0, 52], "table 1: .* must be an integer"),
+        ([52, 52, True], "table 2: .* must be an integer"),
+        ([52, [52], 52], "table 1: .* must be an integer"),
+        (np.full(3, 52.0), "table 0: .* must be an integer"),
+        (torch.full((3,), 52.0, dtype=torch.bfloat16), "table 0: .* must be an integer"),
+        ([52, 52], r"must have shape \(3,\), not \(2,\)"),
+        (np.full((3, 1), 52), "must have shape"),
+        (52, "must have shape"),
+    ],
+)
+def test_one_bad_action_changes_no_table(actions, message):
+    tables, step = started()
+    before = frozen(step), tables.games.tobytes()
+    with pytest.raises(OhHellError, match=message):
+        tables.step(actions)
+    assert (frozen(step), tables.games.tobytes()) == before
+
+
+def test_writing_into_the_mask_makes_no_action_legal():
+    tables, step = started()
+    step.action_mask[:] = 1
+    with pytest.raises(OhHellError, match="table 0: action 0"):
+        tables.step([0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: VectorEnv(0), "tables must be from 1"),
+        (lambda: VectorEnv(10**12), "tables must be from 1"),
+        (lambda: VectorEnv(2, threads=0), "threads must be from 1"),
+        (lambda: VectorEnv(2, reward="score"), "unknown reward"),
+        (lambda: VectorEnv(2, seed=[1]), "1 entries for 2 tables"),
+        (lambda: VectorEnv(2, seed=[1, -1]), "seed must be at least 0"),
+        (lambda: VectorEnv(2).step([52, 52]), r"call reset\(\) first"),
+        (lambda: VectorEnv(2).state(), r"call reset\(\) first"),
+        (lambda: VectorEnv(2).reset(first_round=13), "first_round must be from 0 to 12"),
+        (lambda: started()[0].step([52] * 3, where=[0, 1, 2]), "where must be 3 booleans"),
+        (lambda: started()[0].game(3), "table must be from 0 to 2"),
+    ],
+)
+def test_other_mistakes(call, message):
+    with pytest.raises(OhHellError, match=message):
+        call()
