@@ -1,6 +1,6 @@
 """How fast agents are evaluated, against the peer, and what a move costs the scripted players.
 
-    python benchmarks/evaluation.py [--agent expert] [--games 1000]
+    python -m benchmarks.evaluation [--agent expert] [--games 1000]
 
 Only real choices count as decisions: forced moves are made too, but are left out.
 """
@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 
 import tyro
-from peer import peer_rate
 
+from benchmarks.peer import peer_rate
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import match_batches, summarise
 from ohhell_env import PRESETS, Rules, VectorEnv

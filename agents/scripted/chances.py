@@ -4,7 +4,8 @@ Each card gets two chances of taking a trick: one if its holder tries to win wit
 the holder tries not to. Their sums are the most and the fewest tricks that the hand can be steered
 to. Every kernel here is for the seat to act, and reads no other hand.
 
-The constants were fitted by self-play, over a mix of rule sets from 2 to 12 players.
+The constants were fitted to win in self-play, over a mix of rule sets from 2 to 12 players. So they
+are weights that play well together, and not measured frequencies.
 """
 
 import math
@@ -75,14 +76,13 @@ _SHORTENING = 2.1  # how much each earlier round of a suit adds to the risk of a
 _LED_AT_ONCE = 0.23  # the chance that another seat leads a given side suit
 _LED_LATER = 0.087  # how fast that grows with the tricks left, when the card should win
 _CAUGHT_LATER = 0.26  # and when it should not
-_CANCELLED = 1.2  # what a stronger card counts for when copies cancel
-_TWIN = 0.4  # and what a copy of the card itself counts for
+_TWIN = 0.4  # how much of a stronger card a copy is, when copies cancel
 _BID_SPREAD = 2.0  # these two scale the variance of a hand's tricks
 _PLAY_SPREAD = 6.5
 _DOUBT = 0.0023  # added to that variance, so that even a certain hand prefers a margin of safety
-_OVERTAKES = 0.95  # the chance that a seat which wants tricks plays higher when it has the choice
-_OVERTAKES_ANYWAY = 0.75  # and that one which has its bid does
-_RUFFS = 0.087
+_OVERTAKES = 0.95  # the danger from a later seat that wants tricks and is free to play higher
+_OVERTAKES_ANYWAY = 0.75  # and from one that has its bid
+_RUFFS = 0.087  # the same two, for a seat that could trump
 _RUFFS_ANYWAY = 0.042
 
 
@@ -143,6 +143,7 @@ def chance_of_at_least(notes: Notes, tricks: int, lead: int, aim: int, without: 
     gone = 0.0 if without == NOTHING else notes.chances[without, lead, aim]
     excess = notes.mean[lead, aim] - gone - tricks + 0.5
     variance = notes.variance[lead, aim] - gone * (1 - gone)
+    # A cheap S-curve, which is exact for one card when `spread` is 1.
     return 0.5 + 0.5 * excess / math.sqrt(excess * excess + notes.spread * variance + _DOUBT)
 
 
@@ -190,9 +191,9 @@ def _count_cards(spec: Spec, game: GameRecord, notes: Notes) -> None:
         notes.in_suit[suit] = 0
     suits, hidden = spec.suit[game.trump], 0
     for card in range(spec.kinds):
-        suit = np.uint8(suits[card])  # an unsigned index skips the test for a negative one
-        notes.before[card] = notes.in_suit[suit]
-        notes.in_suit[suit] += notes.unseen[card]
+        index = np.uint8(suits[card])  # unsigned, to skip the test for a negative index
+        notes.before[card] = notes.in_suit[index]
+        notes.in_suit[index] += notes.unseen[card]
         hidden += notes.unseen[card]
     share = game.held[game.turn] / hidden
     notes.density = share * (1 + share)
@@ -204,7 +205,7 @@ def _stronger(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
     before, copies = notes.before[card], notes.unseen[card]
     after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
     stronger = before if game.trump == INVERSION else after
-    return _CANCELLED * stronger + _TWIN * copies if spec.cancel else 1.0 * stronger
+    return stronger + _TWIN * copies * spec.cancel
 
 
 @kernel

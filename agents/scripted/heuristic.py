@@ -18,6 +18,7 @@ from ohhell_agents.scripted.chances import (
     new_notes,
     rate_hand,
 )
+from ohhell_agents.scripted.integers import wide
 from ohhell_agents.views import views_of
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec, Specs, spec_of
@@ -63,7 +64,7 @@ def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
     lead, exceeds = ON_LEAD if game.turn == game.leader else OFF_LEAD, notes.exceeds
     for aim in range(2):
         for tricks in range(game.size + 1):
-            exceeds[aim, tricks] = chance_of_at_least(notes, tricks, lead, aim, np.int64(NOTHING))
+            exceeds[aim, tricks] = chance_of_at_least(notes, tricks, lead, aim, wide(NOTHING))
         exceeds[aim, game.size + 1] = 0
     for bid in range(game.size + 1):
         points, target = spec.points[game.size, bid], _target(spec, game, bid)
@@ -104,17 +105,15 @@ def _choose_in_auction(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 @kernel
 def _choose_card(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     rate_hand(spec, game, notes)
-    need = _target(spec, game, np.int64(game.bids[game.turn])) - game.tricks[game.turn]
+    need = _target(spec, game, wide(game.bids[game.turn])) - game.tricks[game.turn]
     at_stake = 1 + game.carried
     best, best_value = NOTHING, -math.inf
     for slot in range(game.legal_count):
-        card = np.int64(game.legal[slot])
+        card = wide(game.legal[slot])
         wins = chance_now(spec, game, notes, card)
-        value = (1 - wins) * _chance_of_exactly(game, notes, need, np.int64(OFF_LEAD), card)
+        value = (1 - wins) * _chance_of_exactly(game, notes, need, wide(OFF_LEAD), card)
         if wins > 0 and need >= at_stake:
-            after_winning = _chance_of_exactly(
-                game, notes, need - at_stake, np.int64(ON_LEAD), card
-            )
+            after_winning = _chance_of_exactly(game, notes, need - at_stake, wide(ON_LEAD), card)
             value += wins * (after_winning + _BIRD_IN_HAND)
         if value > best_value or (value == best_value and card < best):  # `legal` has no order
             best, best_value = card, value
@@ -124,10 +123,10 @@ def _choose_card(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 @kernel
 def _chance_of_exactly(game: GameRecord, notes: Notes, tricks: int, lead: int, played: int) -> Any:
     """That the rest of the hand can take this many tricks, and need take no more."""
-    enough = chance_of_at_least(notes, tricks, lead, np.int64(MOST), played)
+    enough = chance_of_at_least(notes, tricks, lead, wide(MOST), played)
     if tricks + 1 >= game.held[game.turn]:
         return enough
-    return enough - chance_of_at_least(notes, tricks + 1, lead, np.int64(FEWEST), played)
+    return enough - chance_of_at_least(notes, tricks + 1, lead, wide(FEWEST), played)
 
 
 @kernel
@@ -138,7 +137,7 @@ def _target(spec: Spec, game: GameRecord, bid: int) -> Any:
     by missing widely.
     """
     points, taken = spec.points[game.size, bid], game.tricks[game.turn]
-    best = np.int64(taken)
+    best = wide(taken)
     for tricks in range(taken + 1, taken + game.carried + game.held[game.turn] + 1):
         farther = abs(tricks - bid) > abs(best - bid)
         if points[tricks] > points[best] or (points[tricks] == points[best] and farther):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ohhell_agents.agent import BatchAgent
 from ohhell_agents.scripted.chances import Notes, has_final_bid, new_notes
 from ohhell_agents.scripted.heuristic import best_bid, choose_move, value_bids
+from ohhell_agents.scripted.integers import wide
 from ohhell_agents.scripted.sampler import (
     MAX_SAMPLES,
     Sampler,
@@ -32,7 +33,8 @@ from ohhell_env.seeds import game_seed
 DEFAULT_DEALS = 160
 
 _DEALT, _SCRATCH = range(2)  # the two game records that a search works in
-_STIRRING = 2
+_TOTAL = np.dtype([("move", np.int64), ("margin", np.int64)])  # summed over the deals so far
+_STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _PATIENCE = 24  # deals drawn before any one will do, however odd it makes the bids look
 _BID_SLACK = 0.07  # a bid that gives up this share of its prize is e times less likely
 _GRAIN = 2**20  # of a random chance
@@ -53,7 +55,8 @@ class MonteCarloAgent(BatchAgent):
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
         specs, views = spec_of(self.rules), views_of(self.rules, observations)
-        samplers, notes, games, totals = new_samplers(), new_notes(), new_games(2), _new_totals()
+        samplers, notes, games = new_samplers(), new_notes(), new_games(2)
+        totals = np.zeros(MAX_MOVES, _TOTAL)
         actions = np.empty(len(views), np.int64)
         # One call a row, so that Ctrl-C is heard during a long batch.
         for row, observation in enumerate(observations):
@@ -63,11 +66,6 @@ class MonteCarloAgent(BatchAgent):
             if actions[row] == NOTHING:
                 raise OhHellError(f"no deal fits row {row}, so it cannot have come from a game")
         return actions
-
-
-def _new_totals() -> NDArray[Any]:
-    """The moves still in the running, best first once sorted, with their summed margins."""
-    return np.zeros(MAX_MOVES, [("move", np.int64), ("margin", np.int64)])
 
 
 @kernel
@@ -82,7 +80,7 @@ def _search(
 ) -> Any:
     """The best move in the first view, or NOTHING when no deal fits it."""
     spec, view, sampler = specs[0], views[0], samplers[0]
-    running = np.int64(view.legal_count)
+    running = wide(view.legal_count)
     if running == 1:
         return view.legal[0]
     if not prepare(spec, view, sampler):
@@ -124,7 +122,7 @@ def _play_out(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
     apply_move(spec, game, move)
     while game.phase != OVER:
         apply_move(spec, game, choose_move(spec, game, notes))
-    margin = spec.players * round_points(spec, game, 0)
+    margin = spec.players * round_points(spec, game, wide(0))
     for seat in range(spec.players):
         margin -= round_points(spec, game, seat)
     return margin
@@ -136,7 +134,7 @@ def _deal_for_the_bids(
 ) -> None:
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
     for attempt in range(1, _PATIENCE + 1):
-        redeal(spec, game, sampler, np.int64(_STIRRING))
+        redeal(spec, game, sampler, wide(_STIRRING))
         _rewind(spec, game, scratch)
         if _bids_are_credible(spec, game, scratch, sampler, notes, (attempt / _PATIENCE) ** 2):
             return
@@ -164,14 +162,14 @@ def _bids_are_credible(
 ) -> bool:
     """Replays the bidding. Each rival's bid passes by chance, less often the worse it looks."""
     for _ in range(spec.players):
-        seat = np.int64(start.turn)
+        seat = wide(start.turn)
         bid = max(0, game.bids[seat])
         if seat != 0 and has_final_bid(spec, game, seat):
             list_legal(spec, start)
             value_bids(spec, start, notes)
             loss = notes.bid_values[best_bid(spec, start, notes)] - notes.bid_values[bid]
             chance = doubt + math.exp(-loss / (_BID_SLACK * _prize(spec, game, bid)))
-            if draw(sampler, np.int64(_GRAIN)) >= chance * _GRAIN:
+            if draw(sampler, wide(_GRAIN)) >= chance * _GRAIN:
                 return False
         place_bid(spec, start, bid)
     return True

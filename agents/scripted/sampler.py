@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ohhell_agents.scripted.integers import wide
 from ohhell_agents.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.engine.dealing import random_below, scramble
@@ -106,7 +107,7 @@ def _sample(specs: Specs, views: Games, samplers: NDArray[Any], out: Games) -> b
     for row in range(len(out)):
         out[row] = views[0]
         out[row].seed = scramble(sampler.seed, -2 - row)  # draws count up from zero
-        redeal(spec, out[row], sampler, np.int64(_THOROUGH))
+        redeal(spec, out[row], sampler, wide(_THOROUGH))
     return True
 
 
@@ -117,14 +118,14 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     The dealer's shown card is written into the view, since no deal may move it.
     """
     sampler.draws = sampler.dealt = sampler.hidden = 0
-    count_unseen(spec, view, np.int32(0), sampler.unseen)
+    count_unseen(spec, view, wide(0), sampler.unseen)
     known = dealers_known_card(spec, view) if view.dealer != 0 else NOTHING
     if known != NOTHING:
+        if sampler.unseen[known] == 0:
+            return False
         sampler.unseen[known] -= 1
         view.hands[view.dealer, 0] = known
     for card in range(spec.kinds):
-        if sampler.unseen[card] < 0:
-            return False
         sampler.suit[card] = spec.suit[view.trump, card]
         for _ in range(sampler.unseen[card]):
             sampler.cards[sampler.hidden] = sampler.trial[sampler.hidden] = card
@@ -144,7 +145,7 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     for place in range(sampler.bound):
         if not _fill(sampler, place):
             return False
-    _stir(sampler, np.int64(_THOROUGH))
+    _stir(sampler, wide(_THOROUGH))
     return True
 
 
@@ -212,7 +213,7 @@ def _stir(sampler: Sampler, moves_a_place: int) -> None:
                 break
         else:
             for step in range(_LONGEST_MOVE - 1, -1, -1):
-                _swap(cards, pivot, np.int64(sampler.trail[step]))
+                _swap(cards, pivot, wide(sampler.trail[step]))
 
 
 @kernel
@@ -222,12 +223,12 @@ def _fill(sampler: Sampler, place: int) -> bool:
         sampler.taker[suit] = NOTHING if sampler.voids[place] >> suit & 1 else place
     for _ in range(SUIT_COUNT):
         for spare in range(place, sampler.hidden):
-            taker = np.int64(sampler.taker[sampler.suit[sampler.cards[spare]]])
+            taker = wide(sampler.taker[sampler.suit[sampler.cards[spare]]])
             while taker != NOTHING:
                 _swap(sampler.cards, spare, taker)
                 if taker == place:
                     return True
-                taker = np.int64(sampler.taker[sampler.suit[sampler.cards[spare]]])
+                taker = wide(sampler.taker[sampler.suit[sampler.cards[spare]]])
         # No spare card is wanted yet. A place whose own card is wanted may take another instead.
         for earlier in range(place):
             if sampler.taker[sampler.suit[sampler.cards[earlier]]] != NOTHING:

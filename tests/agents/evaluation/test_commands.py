@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from ohhell_agents.cli import main
+from ohhell_agents.cli.matches import default_games
+from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_env import Rules
+from ohhell_env.record import Record
+
+RULES = "players = 3\nhand_sizes = [2, 1]\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("short.toml").write_text(RULES)
+
+
+def ohhell(line):
+    command, _, rest = line.partition(" ")
+    return main([command, "--rules", "short.toml", "--games", "3", *rest.split()])
+
+
+def test_evaluate_prints_and_writes_the_figures_of_play_match(capsys):
+    assert ohhell("evaluate heuristic --seed 4 --json out.json") == 0
+    results = json.loads(Path("out.json").read_text())["results"]
+    printed = capsys.readouterr().out
+    for result, opponent in zip(results, ("random", "heuristic", "montecarlo"), strict=True):
+        assert result == play_match("heuristic", opponent, "short.toml", 3, seed=4).to_dict()
+        assert f"{result['margin']:+z.1f} ± {result['margin_ci95']:.1f}" in printed
+    assert {"opponent", "games", "score", "win_rate", "bid_accuracy"} < set(results[0])
+
+
+def test_records_replay_to_the_reported_score_and_are_never_replaced(capsys):
+    line = "evaluate heuristic --against random --record games/new --json games/out.json"
+    assert ohhell(line) == 0
+    records = [Record.load(path) for path in sorted(Path("games/new").iterdir())]
+    seats = [record.players.index("heuristic") for record in records]
+    assert seats == [0, 1, 2] * 3
+    scores = [record.replay().scores[seat] for record, seat in zip(records, seats, strict=True)]
+    (result,) = json.loads(Path("games/out.json").read_text())["results"]
+    assert sum(scores) / 9 == pytest.approx(result["score"])
+    assert ohhell(line) == 2
+    assert "already holds" in capsys.readouterr().err
+    assert ohhell("evaluate random --against random --record few --record-limit 1") == 0
+    assert len(list(Path("few").iterdir())) == 3
+
+
+def test_tournament_prints_its_tables_and_writes_its_files(capsys):
+    assert ohhell("tournament random heuristic --json t.json --markdown t.md --heat-map t.png") == 0
+    document, printed = json.loads(Path("t.json").read_text()), capsys.readouterr().out
+    assert len(document["standings"]) == len(document["matches"]) == 2
+    for match in document["matches"]:
+        cell = f"{match['margin']:+z.1f} ± {match['margin_ci95']:.1f}"
+        assert cell in printed
+        assert cell in Path("t.md").read_text(encoding="utf-8")
+    assert Path("t.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_search_gets_fewer_games_by_default():
+    assert default_games(["expert", "random"], Rules()) == 1000
+    assert default_games(["expert", "montecarlo:64"], Rules()) == 90
+    assert default_games(["montecarlo"], Rules.preset("cancellation")) == 10
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate heuristic --against random nobody", "unknown agent 'nobody'"),
+        ("evaluate heuristic --against", "at least one opponent"),
+        ("evaluate heuristic --games 0", "games must be"),
+        ("evaluate heuristic --json missing/out.json", "cannot write 'missing/out.json'"),
+        ("evaluate heuristic --json .", "it is a folder"),
+        ("evaluate heuristic --json short.toml", "would replace"),
+        ("evaluate heuristic --record short.toml", "cannot save records"),
+        ("tournament heuristic", "at least two"),
+        ("tournament heuristic random --json same --markdown same", "would replace"),
+    ],
+)
+def test_a_mistake_ends_with_one_message_before_any_play(line, message, capsys, monkeypatch):
+    monkeypatch.delattr("ohhell_agents.evaluation.lineup._play_batch")
+    assert ohhell(line) == 2
+    assert message in capsys.readouterr().err
+    assert [path.read_text() for path in Path().iterdir()] == [RULES]

@@ -1,0 +1,120 @@
+import json
+
+import numpy as np
+import pytest
+
+from ohhell_agents import load
+from ohhell_agents.evaluation import lineup
+from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_env import Game, OhHellError, Rules
+
+SHORT = Rules(players=3, hand_sizes=(3, 1, 3), scoring="penalty")
+
+
+class Lowest:
+    def __init__(self, spoil=lambda actions: actions):
+        self.spoil = spoil
+
+    def act(self, observation):
+        return int(observation["action_mask"].argmax())
+
+    def act_batch(self, observations, masks):
+        return self.spoil(masks.argmax(axis=1))
+
+
+def played_singly(agent, opponent, seed, seat):
+    game = Game(SHORT, seed)
+    while not game.over:
+        game.step((agent if game.turn == seat else opponent).act(game.observe()))
+    return game
+
+
+def test_every_figure_agrees_with_games_played_one_at_a_time(monkeypatch):
+    monkeypatch.setattr(lineup, "_TABLES", 12)  # three batches, the last one short
+    agent = load("heuristic", SHORT)
+    rows = []
+    for seed in lineup.deal_seeds(7, 10).tolist():
+        for seat in range(3):
+            game = played_singly(agent, Lowest(), seed, seat)
+            own, best, rounds = game.scores[seat], max(game.scores), game.finished_rounds
+            made = [past.bids[seat] == past.tricks[seat] for past in rounds]
+            threes = np.mean([rounds[0].points, rounds[2].points], axis=0)
+            rows.append(
+                [
+                    own - (sum(game.scores) - own) / 2,
+                    own,
+                    (own == best) / game.scores.count(best),
+                    np.mean(made),
+                    threes[seat] - (threes.sum() - threes[seat]) / 2,
+                    threes[seat],
+                    np.mean(made[::2]),
+                ]
+            )
+    margins, *plain, lead, points, made = np.reshape(rows, (10, 3, -1)).mean(axis=1).T
+
+    result = play_match(agent, Lowest(), SHORT, games=10, seed=7)
+    assert (result.agent, result.opponent, result.games) == ("HeuristicAgent", "Lowest", 10)
+    assert result.margins == pytest.approx(margins)
+    assert (result.margin, result.margin_ci95) == pytest.approx(mean_interval(margins))
+    assert [result.score, result.win_rate, result.bid_accuracy] == pytest.approx(np.mean(plain, 1))
+    one, three = result.by_hand_size
+    assert (one.hand_size, three.hand_size) == (1, 3)
+    assert (three.margin, three.margin_ci95) == pytest.approx(mean_interval(lead))
+    assert (three.score, three.bid_accuracy) == pytest.approx((points.mean(), made.mean()))
+
+
+def test_duplicate_deals_cancel_the_luck_between_equals():
+    result = play_match("heuristic", "heuristic", games=5)
+    assert not result.margins.round(9).any()
+    assert result.win_rate == pytest.approx(0.25)
+
+
+def test_the_seed_fixes_the_figures():
+    first, again, other = (play_match("random", "random", SHORT, 20, seed) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_agents_get_seeds_of_their_own():
+    masks = np.ones((50, len(Game().actions)))
+    observations = np.zeros((50, Game().layout.size))
+    entrants = [lineup.enter("random", Rules(), 0, role) for role in (0, 1)]
+    first, second = (entrant.agent.act_batch(observations, masks) for entrant in entrants)
+    assert (first != second).any()
+
+
+def test_progress_adds_up_to_the_deal_sequences():
+    done = []
+    play_match("random", "random", SHORT, 9, progress=done.append)
+    assert len(done) > 1
+    assert sum(done) == pytest.approx(9)
+
+
+def test_a_single_sequence_still_gives_strict_json():
+    document = json.dumps(play_match("random", "random", SHORT, 1).to_dict(), allow_nan=False)
+    assert json.loads(document)["margin_ci95"] is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda actions: actions * 0, "made an illegal move.*you must bid"),
+        (lambda actions: actions * 0 - 1, "made an illegal move"),
+        (lambda actions: actions + 2**40, "made an illegal move"),
+        (lambda actions: actions * 1.0, "must answer.*float64"),
+        (lambda actions: actions > 0, "must answer.*bool"),
+        (lambda actions: actions[:, None], "must answer.*shape"),
+        (lambda actions: None, "must answer"),
+        (lambda actions: 1 / 0, "failed.*ZeroDivisionError"),
+    ],
+)
+def test_a_bad_answer_names_the_agent(spoil, message):
+    for pair in ((Lowest(spoil), "random"), ("random", Lowest(spoil))):
+        with pytest.raises(OhHellError, match=f"agent 'Lowest' {message}"):
+            play_match(*pair, SHORT, games=2)
+
+
+@pytest.mark.parametrize("bad", [{"games": 0}, {"games": 1.5}, {"games": 10**12}, {"seed": -1}])
+def test_bad_numbers_are_refused(bad):
+    with pytest.raises(OhHellError, match=next(iter(bad))):
+        play_match("random", "random", **bad)

@@ -1,0 +1,108 @@
+"""Loading by name and by factory, and the checks that every built-in agent shares."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from ohhell_agents import Agent, load
+from ohhell_agents.loading import SCRIPTED
+from ohhell_env import Game, OhHellError, Rules, VectorEnv
+
+MODULE = """
+class Mine:
+    def __init__(self, rules, seed):
+        self.rules, self.seed = rules, seed
+    def act(self, observation): ...
+    def act_batch(self, observations, masks): ...
+
+def broken(rules, seed):
+    raise KeyError("oops")
+
+def useless(rules, seed):
+    return 3
+
+number = 3
+"""
+
+
+@pytest.fixture
+def own_module(tmp_path, monkeypatch):
+    (tmp_path / "own_agents.py").write_text(MODULE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    sys.modules.pop("own_agents", None)
+
+
+@pytest.mark.parametrize("name", [*SCRIPTED, "montecarlo:4"])
+def test_scripted_agents_answer_singly_and_in_batches(name):
+    agent, step = load(name), VectorEnv(3, seed=0).reset()
+    assert isinstance(agent, Agent)
+    assert load(agent) is agent
+    actions = agent.act_batch(step.observation.tolist(), step.action_mask.astype(bool))
+    assert actions.dtype == np.int64
+    assert step.action_mask[range(3), actions].all()
+    assert agent.act_batch(step.observation[:0], step.action_mask[:0]).shape == (0,)
+    game = Game(seed=0)
+    assert type(action := agent.act(game.observe())) is int
+    assert action in game.legal_actions()
+
+
+def test_random_takes_each_legal_action_equally_often_and_follows_its_seed():
+    game = Game(seed=0)
+    batch = [np.tile(array, (8000, 1)) for array in game.observe().values()]
+    first, again, other = (load("random", seed=seed).act_batch(*batch) for seed in (1, 1, 2))
+    assert first.tolist() == again.tolist() != other.tolist()
+    assert Counter(first.tolist()) == pytest.approx(dict.fromkeys(game.legal_actions(), 1000), 0.12)
+
+
+def test_a_factory_in_the_working_folder_gets_the_rules_and_the_seed(own_module):
+    agent = load("own_agents:Mine", "classic", seed=np.int64(5))
+    assert (agent.rules, agent.seed) == (Rules.preset("classic"), 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Heuristic", "did you mean 'heuristic'.*random, heuristic, montecarlo, expert"),
+        ("", "unknown agent"),
+        ("runs/none", "there is none by that name"),
+        ("montecarlo:many", "number of deals"),
+        ("montecarlo:0", "number of deals"),
+        ("no_such_module:make", "cannot import"),
+        ("own_agents:missing", "cannot import"),
+        ("own_agents:number", "cannot be called"),
+        ("own_agents:broken", "failed.*oops"),
+        ("own_agents:useless", "not an agent"),
+        (None, "not an agent"),
+    ],
+)
+def test_a_bad_name_gets_a_clear_error(own_module, name, message):
+    with pytest.raises(OhHellError, match=message):
+        load(name)
+
+
+def test_only_a_policy_has_a_temperature():
+    with pytest.raises(OhHellError, match="only a policy"):
+        load("heuristic", temperature=1.0)
+
+
+@pytest.mark.parametrize("name", SCRIPTED)
+def test_observations_that_an_agent_cannot_use_are_refused(name):
+    agent, game = load(name), Game(seed=0)
+    for observation, message in [
+        (game.observe()["observation"], "must be a dict"),
+        (Game("classic", 0).observe(), "load it with the rules that are being played"),
+        (game.observe((game.turn + 1) % 4), "not that seat's turn"),
+    ]:
+        with pytest.raises(OhHellError, match=message):
+            agent.act(observation)
+
+
+@pytest.mark.parametrize("name", ["heuristic", "montecarlo"])
+def test_a_rescaled_observation_is_refused(name):
+    seen = Game(seed=0).observe()
+    with pytest.raises(OhHellError, match="not an observation of a game"):
+        load(name).act(seen | {"observation": seen["observation"] / 4})
