@@ -38,7 +38,7 @@ def curves_picture(summaries: Sequence[Summary]) -> bytes:
         lines = []
         for summary in rivals:
             steps, margin, half_width = np.reshape(summary.curve(), (-1, 3)).T
-            lines += axes.plot(steps, margin, marker=".")
+            lines += axes.plot(steps, margin, marker="o" if len(steps) == 1 else "")
             band = (margin - half_width, margin + half_width)
             axes.fill_between(steps, *band, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
         axes.axhline(0, color="grey", linewidth=0.8)
