@@ -1,23 +1,24 @@
 """The peer that speeds are compared with: OpenSpiel's `oh_hell`, on its fastest path from Python.
 
 Four players and seven cards, with the observation and the legal actions read at each decision.
-Random games are recorded first and then replayed on the clock. So choosing moves costs nothing,
-and neither does shuffling: the peer only has to be handed its cards.
 """
 
 import random
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyspiel
 from open_spiel.python.observation import make_observation
 
-RECORDED_GAMES = 500
+Play: TypeAlias = Callable[[], int]  # plays for a moment, and returns the decisions that it made
+
+GAMES = 200
+DEALING_STEPS, DECISIONS = 31, 32  # of one game
 
 
-def rate(play: Callable[[], int], seconds: float) -> float:
-    """Decisions a second over repeated calls of `play`, which returns how many it made."""
+def rate(play: Play, seconds: float) -> float:
+    """Decisions a second over repeated calls of `play`."""
     decisions, start = 0, time.perf_counter()
     while True:
         decisions += play()
@@ -26,15 +27,36 @@ def rate(play: Callable[[], int], seconds: float) -> float:
 
 
 def peer_rate(seconds: float) -> float:
-    """The peer's decisions a second."""
-    return rate(peer_player(), seconds)
+    """The peer's decisions a second when it deals and plays at random."""
+    return rate(peer_at_random(), seconds)
 
 
-def peer_player() -> Callable[[], int]:
-    game = pyspiel.load_game("oh_hell", {"players": 4, "num_tricks_fixed": 7})
-    observer = make_observation(game, pyspiel.IIGObservationType(perfect_recall=True))
+def peer_at_random() -> Play:
+    game, observer = _load()
+    draw = random.Random(0).random
+
+    def play() -> int:
+        for _ in range(GAMES):
+            state = game.new_initial_state()
+            for _ in range(DEALING_STEPS):
+                legal = state.legal_actions()
+                state.apply_action(legal[int(draw() * len(legal))])
+            for _ in range(DECISIONS):
+                observer.set_from(state, state.current_player())
+                legal = state.legal_actions()
+                state.apply_action(legal[int(draw() * len(legal))])
+            state.returns()
+        return GAMES * DECISIONS
+
+    return play
+
+
+def peer_replaying() -> Play:
+    """The peer at its very best: handed its cards and moves, so it neither shuffles nor chooses."""
+    game, observer = _load()
     generator = random.Random(0)
-    recorded = [_random_game(game, generator) for _ in range(RECORDED_GAMES)]
+    histories = [_random_history(game, generator) for _ in range(GAMES)]
+    recorded = [(history[:DEALING_STEPS], history[DEALING_STEPS:]) for history in histories]
 
     def play() -> int:
         for deal, moves in recorded:
@@ -47,17 +69,21 @@ def peer_player() -> Callable[[], int]:
                 state.legal_actions()
                 apply_action(move)
             state.returns()
-        return len(recorded) * len(recorded[0][1])
+        return GAMES * DECISIONS
 
     return play
 
 
-def _random_game(game: Any, generator: random.Random) -> tuple[list[int], list[int]]:
-    state = game.new_initial_state()
-    deal: list[int] = []
-    moves: list[int] = []
+def _load() -> tuple[Any, Any]:
+    game = pyspiel.load_game("oh_hell", {"players": 4, "num_tricks_fixed": 7})
+    kind = pyspiel.IIGObservationType(perfect_recall=True)
+    return game, make_observation(game, kind)  # type: ignore[no-untyped-call]
+
+
+def _random_history(game: Any, generator: random.Random) -> list[int]:
+    state, history = game.new_initial_state(), []
     while not state.is_terminal():
-        action = generator.choice(state.legal_actions())
-        (deal if state.is_chance_node() else moves).append(action)
-        state.apply_action(action)
-    return deal, moves
+        history.append(generator.choice(state.legal_actions()))
+        state.apply_action(history[-1])
+    assert len(history) == DEALING_STEPS + DECISIONS
+    return history

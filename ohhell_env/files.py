@@ -22,7 +22,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _MAX_DIGITS = 40  # of a number; a seed has 20
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
-_WHOLE_NUMBER = re.compile(rf"([+-]?[0-9]{{1,{_MAX_DIGITS}}})(?:\.0{0, 2})?")  # 1.000 may be 1000
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:\.0{0,2})?")  # "1.000" may mean a thousand
 _DASHES = str.maketrans("‐‑‒–—−", "------")
 
 

@@ -58,8 +58,9 @@ def rules_from_fields(fields: Any) -> Rules:
 
 def _read_file(path: str | os.PathLike[str]) -> Rules:
     text, label = _tidy(read_text(path, _KIND, MAX_BYTES)), file_label(path, _KIND)
-    # No TOML starts with a brace, so the content tells the format more surely than the name does.
-    if text.lstrip().startswith("{"):
+    # The content tells the format more surely than the name: TOML has "=", and no opening brace.
+    named_json = os.fspath(path).lower().endswith(".json")
+    if text.lstrip().startswith("{") or (named_json and "=" not in text):
         fields = parse_json(text, label.removeprefix("the "), MAX_DEPTH)
     else:
         fields = _parse_toml(text, label)

@@ -79,7 +79,8 @@ class Reference:
 
     def _game(self, first_dealer, deals):
         players = self.rules.players
-        for self.round, self.size in enumerate(self.rules.hand_sizes):
+        for index, size in enumerate(self.rules.hand_sizes):
+            self.round, self.size = index, size
             self.dealer = (first_dealer + self.round) % players
             self.leader = (self.dealer + 1) % players
             self.hands = [list(hand) for hand in deals[self.round]["hands"]]

@@ -16,6 +16,7 @@ from ohhell_env.engine.moves import (
     start_round,
 )
 from ohhell_env.engine.observing import write_mask, write_observation, write_state
+from ohhell_env.engine.prefetching import prefetch_row
 from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, GameRecord, Games, Integers
@@ -24,6 +25,7 @@ from ohhell_env.engine.tricks import led_suit
 ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
 
 _WORD = 64
+_FITS_IN_CACHE = 512  # tables; for fewer, prefetching costs more than it saves
 
 
 class Step(NamedTuple):
@@ -144,6 +146,9 @@ def step_tables(
     """
     spec = specs[0]
     for table in range(start, end):
+        if len(games) > _FITS_IN_CACHE:
+            prefetch_row(games, table + 2)
+            prefetch_row(out.observation, table + 2)
         game, moving = games[table], active[table]  # `active` may be one of the arrays of `out`
         if moving and actions[table] != NOTHING:
             apply_choice(spec, game, actions[table], skip_forced)

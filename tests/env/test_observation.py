@@ -126,10 +126,9 @@ def test_redealing_hidden_cards_changes_no_observation_mask_or_info():
                 break  # the new deal goes against a void that the play has shown
             twin.step(move)
         else:
-            assert twin.game.round.hands != now.hands
             assert sights(twin.game)[observer] == sights(env.game)[observer]
             assert (twin.infos, twin.agent_selection) == (env.infos, env.agent_selection)
-            phases[now.phase] += 1
+            phases[now.phase] += twin.game.round.hands != now.hands
     assert phases["bid"] > 50 and phases["play"] > 50 and phases["rebid"] and phases["trump"]
 
 

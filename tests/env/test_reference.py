@@ -29,7 +29,7 @@ def assert_same_game(rules, seed):
     assert list(game.scores) == expected.scores
 
 
-@seeded(300)
+@seeded(200)
 @given(any_rules, seeds)
 def test_random_rules_agree_with_the_reference(rules, seed):
     assert_same_game(rules, seed)

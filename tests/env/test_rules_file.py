@@ -161,3 +161,8 @@ def test_any_damaged_file_is_rules_or_our_error(tmp_path, text, edits):
     (tmp_path / "damaged").write_bytes(data)
     with contextlib.suppress(OhHellError):
         assert isinstance(load_rules(tmp_path / "damaged"), Rules)
+
+
+def test_broken_json_is_not_mistaken_for_toml(tmp_path):
+    with pytest.raises(OhHellError, match=r"not valid JSON.*line 1"):
+        load(tmp_path, "// ours\n" + JSON, "house.json")

@@ -86,7 +86,11 @@ def test_equal_seeds_give_equal_deals_whatever_is_played():
 
 
 def test_a_table_does_not_depend_on_how_many_there_are():
-    assert np.array_equal(started(9)[1].observation[:3], started(3)[1].observation)
+    (large, step), (small, small_step) = started(600), started(3)
+    for _ in range(40):
+        step = large.step(step.action_mask.argmax(axis=1))
+        small_step = small.step(small_step.action_mask.argmax(axis=1))
+        assert frozen(array[:3] for array in step) == frozen(small_step)
 
 
 def test_reset_repeats_with_a_seed_and_moves_on_without():
