@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from ohhell_agents.policy.agent import PolicyAgent
-from ohhell_agents.policy.files import find_policy, read_header, read_weights
+from ohhell_agents.policy.files import find_policy, read_header, read_weights, trained_rules
 from ohhell_agents.policy.network import Network
 from ohhell_env import Rules
 from ohhell_env.errors import quoted
@@ -17,20 +17,19 @@ from ohhell_env.rules import FIELDS
 def load_policy(
     name: str | os.PathLike[str], rules: Rules, seed: int | None, temperature: float
 ) -> PolicyAgent:
-    path = find_policy(name)
-    differences = ", ".join(_differences(read_header(path).rules, rules))
-    if differences and name == "expert":
-        path = find_policy("generalist")
-        _warn(
-            f"generalist plays in place of expert, which was trained for river: these rules "
-            f"differ in {differences}"
-        )
-    elif differences:
-        _warn(
-            f"the policy {quoted(os.fspath(name))} was trained for other rules and may play "
-            f"badly: these differ in {differences}"
-        )
-    return PolicyAgent(load_network(path), rules, seed, temperature)
+    if differences := ", ".join(_differences(name, rules)):
+        if name == "expert":
+            problem = "generalist plays in place of expert, which was trained for river"
+        else:
+            problem = f"the policy {quoted(os.fspath(name))} was trained for other rules"
+        warnings.warn(f"{problem}: these rules differ in {differences}", stacklevel=3)
+    network = load_network(find_policy(best_suited(name, rules)))
+    return PolicyAgent(network, rules, seed, temperature)
+
+
+def best_suited(name: str | os.PathLike[str], rules: Rules) -> str:
+    """The policy that plays when `name` is asked for."""
+    return "generalist" if name == "expert" and _differences(name, rules) else os.fspath(name)
 
 
 def load_network(path: Path) -> Network:
@@ -43,9 +42,9 @@ def load_network(path: Path) -> Network:
     return network
 
 
-def _differences(trained: Rules | None, played: Rules) -> list[str]:
+def _differences(name: str | os.PathLike[str], played: Rules) -> list[str]:
     """The fields that matter to a policy. It sees one round at a time, so their order does not."""
-    if trained is None:
+    if (trained := trained_rules(name)) is None:
         return []
     matters = {
         "hand_sizes": not set(played.hand_sizes) <= set(trained.hand_sizes),
@@ -56,11 +55,7 @@ def _differences(trained: Rules | None, played: Rules) -> list[str]:
         "zero_multiplier": played.scoring == "progressive",
     }
     return [
-        name
-        for name in FIELDS
-        if matters.get(name, True) and getattr(trained, name) != getattr(played, name)
+        field
+        for field in FIELDS
+        if matters.get(field, True) and getattr(trained, field) != getattr(played, field)
     ]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)

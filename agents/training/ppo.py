@@ -1,4 +1,4 @@
-"""Proximal policy optimisation (Schulman et al., 2017), masked, with a critic that sees all hands."""
+"""Masked proximal policy optimisation (Schulman et al., 2017), with an all-hands critic."""
 
 import numpy as np
 import torch

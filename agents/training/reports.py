@@ -72,7 +72,7 @@ def draw_curves(reports: Sequence[Report], folder: Path) -> None:
 
 @contextlib.contextmanager
 def tensorboard_log(folder: Path, steps: int) -> Iterator[Callable[[Report], None]]:
-    """Logs reports where TensorBoard is installed. What a killed run logged past `steps` is hidden."""
+    """Logs reports if TensorBoard is installed, and hides any that were logged after `steps`."""
     if importlib.util.find_spec("tensorboard") is None:
         yield lambda report: None
         return

@@ -73,11 +73,11 @@ class Settings:
     """Gradient steps for each batch."""
     learning_rate: float | None = None
     """It falls to zero over the run. By default 0.007, or 0.002 with `init`."""
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
     """For the weight matrices, as a share of the learning rate."""
-    entropy: float = 0.03
+    entropy: float = 0.05
     """PPO's bonus for keeping its options open. It falls to a tenth over the run."""
-    gae_lambda: float = 0.7
+    gae_lambda: float = 0.6
     """How far PPO's advantages trust the round's result (1) over the critic (0)."""
 
     def checked(self) -> Self:

@@ -69,7 +69,7 @@ class Trainer:
         )
 
     def _fit_tells(self, tally: Tensor) -> None:
-        """Iterative scaling: each factor moves toward explaining the cards that were really held."""
+        """Iterative scaling: each factor moves toward explaining the cards really held."""
         held, expected = tally.to(self.network.device) + _TELL_PRIOR
         rate, factors = _TELL_RATE * (1 - self.progress), self.network.tell_factors
         factors.mul_((held / expected) ** rate).pow_(1 - _TELL_DECAY * rate).clamp_(*_TELL_LIMITS)
