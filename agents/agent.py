@@ -55,8 +55,8 @@ class BatchAgent(abc.ABC):
     def checked(
         self, observations: ArrayLike, masks: ArrayLike
     ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
-        seen = np.require(np.asarray(observations), np.float32, "CW")
-        allowed = np.require(np.asarray(masks), np.int8, "CW")
+        seen = np.require(np.asarray(observations), np.float32, ["C", "W"])
+        allowed = np.require(np.asarray(masks), np.int8, ["C", "W"])
         size, actions = self._widths
         if seen.shape[1:] != (size,) or allowed.shape != (len(seen), actions):
             raise OhHellError(

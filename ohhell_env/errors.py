@@ -1,10 +1,13 @@
 """The error that every mistake by a user raises, and helpers for wording it."""
 
 import difflib
+import math
 import numbers
 import operator
 import reprlib
+import sys
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 
@@ -57,6 +60,16 @@ def in_range(name: str, value: Any, low: int, high: int | None = None) -> int:
         limit = f"at least {low}" if high is None else f"from {low} to {high}"
         raise OhHellError(f"{name} must be {limit}, not {quoted(number)}")
     return number
+
+
+def as_amount(name: str, value: Any, high: float = math.inf, zero: bool = True) -> float:
+    """Returns `value` as a finite float from 0 to `high`. With `zero` off, it must be above 0."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not 0 <= value <= min(high, sys.float_info.max) or not (value or zero):
+        floor = "of at least 0" if zero else "above 0"
+        limit = "" if high == math.inf else f" and at most {high}"
+        raise OhHellError(f"{name} must be a number {floor}{limit}, not {quoted(value)}")
+    return float(value)
 
 
 def missing_extra(extra: str, purpose: str) -> OhHellError:

@@ -14,7 +14,7 @@ from ohhell_env import Rules
 Options = Settings
 
 _BASELINES = ("random", "heuristic")
-_DECISIONS = 550_000  # in each closing match: 500 deal sequences of river
+MATCH_DECISIONS = 550_000  # in each closing match: 500 deal sequences of river
 
 
 def stored_defaults(options: Settings) -> Settings | None:
@@ -38,7 +38,7 @@ def run(options: Settings) -> None:
     from ohhell_agents.training.reports import games_within
 
     rules = stored_settings(folder).fixed_rules or Rules()
-    games = games_within(_DECISIONS, rules)
+    games = games_within(MATCH_DECISIONS, rules)
     console.print(results_table([play_match(folder, name, rules, games) for name in _BASELINES]))
     say(console, f"The policy, its metrics and their curves are in {folder}")
     say(console, f"For more opponents: {shlex.join(['ohhell', 'evaluate', str(folder)])}")

@@ -1,8 +1,6 @@
 """A trained network as a player."""
 
-import math
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,11 +9,11 @@ from numpy.typing import NDArray
 
 from ohhell_agents.agent import BatchAgent
 from ohhell_agents.policy.features import actions_at
-from ohhell_agents.policy.network import Network
+from ohhell_agents.policy.network import Network, fastest_dtype
 from ohhell_agents.views import views_of
-from ohhell_env import OhHellError, Rules
+from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games
-from ohhell_env.errors import quoted
+from ohhell_env.errors import as_amount
 
 _CHUNK = 1024  # rows at a time, so that the features stay in the processor's cache
 
@@ -29,13 +27,12 @@ class PolicyAgent(BatchAgent):
         rules: Rules,
         seed: int | None = None,
         temperature: float = 0.0,
-        dtype: torch.dtype = torch.float32,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__(rules)
-        if not isinstance(temperature, Real) or not 0 <= temperature < math.inf:
-            raise OhHellError(f"temperature must be 0 or more, not {quoted(temperature)}")
-        self.network, self.temperature = network, float(temperature)
-        self._dtype, self._random = dtype, np.random.default_rng(seed)
+        self.network, self.temperature = network, as_amount("temperature", temperature)
+        self._dtype = dtype or fastest_dtype(network.device)
+        self._random = np.random.default_rng(seed)
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]

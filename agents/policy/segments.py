@@ -49,12 +49,12 @@ class Segments:
 
     def sum(self, rows: Tensor) -> Tensor:
         """(rows, width) -> (runs, width)"""
-        total: Tensor = _Sum.apply(rows, self)
+        total: Tensor = _Sum.apply(rows, self)  # type: ignore[no-untyped-call]
         return total
 
     def spread(self, values: Tensor) -> Tensor:
         """(runs, width) -> (rows, width)"""
-        spread: Tensor = _Spread.apply(values, self)
+        spread: Tensor = _Spread.apply(values, self)  # type: ignore[no-untyped-call]
         return spread
 
     def to_grid(self, values: Tensor, filler: float) -> Tensor:

@@ -22,7 +22,7 @@ class Optimiser:
         self._parameters = dict(module.named_parameters())
         matrices = [p for p in module.parameters() if p.ndim == 2 and len(p) > 1]
         others = [p for p in module.parameters() if p.ndim != 2 or len(p) == 1]
-        self._muon = torch.optim.Muon(
+        self._muon: torch.optim.Optimizer = torch.optim.Muon(
             matrices,
             weight_decay=settings.weight_decay,
             momentum=0.9,

@@ -23,15 +23,15 @@ BASELINE = "heuristic"
 CURVES_NAME = "curves.png"
 
 _DEALS = 20_000_003  # a seed that nobody will also choose for a final figure
-_DECISIONS = 200_000  # about how many a report's match takes
+MATCH_DECISIONS = 200_000  # about how many a report's match takes
 _PANELS = ("entropy", "value_loss", "imitation_loss")
 
 
 def measure(trainer: Trainer, figures: dict[str, float]) -> Report:
     """One line of metrics.jsonl. A run on mixed rules is measured under `river`."""
     rules, counts = trainer.settings.fixed_rules or Rules(), trainer.counts
-    agent = PolicyAgent(trainer.network, rules, dtype=trainer.dtype)
-    match = play_match(agent, BASELINE, rules, games_within(_DECISIONS, rules), _DEALS)
+    agent = PolicyAgent(trainer.network, rules)
+    match = play_match(agent, BASELINE, rules, games_within(MATCH_DECISIONS, rules), _DEALS)
     spent = trainer.stopwatch.seconds
     return {
         "steps": counts.steps,

@@ -5,7 +5,6 @@ import math
 import warnings
 
 import numpy as np
-import torch
 from torch import nn
 
 from ohhell_agents.agent import Agent
@@ -23,8 +22,8 @@ _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
 class Host:
-    def __init__(self, settings: Settings, network: Network, dtype: torch.dtype) -> None:
-        self._settings, self._network, self._dtype = settings, network, dtype
+    def __init__(self, settings: Settings, network: Network) -> None:
+        self._settings, self._network = settings, network
         self._rules = settings.fixed_rules
         places = POOL_SIZE if PAST in settings.opponents else 0
         self.pool = nn.ModuleList(copy.deepcopy(network) for _ in range(places))
@@ -63,7 +62,7 @@ class Host:
         if name == PAST:
             earlier = self.pool[int(random.integers(POOL_SIZE))]
             assert isinstance(earlier, Network)
-            return PolicyAgent(earlier, rules, seed, temperature=1, dtype=self._dtype)
+            return PolicyAgent(earlier, rules, seed, temperature=1)
         # `random` has a generator of its own, which a checkpoint would not restore.
         if self._rules and name != "random":
             return self._loaded[name]

@@ -1,10 +1,8 @@
 """Everything that can be chosen about a training run. This module does not import torch."""
 
 import dataclasses
-import math
 import os
 import shlex
-from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,7 +11,7 @@ import tyro
 from ohhell_agents.policy.files import find_policy, read_header
 from ohhell_agents.policy.shape import Shape
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.errors import in_range, one_of, quoted
+from ohhell_env.errors import as_amount, in_range, one_of, quoted
 
 ALGORITHMS = ("ppo", "dmc", "nfsp")
 MIXED = "mixed"  # as `rules`: a fresh draw of rule sets for every batch
@@ -97,13 +95,13 @@ class Settings:
             "out": None if self.out is None else Path(self.out),
             "init": None if self.init is None else os.fspath(self.init),
             "opponents": tuple(map(os.fspath, self.opponents)),
-            "opponent_share": _number("opponent_share", self.opponent_share, 1, zero=False),
+            "opponent_share": as_amount("opponent_share", self.opponent_share, 1, zero=False),
             "batch": batch,
             "minibatches": in_range("minibatches", self.minibatches, 1, batch // 16),
-            "learning_rate": _number("learning_rate", rate, zero=False),
-            "weight_decay": _number("weight_decay", self.weight_decay),
-            "entropy": _number("entropy", self.entropy),
-            "gae_lambda": _number("gae_lambda", self.gae_lambda, 1),
+            "learning_rate": as_amount("learning_rate", rate, zero=False),
+            "weight_decay": as_amount("weight_decay", self.weight_decay),
+            "entropy": as_amount("entropy", self.entropy),
+            "gae_lambda": as_amount("gae_lambda", self.gae_lambda, 1),
             **dataclasses.asdict(self.shape),
         }
         if self.threads is not None:
@@ -112,7 +110,7 @@ class Settings:
             changes["steps"] = in_range("steps", self.steps, 1, 2**53)
         else:
             minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
-            changes["minutes"] = _number("minutes", minutes, zero=False)
+            changes["minutes"] = as_amount("minutes", minutes, zero=False)
         return dataclasses.replace(self, **changes)
 
     @property
@@ -147,12 +145,3 @@ class Settings:
                 words = value if isinstance(value, list) else [value]
                 flags[name] = shlex.join([f"--{name.replace('_', '-')}", *map(str, words)])
         return flags
-
-
-def _number(name: str, value: Any, high: float = math.inf, zero: bool = True) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not math.isfinite(value) or not 0 <= value <= high or not (value or zero):
-        limit = "" if high == math.inf else f" and at most {high}"
-        floor = "at least 0" if zero else "above 0"
-        raise OhHellError(f"{name} must be a number {floor}{limit}, not {quoted(value)}")
-    return float(value)

@@ -7,18 +7,19 @@ from torch import Tensor, nn
 from ohhell_agents.policy.files import find_policy
 from ohhell_agents.policy.loading import load_network
 from ohhell_agents.policy.network import Network, fastest_dtype
+from ohhell_agents.training.algorithm import Algorithm
 from ohhell_agents.training.dmc import DMC
 from ohhell_agents.training.nfsp import NFSP
 from ohhell_agents.training.ppo import PPO
 from ohhell_agents.training.rollout import play_rounds
 from ohhell_agents.training.seating import Host
-from ohhell_agents.training.settings import ALGORITHMS, Settings
+from ohhell_agents.training.settings import Settings
 from ohhell_agents.training.status import Counts
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_agents.training.team import Team
 from ohhell_env import OhHellError
 
-_ALGORITHMS = dict(zip(ALGORITHMS, (PPO, DMC, NFSP), strict=True))
+_ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "dmc": DMC, "nfsp": NFSP}
 _OPTIMISER = "optimiser."
 
 # Fitting the tells: cards of prior belief in no effect, the step size, and the pull back to 1.
@@ -34,7 +35,7 @@ class Trainer:
             torch.manual_seed(settings.seed)
             self.network = _initial_network(settings, from_init)
             self.algorithm = _ALGORITHMS[settings.algo](self.network, settings, team)
-        self.host = Host(settings, self.network, self.dtype)
+        self.host = Host(settings, self.network)
         self._modules = nn.ModuleDict({**self.algorithm.modules, "pool": self.host.pool})
 
     @property

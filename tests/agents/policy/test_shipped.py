@@ -1,0 +1,66 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.generalist import RULE_SETS
+from ohhell_agents import load, play_match
+from ohhell_agents.policy.files import SHIPPED, find_policy, read_header
+from ohhell_env import Game, OhHellError, Rules
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_file_is_small_and_says_what_made_it(name):
+    path = find_policy(name)
+    header = read_header(path)
+    assert path.stat().st_size <= 3_000_000
+    assert f"--seed {header.seed}" in header.command
+    assert header.steps > 10_000_000
+
+
+# A match raises on an illegal move, so these also show that every move is legal.
+def test_expert_beats_heuristic():
+    match = play_match("expert", "heuristic", games=200)
+    assert match.margin - match.margin_ci95 > 2
+
+
+@pytest.mark.parametrize("name", RULE_SETS)
+def test_generalist_beats_heuristic(name):
+    rules = RULE_SETS[name]
+    moves = rules.players**2 * sum(rules.hand_sizes)
+    match = play_match("generalist", "heuristic", rules, games=max(10, 200_000 // moves))
+    assert match.margin - match.margin_ci95 > 0
+
+
+def test_expert_gives_way_to_generalist_under_other_rules():
+    with pytest.warns(UserWarning, match="generalist plays in place of expert.*players"):
+        stand_in = load("expert", Rules(players=5))
+    seen = Game(Rules(players=5), 0).observe()
+    wanted = load("generalist", Rules(players=5)).probabilities(seen)
+    assert stand_in.probabilities(seen).tolist() == wanted.tolist()
+
+
+def test_the_best_move_is_played_and_a_temperature_samples_as_the_probabilities_say():
+    seen = Game("river", 3).observe()
+    greedy, warm = load("expert"), load("expert", temperature=8)
+    assert greedy.act(seen) == greedy.probabilities(seen).argmax()
+    chances = warm.probabilities(seen)
+    assert np.array_equal(chances > 0, seen["action_mask"])
+    actions = warm.act_batch(*(np.tile(seen[key], (4000, 1)) for key in seen))
+    assert np.bincount(actions, minlength=len(chances)) / 4000 == pytest.approx(chances, abs=0.03)
+
+
+@pytest.mark.parametrize("temperature", [-1, float("nan"), float("inf"), "hot"])
+def test_a_bad_temperature_is_refused(temperature):
+    with pytest.raises(OhHellError, match="temperature must be"):
+        load("expert", temperature=temperature)
+
+
+def test_loading_leaves_torchs_generator_alone_and_copies_play_alike():
+    before = torch.get_rng_state()
+    agent, seen = load("expert"), Game("river", 1).observe()
+    assert torch.equal(before, torch.get_rng_state())
+    for twin in (copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
+        assert twin.probabilities(seen).tolist() == agent.probabilities(seen).tolist()

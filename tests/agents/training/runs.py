@@ -1,0 +1,48 @@
+"""Small, quick runs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ohhell_agents.training.settings import Settings
+from ohhell_env import Rules
+
+ROOT = Path(__file__).parents[3]
+SMALL = Rules(players=3, hand_sizes=(2, 3))
+TINY = {"width": 32, "card_width": 16, "batch": 1024, "minibatches": 2, "threads": 1}
+TINY_FLAGS = [word for k, v in TINY.items() for word in (f"--{k.replace('_', '-')}", str(v))]
+
+
+def tiny(out, **changes):
+    return Settings(**{"rules": SMALL, "steps": 6000, "out": out, **TINY, **changes})
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def policy_bytes(folder):
+    return (folder / "policy.safetensors").read_bytes()
+
+
+def rules_file(folder):
+    path = folder / "small.json"
+    path.write_text(json.dumps(SMALL.to_dict()))
+    return str(path)
+
+
+def start(*arguments, ranks=1):
+    """Runs Python from the checkout, under torchrun on loopback if there are several ranks."""
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    command = [sys.executable, *([*launcher, f"--nproc_per_node={ranks}"] if ranks > 1 else [])]
+    loopback = "lo" if sys.platform == "linux" else "lo0"
+    return subprocess.Popen(
+        [*command, *map(str, arguments)],
+        cwd=ROOT,
+        env={**os.environ, "GLOO_SOCKET_IFNAME": loopback, "PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pytest
+
+from ohhell_agents.cli import main
+from ohhell_agents.cli import train as command
+from tests.agents.training.runs import TINY_FLAGS, policy_bytes, rules_file
+
+
+@pytest.fixture
+def flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(command, "MATCH_DECISIONS", 1000)
+    return ["train", "--rules", rules_file(tmp_path), "--steps", "2000", "--seed", "5", *TINY_FLAGS]
+
+
+def test_each_run_gets_its_own_folder_and_ends_with_results(flags, capsys):
+    assert main(flags) == main(flags) == 0
+    assert sorted(path.name for path in Path("runs").iterdir()) == ["custom-ppo-1", "custom-ppo-2"]
+    output = capsys.readouterr().out
+    assert all(
+        words in output for words in ("steps/s", "left", "vs heuristic", "random", "win rate")
+    )
+
+
+def test_a_time_budget_ends_the_run(flags):
+    flags[3:5] = ["--minutes", "0.002"]
+    assert main([*flags, "--out", "[red]é run"]) == 0
+    assert Path("[red]é run/curves.png").exists()
+
+
+def test_a_run_is_never_overwritten(flags, capsys):
+    main([*flags, "--out", "run"])
+    before = policy_bytes(Path("run"))
+    assert main([*flags, "--out", "run", "--seed", "6"]) == 2
+    assert "already holds a run" in capsys.readouterr().err
+    assert main([*flags, "--out", "."]) == 2
+    assert "not empty" in capsys.readouterr().err
+    assert policy_bytes(Path("run")) == before
+
+
+def test_resuming_takes_the_same_flags_or_none_and_names_conflicts(flags, capsys):
+    main(flags)
+    assert main([*flags, "--resume"]) == main(["train", "--resume", "--threads", "1"]) == 0
+    assert "Resuming at 100%" in capsys.readouterr().out
+    assert main(["train", "--resume", "--seed", "0", "--rules", "river", "--minutes", "1"]) == 2
+    message = capsys.readouterr().err
+    assert "--seed 0 (the run has --seed 5)" in message
+    assert "--rules river (the run has the rules in its run.json)" in message
+    assert "--minutes 1.0" in message
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("--algo pop", "choose from ppo, dmc, nfsp"),
+        ("--rules rivr", "did you mean 'river'"),
+        ("--steps 0", "steps must be from 1"),
+        ("--minutes nan", "minutes must be a number above 0"),
+        ("--minutes 1 --steps 5", "not both"),
+        ("--seed -1", "seed must be"),
+        ("--width 100000", "width must be from 1 to 2048"),
+        ("--device abacus", "cannot use the device 'abacus'"),
+        ("--device cuda:99", "cannot use the device 'cuda:99'"),
+        ("--init heuristic", "unknown policy 'heuristic'"),
+        ("--init expert --width 7", "cannot train as"),
+        ("--opponents nobody", "unknown agent 'nobody'"),
+        ("--resume", "no run to resume"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(flags, capsys, mistake, message):
+    assert main(["train", "--out", "run", *mistake.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("run").exists()

@@ -1,0 +1,144 @@
+import errno
+import os
+import signal
+import sys
+import time
+
+import pytest
+import torch
+
+from ohhell_agents import load
+from ohhell_agents.training import critic, loop
+from ohhell_agents.training.folder import claim, stored_settings
+from ohhell_agents.training.run import train
+from ohhell_env import OhHellError
+from tests.agents.training.runs import (
+    SMALL,
+    TINY_FLAGS,
+    metrics,
+    policy_bytes,
+    rules_file,
+    start,
+    tiny,
+)
+
+
+def interrupt(settings, number=signal.SIGINT):
+    """Trains for two more batches."""
+    statuses = []
+
+    def watch(status):
+        statuses.append(status)
+        if len(statuses) == 2:
+            signal.raise_signal(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, on_status=watch)
+
+
+def learning_curve(folder):
+    return [(line["steps"], line["margin"], line["value_loss"]) for line in metrics(folder)]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"algo": "dmc"}, {"opponents": ("past", "random", "heuristic")}, {"rules": "mixed"}],
+    ids=["ppo", "dmc", "opponents", "mixed"],
+)
+def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
+    whole, broken = train(tiny(tmp_path / "whole", **changes)), tmp_path / "broken"
+    interrupt(tiny(broken, **changes))
+    interrupt(tiny(broken, resume=True, **changes), signal.SIGTERM)
+    assert policy_bytes(broken) != policy_bytes(whole)
+    train(tiny(broken, resume=True, **changes))
+    assert policy_bytes(broken) == policy_bytes(whole)
+    assert learning_curve(broken) == learning_curve(whole)
+
+
+def test_nfsp_carries_on_and_a_finished_run_stays_as_it_is(tmp_path):
+    interrupt(tiny(tmp_path, algo="nfsp"))
+    early = metrics(tmp_path)
+    train(stored_settings(tmp_path))
+    assert metrics(tmp_path)[: len(early)] == early
+    assert metrics(tmp_path)[-1]["steps"] >= 6000
+    finished = policy_bytes(tmp_path)
+    assert policy_bytes(train(stored_settings(tmp_path))) == finished
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_run_resumes_exactly(tmp_path):
+    whole, killed = train(tiny(tmp_path / "whole", steps=8000)), tmp_path / "killed"
+    flags = ["--rules", rules_file(tmp_path), "--steps", 8000, "--out", killed, *TINY_FLAGS]
+    with start("train.py", *flags) as process:
+        while process.poll() is None and not (
+            (killed / "metrics.jsonl").exists() and metrics(killed)
+        ):
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    (killed / ".checkpoint.safetensors.0badf00d.tmp").write_bytes(b"torn")
+    train(tiny(killed, steps=8000, resume=True))
+    assert policy_bytes(killed) == policy_bytes(whole)
+    assert [line["steps"] for line in metrics(killed)] == [line["steps"] for line in metrics(whole)]
+    assert not list(killed.glob("*.tmp"))
+
+
+def test_saves_come_by_the_clock_between_reports(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    saved = []
+
+    def watch(status):
+        saved.append(policy_bytes(tmp_path))
+        if len(saved) == 3:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        train(tiny(tmp_path, steps=10**9), on_status=watch)
+    assert len(set(saved)) == 3
+    assert metrics(tmp_path) == []
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    whole, folder = train(tiny(tmp_path / "whole")), tmp_path / "run"
+    with monkeypatch.context() as patch, pytest.raises(OhHellError, match=r"No space.*is kept"):
+        train(tiny(folder), on_report=lambda _: patch.setattr(os, "fsync", no_space))
+    assert len(metrics(folder)) == 1
+    assert policy_bytes(train(tiny(folder, resume=True))) == policy_bytes(whole)
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(tmp_path, monkeypatch):
+    def spoil(_):
+        monkeypatch.setattr(critic.Critic, "forward", lambda _, t, h: h[:, 0].float() * torch.inf)
+
+    with pytest.raises(OhHellError, match=r"loss is no longer finite.*is kept"):
+        train(tiny(tmp_path), on_report=spoil)
+    assert len(metrics(tmp_path)) == 1
+    load(tmp_path, SMALL)  # refuses weights that are not finite
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with claim(tiny(tmp_path)), pytest.raises(OhHellError, match="another run is using"):
+        train(tiny(tmp_path, resume=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("checkpoint.safetensors", b"junk", "cut short"),
+        ("checkpoint.safetensors", None, "has lost its checkpoint"),
+        ("run.json", b'{"run_version": 2}', "newer ohhell"),
+        ("run.json", b"[]", "cannot be used"),
+    ],
+)
+def test_a_damaged_folder_is_refused_and_keeps_its_policy(tmp_path, name, content, message):
+    interrupt(tiny(tmp_path))
+    before = policy_bytes(tmp_path)
+    (tmp_path / name).unlink()
+    if content:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(OhHellError, match=message):
+        train(tiny(tmp_path, resume=True))
+    assert policy_bytes(tmp_path) == before
