@@ -2,7 +2,7 @@
 
     python -m benchmarks.evaluation [--agent expert] [--games 1000]
 
-Only real choices count as decisions: forced moves are made too, but are left out.
+The peer counts every move as a decision, forced ones too. A match is given both ways.
 """
 
 import time
@@ -27,13 +27,16 @@ class Options:
     """How long the peer is timed."""
 
 
-def match_rate(agent: str, games: int) -> float:
+def match_rates(agent: str, games: int) -> dict[str, float]:
     """Decisions a second over a whole match, loading and statistics included."""
     start = time.perf_counter()
     batches = list(match_batches(agent, "heuristic", Rules(), games, seed=0))
     summarise(batches)
     elapsed = time.perf_counter() - start
-    return sum(int((batch.moves != NOTHING).sum()) for batch in batches) / elapsed
+    rules = Rules()
+    moves = games * rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
+    choices = sum(int((batch.moves != NOTHING).sum()) for batch in batches)
+    return {"all moves": moves / elapsed, "real choices only": choices / elapsed}
 
 
 def seconds_a_decision(name: str, rules: str, count: int) -> float:
@@ -52,10 +55,11 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
 
 
 def main(options: Options) -> None:
-    match_rate(options.agent, 1)  # loads the compiled code
-    ours, peer = match_rate(options.agent, options.games), peer_rate(options.seconds)
+    match_rates(options.agent, 1)  # loads the compiled code
+    ours, peer = match_rates(options.agent, options.games), peer_rate(options.seconds)
     print(f"peer: {peer:,.0f} decisions a second")
-    print(f"{options.agent} against heuristic: {ours:,.0f} a second, {ours / peer:.1f}× the peer")
+    for counted, speed in ours.items():
+        print(f"{options.agent} against heuristic, {counted}: {speed:,.0f}, {speed / peer:.2f}×")
     print(f"\n{'a decision':<14}{'heuristic':>12}{'montecarlo':>12}")
     for rules in PRESETS:
         quick = seconds_a_decision("heuristic", rules, 128)

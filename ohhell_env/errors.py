@@ -25,6 +25,11 @@ def quoted(value: object) -> str:
         return "a huge number"
 
 
+def printable(text: str) -> str:
+    """A user's text with its control characters spelled out, so it cannot drive a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def unknown(kind: str, name: object, valid: Collection[str]) -> OhHellError:
     """The error for a name that is not among `valid`, with the nearest one that is."""
     nearest = difflib.get_close_matches(name[:80], valid, n=1) if isinstance(name, str) else []

@@ -8,7 +8,7 @@ import tyro
 from rich.console import Console
 
 from ohhell_agents.cli import matches
-from ohhell_env.errors import OhHellError, in_range
+from ohhell_env.errors import OhHellError, in_range, printable
 
 FORMAT_VERSION = 1
 
@@ -39,7 +39,7 @@ class Options:
 def run(options: Options) -> None:
     from ohhell_agents.evaluation.duplicate import match_batches, summarise
     from ohhell_agents.evaluation.recording import prepare_folder, recorded
-    from ohhell_agents.evaluation.report import hand_size_table, printable, results_table
+    from ohhell_agents.evaluation.report import hand_size_table, results_table
 
     if not options.against:
         raise OhHellError("--against needs at least one opponent")

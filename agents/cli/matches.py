@@ -31,8 +31,9 @@ def default_games(agents: Sequence[str], rules: Rules) -> int:
     """Search is a thousand times slower than the other players, so it gets fewer games."""
     if not any(agent.partition(":")[0] == "montecarlo" for agent in agents):
         return DEFAULT_GAMES
-    moves = rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
-    return max(5, min(DEFAULT_GAMES, round(_SEARCH_MOVES // moves, -1)))
+    from ohhell_agents.evaluation.duplicate import games_within
+
+    return max(5, min(DEFAULT_GAMES, round(games_within(_SEARCH_MOVES, rules), -1)))
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) -> None:

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from ohhell_agents.training.run import is_leader, train
 from ohhell_agents.training.settings import Settings
 from ohhell_agents.training.status import Status
+from ohhell_env.errors import printable
 
 
 def train_with_progress(settings: Settings, console: Console) -> Path:
@@ -29,8 +30,8 @@ def train_with_progress(settings: Settings, console: Console) -> Path:
 
 
 def say(console: Console, text: str) -> None:
-    """Prints text that may hold a user's words, exactly as it is."""
-    console.print(text, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    """Prints text that may hold a user's words, which are never read as markup."""
+    console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @dataclasses.dataclass

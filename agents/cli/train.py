@@ -33,9 +33,8 @@ def run(options: Settings) -> None:
     folder = train_with_progress(options, console)
     if not is_leader():
         return
-    from ohhell_agents.evaluation.duplicate import play_match
+    from ohhell_agents.evaluation.duplicate import games_within, play_match
     from ohhell_agents.evaluation.report import results_table
-    from ohhell_agents.training.reports import games_within
 
     rules = stored_settings(folder).fixed_rules or Rules()
     games = games_within(MATCH_DECISIONS, rules)

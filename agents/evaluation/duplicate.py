@@ -70,6 +70,12 @@ def play_match(
     return summarise(match_batches(agent, opponent, load_rules(rules), games, seed, progress))
 
 
+def games_within(decisions: int, rules: Rules) -> int:
+    """How many deal sequences, played from every seat, take about this many decisions."""
+    each = rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
+    return max(4, decisions // each)
+
+
 def match_batches(
     agent: AgentLike,
     opponent: AgentLike,

@@ -116,7 +116,7 @@ def _play_batch(
         actions = np.full(count, NOTHING)
         for index, entrant in enumerate(entrants):
             if len(rows := np.flatnonzero(asked == index)):
-                actions[rows] = _ask(entrant, tables, step, rows)
+                actions[rows] = ask(entrant, tables, step, rows)
         moves.append(actions.astype(np.int8))
         step = tables.step(actions, where=playing)
         if len(ended := np.flatnonzero(step.round_over)):
@@ -134,7 +134,7 @@ def _play_batch(
     return Batch(rules, names, seeds, lineups, points.reshape(shape), made.reshape(shape), log)
 
 
-def _ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDArray[Any]:
+def ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDArray[Any]:
     """The entrant's legal actions at the tables `rows`. It gets copies, so it can spoil nothing."""
     who = f"agent {quoted(entrant.name)}"
     try:
@@ -147,9 +147,13 @@ def _ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDA
             f"{who} must answer {len(rows)} observations with integers of shape {rows.shape}, "
             f"not with {actions.dtype} of shape {actions.shape}"
         )
-    exists = (actions >= 0) & (actions < len(tables.actions))
-    legal = exists & (step.action_mask[rows, actions * exists] != 0)
-    if not legal.all():
+    if not (legal := are_legal(actions, step.action_mask[rows])).all():
         refusal = tables.game(rows[legal.argmin()]).refusal(int(actions[legal.argmin()]))
         raise OhHellError(f"{who} made an illegal move: {refusal}")
     return actions
+
+
+def are_legal(actions: Integers, masks: Integers) -> Flags:
+    """Whether each row's mask allows its action, which may be any integer."""
+    exists = (actions >= 0) & (actions < masks.shape[1])
+    return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))

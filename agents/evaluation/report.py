@@ -8,6 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ohhell_agents.evaluation.duplicate import MatchResult
+from ohhell_env.errors import printable
 
 
 def results_table(results: Sequence[MatchResult]) -> Table:
@@ -46,8 +47,3 @@ def figures_table(label: str, *headings: str) -> Table:
 def with_interval(mean: float, half_width: float, digits: int = 1) -> str:
     width = f"{half_width:.{digits}f}" if math.isfinite(half_width) else "?"
     return f"{mean:+z.{digits}f} ± {width}"
-
-
-def printable(name: str) -> str:
-    """A user's text with its control characters spelled out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from rich.table import Table
 from rich.text import Text
 
-from ohhell_agents.evaluation.report import figures_table, printable, with_interval
+from ohhell_agents.evaluation.report import figures_table, with_interval
 from ohhell_agents.evaluation.tournament import TournamentResult
+from ohhell_env.errors import printable
 
 _Rows: TypeAlias = list[list[str]]  # the headings, and then a row for each agent
 

@@ -8,10 +8,10 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from ohhell_agents.evaluation.lineup import name_of
+from ohhell_agents.evaluation.lineup import Entrant, ask, name_of
 from ohhell_agents.loading import AgentLike, load
-from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.state import Flags, Floats, Integers
+from ohhell_env import OhHellError, Rules, Step, VectorEnv
+from ohhell_env.engine.state import Integers
 from ohhell_env.errors import as_integer, in_range, quoted
 from ohhell_env.game import Observation
 
@@ -53,7 +53,6 @@ class Lineup:
         pools = _pool_for_each_seat(opponents, rules.players - 1)
         members = {_identity(agent): agent for pool in pools for agent in pool.agents}
         self._members = list(members.values())
-        self._names = [quoted(name_of(member)) for member in self._members]
         weights = np.zeros((len(pools), len(members)))
         for place, pool in enumerate(pools):
             for agent, weight in zip(pool.agents, pool.weights, strict=True):
@@ -64,8 +63,9 @@ class Lineup:
 
     def reseed(self, random: np.random.Generator) -> None:
         """Loads the opponents afresh, since the agent protocol takes a seed only at loading."""
-        self._agents = [
-            load(member, self._rules, int(random.integers(2**31))) for member in self._members
+        self._entrants = [
+            Entrant(name_of(member), load(member, self._rules, int(random.integers(2**31))))
+            for member in self._members
         ]
 
     def draw(self, random: np.random.Generator, tables: int) -> Integers:
@@ -79,35 +79,19 @@ class Lineup:
     def act(self, opponent: int, observation: Observation) -> int:
         """One opponent's move, checked."""
         mask = observation["action_mask"].copy()  # the agent may write to its own
-        action = self._agents[opponent].act(observation)
-        number = as_integer(f"the action of the opponent {self._names[opponent]}", action)
+        name, agent = self._entrants[opponent]
+        number = as_integer(f"the action of agent {quoted(name)}", agent.act(observation))
         if not (0 <= number < len(mask) and mask[number]):
-            raise self._foul(opponent, f"chose the illegal action {number}")
+            raise OhHellError(f"agent {quoted(name)} chose the illegal action {number}")
         return number
 
-    def act_batch(self, movers: Integers, observations: Floats, masks: Integers) -> Integers:
-        """The move of opponent `movers[row]` for each row, checked. LEARNER's rows get zero."""
+    def act_batch(self, movers: Integers, tables: VectorEnv, step: Step) -> Integers:
+        """The move of opponent `movers[table]` at each table, checked. LEARNER's get zero."""
         actions = np.zeros(len(movers), np.int64)
-        for opponent, agent in enumerate(self._agents):
-            rows = np.flatnonzero(movers == opponent)
-            if not len(rows):
-                continue
-            moves = np.asarray(agent.act_batch(observations[rows], masks[rows]))
-            if moves.shape != rows.shape or moves.dtype.kind not in "iu":
-                raise self._foul(opponent, f"gave {quoted(moves)} for {len(rows)} integer actions")
-            if not (legal := are_legal(moves, masks[rows])).all():
-                raise self._foul(opponent, f"chose the illegal action {moves[legal.argmin()]}")
-            actions[rows] = moves
+        for opponent, entrant in enumerate(self._entrants):
+            if len(rows := np.flatnonzero(movers == opponent)):
+                actions[rows] = ask(entrant, tables, step, rows)
         return actions
-
-    def _foul(self, opponent: int, deed: str) -> OhHellError:
-        return OhHellError(f"the opponent {self._names[opponent]} {deed}")
-
-
-def are_legal(actions: Integers, masks: Integers) -> Flags:
-    """Whether each row's mask allows its action, which may be any integer."""
-    exists = (actions >= 0) & (actions < masks.shape[1])
-    return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))
 
 
 def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:

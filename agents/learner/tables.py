@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.learner.opponents import LEARNER, Lineup, are_legal
+from ohhell_agents.evaluation.lineup import are_legal
+from ohhell_agents.learner.opponents import LEARNER, Lineup
 from ohhell_env import OhHellError, Step, VectorEnv
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, is_last_round
 from ohhell_env.engine.observing import write_observation
 from ohhell_env.engine.spec import Specs, spec_of
@@ -80,7 +81,7 @@ class LearnerTables:
                 self._seat_players(step.game_over, random)
             movers = self._seating[self._rows, step.seat]
             moving = movers != LEARNER
-            actions = self._lineup.act_batch(movers, step.observation, step.action_mask)
+            actions = self._lineup.act_batch(movers, self._tables, step)
             if self._skip_forced:
                 waiting = np.flatnonzero(~(moving | unstarted | ended))
                 forced = waiting[np.count_nonzero(step.action_mask[waiting], axis=1) == 1]
@@ -130,6 +131,6 @@ def _foresee_endings(
     for table in range(len(games)):
         if is_last_round(specs[0], games[table]) and games[table].legal_count == 1:
             scratch[0] = games[table]
-            apply_move(specs[0], scratch[0], np.int64(scratch[0].legal[0]))  # type: ignore[arg-type]
+            apply_move(specs[0], scratch[0], wide(scratch[0].legal[0]))
             if scratch[0].phase == OVER:
                 write_observation(specs[0], scratch[0], seats[table], out[table])

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ohhell_env.cards import RANKS
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
     INVERSION,
@@ -109,7 +109,7 @@ def holds_none(view: GameRecord, seat: int, expected_cards: float) -> float:
 
 @kernel
 def _list_unseen(spec: Spec, view: GameRecord, belief: Belief) -> None:
-    count_unseen(spec, view, np.int64(0), belief.copies)  # type: ignore[arg-type]
+    count_unseen(spec, view, wide(0), belief.copies)
     ordinary = spec.kinds - (spec.suits == SUIT_COUNT)
     count = first = 0
     for suit in range(SUIT_COUNT):

@@ -6,6 +6,7 @@ deck, the hand size or the number of players.
 """
 
 import functools
+import os
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,10 @@ from ohhell_env.engine.state import Floats, Games
 
 # The score of a slot with no move in it. Finite, so that no sum or product can become NaN.
 NO_MOVE = -1e9
+
+# A forked child inherits PyTorch's thread pool without its threads, and would wait for them.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 class Linear(nn.Linear):

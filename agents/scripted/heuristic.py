@@ -18,9 +18,8 @@ from ohhell_agents.scripted.chances import (
     new_notes,
     rate_hand,
 )
-from ohhell_agents.scripted.integers import wide
 from ohhell_agents.views import views_of
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
 

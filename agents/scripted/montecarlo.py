@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ohhell_agents.agent import BatchAgent
 from ohhell_agents.scripted.chances import Notes, has_final_bid, new_notes
 from ohhell_agents.scripted.heuristic import best_bid, choose_move, value_bids
-from ohhell_agents.scripted.integers import wide
 from ohhell_agents.scripted.sampler import (
     MAX_SAMPLES,
     Sampler,
@@ -23,7 +22,7 @@ from ohhell_agents.views import views_of
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.bidding import place_bid
 from ohhell_env.engine.dealing import open_round
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import MAX_MOVES, NOTHING, OVER, GameRecord, Games, new_games

@@ -12,11 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.scripted.integers import wide
 from ohhell_agents.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.engine.dealing import random_below, scramble
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (

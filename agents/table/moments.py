@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
+from ohhell_env.errors import printable
 from ohhell_env.game import Game
 from ohhell_env.render import TRUMP_WORDS, heading
 from ohhell_env.rounds import Round
@@ -52,11 +53,6 @@ def deed(move: str, face: Face) -> str:
 
 def with_symbol(card: str) -> str:
     return card[:-1] + SUIT_SYMBOLS[SUITS.index(card[-1])] if card[-1] in SUITS else card
-
-
-def printable(text: str) -> str:
-    """A user's text without control characters, which could drive a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def short_name(name: str) -> str:

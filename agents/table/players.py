@@ -4,8 +4,8 @@ import warnings
 from typing import NamedTuple
 
 from ohhell_agents.loading import load
-from ohhell_agents.table.moments import Face, deed, printable, short_name
-from ohhell_env.errors import OhHellError, as_integer, quoted
+from ohhell_agents.table.moments import Face, deed, short_name
+from ohhell_env.errors import OhHellError, as_integer, printable, quoted
 from ohhell_env.game import Game
 from ohhell_env.rules import Rules
 

@@ -9,7 +9,8 @@ from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
-from ohhell_agents.table.moments import printable, with_symbol
+from ohhell_agents.table.moments import with_symbol
+from ohhell_env.errors import printable
 from ohhell_env.rounds import Round
 
 

@@ -10,12 +10,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ohhell_agents.loading import BUILT_IN
-from ohhell_agents.table.moments import Moment, printable, with_symbol
+from ohhell_agents.table.moments import Moment, with_symbol
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.scenes import scene, score_sheet
 from ohhell_agents.table.server import application, download, read_body, refusal
 from ohhell_agents.table.sitting import PERSON, Sitting
-from ohhell_env.errors import OhHellError, in_range, one_of
+from ohhell_env.errors import OhHellError, in_range, one_of, printable
 from ohhell_env.rules import MAX_PLAYERS, PRESETS, Rules
 
 

@@ -82,7 +82,7 @@ class NFSP(Algorithm):
         return (values - targets[some]).square().mean()
 
     def _imitation_loss(self) -> Tensor:
-        count = -(-self.settings.batch // (2 * self.settings.minibatches * CHUNK))
+        count = -(-self.settings.batch_size // (2 * self.settings.minibatches * CHUNK))
         chunks = [self.reservoir[i] for i in self.random.integers(len(self.reservoir), size=count)]
         scores, _ = self.network(Decisions.join([chunk.decisions for chunk in chunks]))
         return -at_slots(scores.log_softmax(0), torch.cat([chunk.slots for chunk in chunks])).mean()

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import psutil
 from matplotlib.figure import Figure
 
-from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_agents.evaluation.duplicate import games_within, play_match
 from ohhell_agents.policy.agent import PolicyAgent
 from ohhell_agents.training.status import Report
 from ohhell_agents.training.trainer import Trainer
@@ -31,7 +32,9 @@ def measure(trainer: Trainer, figures: dict[str, float]) -> Report:
     """One line of metrics.jsonl. A run on mixed rules is measured under `river`."""
     rules, counts = trainer.settings.fixed_rules or Rules(), trainer.counts
     agent = PolicyAgent(trainer.network, rules)
-    match = play_match(agent, BASELINE, rules, games_within(MATCH_DECISIONS, rules), _DEALS)
+    # A short run should not spend most of its time being measured.
+    decisions = min(MATCH_DECISIONS, max((trainer.settings.steps or math.inf) / 10, 20_000))
+    match = play_match(agent, BASELINE, rules, games_within(int(decisions), rules), _DEALS)
     spent = trainer.stopwatch.seconds
     return {
         "steps": counts.steps,
@@ -41,12 +44,6 @@ def measure(trainer: Trainer, figures: dict[str, float]) -> Report:
         "memory_mb": round(psutil.Process().memory_info().rss / 1e6),
         **{f"time_{part}": round(spent[part] / sum(spent.values()), 3) for part in sorted(spent)},
     }
-
-
-def games_within(decisions: int, rules: Rules) -> int:
-    """How many deal sequences, played from every seat, take about this many decisions."""
-    each = rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
-    return max(4, decisions // each)
 
 
 def draw_curves(reports: Sequence[Report], folder: Path) -> None:

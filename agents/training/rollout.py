@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ohhell_agents.agent import Agent
+from ohhell_agents.evaluation.lineup import Entrant, ask
 from ohhell_agents.policy.beliefs import BELIEF, TELL_CLASSES, tally_tells
 from ohhell_agents.policy.features import Decisions, actions_at
 from ohhell_agents.policy.network import Network
@@ -21,7 +21,7 @@ from ohhell_agents.policy.payoffs import payoffs_of
 from ohhell_agents.training.critic import describe_open_hands
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_agents.views import views_of
-from ohhell_env import OhHellError, Rules, VectorEnv
+from ohhell_env import Rules, VectorEnv
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers
 
@@ -34,7 +34,7 @@ class Seating(NamedTuple):
 
     rules: Rules
     tables: int
-    opponent: Agent | None = None
+    opponent: Entrant | None = None
 
 
 class Turn(NamedTuple):
@@ -91,20 +91,15 @@ class _Group:
     def await_learner(self) -> bool:
         """Lets opponents move until every table is finished or waits for the learner."""
         while self.opponent is not None:
-            theirs = self.playing & (self.step.seat != self.learner_seats)
-            if not theirs.any():
+            theirs = np.flatnonzero(self.playing & (self.step.seat != self.learner_seats))
+            if not len(theirs):
                 break
-            seen, masks = self.step.observation[theirs], self.step.action_mask[theirs]
-            try:
-                self.move(np.flatnonzero(theirs), self.opponent.act_batch(seen, masks))
-            except (ValueError, TypeError) as error:
-                name = type(self.opponent).__name__
-                raise OhHellError(f"the opponent {name} failed: {error}") from error
+            self.move(theirs, ask(self.opponent, self.env, self.step, theirs))
         return bool(self.playing.any())
 
     def move(self, tables: Integers, chosen: Integers) -> None:
         actions, where = np.zeros(self.env.tables, np.int64), np.zeros(self.env.tables, bool)
-        actions[tables], where[tables] = np.asarray(chosen).astype(np.int64, casting="safe"), True
+        actions[tables], where[tables] = chosen, True
         self.env.step(actions, where)
         ended = np.flatnonzero(self.step.round_over)
         self.outcomes[ended] = self.step.rewards[ended] / self.units[ended, None]

@@ -8,6 +8,7 @@ import numpy as np
 from torch import nn
 
 from ohhell_agents.agent import Agent
+from ohhell_agents.evaluation.lineup import Entrant
 from ohhell_agents.loading import load
 from ohhell_agents.policy.agent import PolicyAgent
 from ohhell_agents.policy.network import Network
@@ -49,11 +50,11 @@ class Host:
         for rules in rule_sets:
             choices_each = 1 + _CHOICE_SHARE * (np.mean(rules.hand_sizes) - 1)
             learners = share + (1 - share) * rules.players
-            tables = self._settings.batch / len(rule_sets) / (choices_each * learners)
+            tables = self._settings.batch_size / len(rule_sets) / (choices_each * learners)
             if share < 1:
                 seatings.append(Seating(rules, math.ceil(tables * (1 - share))))
             for name in names:
-                opponent = self._opponent(name, rules, random)
+                opponent = Entrant(name, self._opponent(name, rules, random))
                 seatings.append(Seating(rules, math.ceil(tables * share / len(names)), opponent))
         return seatings
 

@@ -17,6 +17,7 @@ ALGORITHMS = ("ppo", "dmc", "nfsp")
 MIXED = "mixed"  # as `rules`: a fresh draw of rule sets for every batch
 PAST = "past"  # among `opponents`: the run's own earlier policies
 DEFAULT_MINUTES = 3.0
+_FEWEST_BATCHES, _SMALL_BATCH = 32, 1024
 
 # These say where and on what a run goes, not what it learns, so resuming may change them.
 LOCAL = ("out", "resume", "device", "threads")
@@ -120,6 +121,13 @@ class Settings:
         if self.init is None or given == sizes:
             return Shape(**given)
         return dataclasses.replace(read_header(find_policy(self.init)).shape, **given)
+
+    @property
+    def batch_size(self) -> int:
+        """`batch`, cut down for a budget that it would spend in a few updates and overshoot."""
+        if self.steps is None:
+            return self.batch
+        return min(self.batch, max(self.steps // _FEWEST_BATCHES, _SMALL_BATCH))
 
     @property
     def fixed_rules(self) -> Rules | None:

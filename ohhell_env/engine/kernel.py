@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import config, event
 
@@ -23,6 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENGINE = Path(__file__).parent
 _settings: Any = config  # numba creates these attributes at run time
+
+# Numba compiles a kernel again for each integer type, and for each constant, that it is given.
+# Passing integers through this keeps it to one compilation.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:

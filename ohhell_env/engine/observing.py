@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     NOTHING,
@@ -102,6 +102,6 @@ def write_mask(game: GameRecord, observer: int, out: Integers) -> None:
 @kernel
 def write_state(spec: Spec, game: GameRecord, out: Floats) -> None:
     """Seat 0's observation, and then the other seats' hands."""
-    write_observation(spec, game, np.int64(0), out)  # type: ignore[arg-type]
+    write_observation(spec, game, wide(0), out)
     for seat in range(1, spec.players):
         _write_hand(game, seat, out, spec.observation_size + (seat - 1) * spec.kinds)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import (
     apply_choice,
     is_last_round,
@@ -165,7 +165,7 @@ def step_tables(
             for seat in range(spec.players):
                 out.bids[table, seat], out.tricks[table, seat] = game.bids[seat], game.tricks[seat]
             if out.game_over[table]:
-                start_game(spec, game, next_seed(game.seed), np.int64(0))  # type: ignore[arg-type]
+                start_game(spec, game, next_seed(game.seed), wide(0))
             else:
                 next_round(spec, game)
         _write_turn(spec, game, table, allowed, out)

@@ -6,12 +6,10 @@ the heuristic and the deal sampler all start from one, so that none of them rest
 
 from typing import Any
 
-import numpy as np
-
 from ohhell_env.actions import TRUMPS
 from ohhell_env.engine.bidding import name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -112,7 +110,7 @@ def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
 
 @kernel
 def _fits_the_deck(spec: Spec, view: GameRecord) -> bool:
-    count_unseen(spec, view, np.int64(0), view.unseen)  # type: ignore[arg-type]
+    count_unseen(spec, view, wide(0), view.unseen)
     fits = True
     for card in range(spec.kinds):
         fits &= 0 <= view.unseen[card] <= spec.decks  # too many copies can wrap round

@@ -141,7 +141,7 @@ def test_steps_outside_a_game_are_refused():
 @pytest.mark.parametrize("opponent", [Cheat, Vague])
 def test_an_opponents_bad_move_names_it_and_is_never_substituted(opponent):
     env = LearnerEnv(opponents=opponent(), illegal="substitute")
-    with pytest.raises(OhHellError, match=f"opponent '{opponent.__name__}'"):
+    with pytest.raises(OhHellError, match=f"agent '{opponent.__name__}'"):
         play(env, 0)
     with pytest.raises(OhHellError, match="broke off"):
         env.step(52)

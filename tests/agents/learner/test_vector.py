@@ -131,7 +131,7 @@ def test_substitution_takes_any_integer_and_nothing_else():
 @pytest.mark.parametrize("opponent", [Cheat, Vague])
 def test_an_opponents_bad_move_names_it(opponent):
     envs = LearnerVectorEnv(4, opponents=opponent(), illegal="substitute")
-    with pytest.raises(OhHellError, match=f"opponent '{opponent.__name__}'"):
+    with pytest.raises(OhHellError, match=f"agent '{opponent.__name__}'"):
         run(envs, 1)
     with pytest.raises(OhHellError, match="reset"):
         envs.step([52] * 4)

@@ -7,8 +7,10 @@ import torch
 
 from benchmarks.generalist import RULE_SETS
 from ohhell_agents import load, play_match
+from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.policy.files import SHIPPED, find_policy, read_header
-from ohhell_env import Game, OhHellError, Rules
+from ohhell_env import Game, OhHellError, Rules, VectorEnv
+from tests.agents.training.runs import start
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -29,8 +31,7 @@ def test_expert_beats_heuristic():
 @pytest.mark.parametrize("name", RULE_SETS)
 def test_generalist_beats_heuristic(name):
     rules = RULE_SETS[name]
-    moves = rules.players**2 * sum(rules.hand_sizes)
-    match = play_match("generalist", "heuristic", rules, games=max(10, 200_000 // moves))
+    match = play_match("generalist", "heuristic", rules, games_within(300_000, rules))
     assert match.margin - match.margin_ci95 > 0
 
 
@@ -64,3 +65,37 @@ def test_loading_leaves_torchs_generator_alone_and_copies_play_alike():
     assert torch.equal(before, torch.get_rng_state())
     for twin in (copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
         assert twin.probabilities(seen).tolist() == agent.probabilities(seen).tolist()
+
+
+WORKERS = """
+import multiprocessing, torch, ohhell_agents, ohhell_env
+
+def moves():
+    step = ohhell_env.VectorEnv(512, seed=0).reset()
+    return ohhell_agents.load("expert").act_batch(step.observation, step.action_mask).tolist()
+
+if __name__ == "__main__":
+    torch.set_num_threads(2)
+    expected = moves()  # the parent's threads are now running, and a forked child has none
+    for method in multiprocessing.get_all_start_methods()[:2]:
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            assert pool.apply_async(moves).get(120) == expected, method
+"""
+
+
+def test_policies_play_in_forked_and_spawned_workers(tmp_path):
+    (tmp_path / "workers.py").write_text(WORKERS)
+    with start(tmp_path / "workers.py") as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+
+
+def test_a_row_gets_the_same_move_alone_and_in_a_batch():
+    agent, tables = load("expert"), VectorEnv(100, seed=0, skip_forced=True)
+    step = tables.reset()
+    for _ in range(12):
+        actions = agent.act_batch(step.observation, step.action_mask)
+        rows = zip(step.observation, step.action_mask, strict=True)
+        alone = [agent.act({"observation": seen, "action_mask": mask}) for seen, mask in rows]
+        assert actions.tolist() == alone
+        step = tables.step(actions)

@@ -6,6 +6,7 @@ import torch
 
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
+from ohhell_agents.evaluation.lineup import Entrant
 from ohhell_agents.policy.files import find_policy, read_header
 from ohhell_agents.policy.network import Network
 from ohhell_agents.policy.payoffs import payoffs_of
@@ -40,7 +41,7 @@ def test_each_seats_decisions_are_chained_and_share_its_reward():
 
 def test_against_opponents_only_the_learners_seat_is_kept():
     rules = Rules(players=2, hand_sizes=(1,), hook=False)
-    experience = first_moves(Seating(rules, 50, load("random", rules)))
+    experience = first_moves(Seating(rules, 50, Entrant("random", load("random", rules))))
     assert len(experience) == 50
     # It bids 0 for 10 points or none, against a bid worth 0, 10 or 11.
     points = experience.outcomes * payoffs_of(rules).unit[1]
@@ -62,6 +63,11 @@ def test_each_algorithm_learns(tmp_path, algo, margin):
     assert match.margin > margin
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert len(metrics(tmp_path)) == 20
+
+
+def test_a_small_budget_is_not_overshot_by_a_whole_batch(tmp_path):
+    train(tiny(tmp_path, steps=5000, batch=32_768))
+    assert 5000 <= metrics(tmp_path)[-1]["steps"] < 6200
 
 
 def test_a_mixed_run_gives_a_policy_for_any_rules(tmp_path, recwarn):
@@ -87,7 +93,7 @@ def test_tensorboard_gets_each_report(tmp_path):
 def test_exploit_finds_the_gain_against_a_weak_agent(tmp_path, capsys):
     result = tmp_path / "gain.json"
     flags = ["--rules", rules_file(tmp_path), "--out", str(tmp_path / "run"), "--json", str(result)]
-    assert main(["exploit", "random", "--steps", "250000", "--games", "300", *flags]) == 0
+    assert main(["exploit", "random", "--steps", "120000", "--games", "300", *flags]) == 0
     found = json.loads(result.read_text())
     assert found["gain"] - found["gain_ci95"] > 3
     assert "lower bound" in capsys.readouterr().out
