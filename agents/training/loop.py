@@ -114,8 +114,7 @@ def _stop_requests() -> Iterator[threading.Event]:
 @contextlib.contextmanager
 def _tuned_process(threads: int | None) -> Iterator[None]:
     if platform.libc_ver()[0] == "glibc":
-        # Otherwise each batch's arrays go back to the system and are faulted in again, which
-        # takes a third of the time.
+        # Otherwise each batch's arrays go back to the system and are faulted in again.
         trim_threshold, mmap_threshold = -1, -3
         for option in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(option, 2**28)

@@ -1,6 +1,6 @@
 """One gradient step, averaged over the team: Muon for weight matrices and Adam for the rest.
 
-Muon gives every direction of a matrix the same step size, which learns this game several times
+Muon gives every direction of a matrix the same step size, which learns this game much
 faster than Adam alone.
 """
 
