@@ -13,6 +13,7 @@ import tyro
 from benchmarks.peer import peer_rate
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import match_batches, summarise
+from ohhell_agents.memory import keep_freed_memory
 from ohhell_env import PRESETS, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING
 
@@ -55,6 +56,7 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
 
 
 def main(options: Options) -> None:
+    keep_freed_memory()  # as every command does
     match_rates(options.agent, 1)  # loads the compiled code
     ours, peer = match_rates(options.agent, options.games), peer_rate(options.seconds)
     print(f"peer: {peer:,.0f} decisions a second")

@@ -2,16 +2,15 @@
 
 import copy
 import functools
-import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
+from ohhell_env.crew import Crew
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
@@ -61,9 +60,13 @@ class VectorEnv:
         self._allowed = np.zeros((count, 2), np.int64)
         self._everywhere = np.ones(count, bool)
         self._step = _new_step(self.rules, count)
+        self._crew: Crew | None = None
 
     def __len__(self) -> int:
         return self.tables
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_crew": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -121,21 +124,14 @@ class VectorEnv:
         return Game.from_position(self.rules, self.games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags) -> Step:
-        arrays = (self.games, moves, active, self._allowed, self._step)
-        arguments = (self._specs, REWARDS.index(self.reward), self.skip_forced, *arrays)
-        step_tables = _kernels().step_tables
+        before = (self._specs, REWARDS.index(self.reward), self.skip_forced, self.games)
+        after = (self._allowed, self._step)
         if self.threads == 1:
-            step_tables(*arguments, 0, self.tables)
+            _kernels().step_tables(*before, moves, active, *after, 0, self.tables)
             return self._step
-        edges = [self.tables * part // self.threads for part in range(self.threads + 1)]
-        own, *others = itertools.pairwise(edges)
-        pool = _workers(os.getpid(), len(others))
-        jobs = [pool.submit(step_tables, *arguments, *share) for share in others]
-        try:
-            step_tables(*arguments, *own)
-        finally:  # even after Ctrl-C, no thread may still be writing
-            for job in jobs:
-                job.result()
+        if self._crew is None or self._crew.process != os.getpid():
+            self._crew = Crew(self.threads, self.tables, before, after)
+        self._crew.step(moves, active)
         return self._step
 
     def _require_reset(self) -> None:
@@ -216,9 +212,3 @@ def _as_array(given: Any) -> NDArray[Any]:
 def _needs_copy(values: NDArray[Any]) -> bool:
     """The kernels take one kind of array, and do not check."""
     return values.dtype != np.int64 or not values.flags.carray
-
-
-@functools.cache
-def _workers(process: int, count: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits a pool but none of its threads."""
-    return ThreadPoolExecutor(count, thread_name_prefix="ohhell")

@@ -14,6 +14,7 @@ from typing import Any
 
 import tyro
 
+from ohhell_agents.memory import keep_freed_memory
 from ohhell_env.errors import OhHellError, one_of
 
 COMMANDS = {
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parse()
         if hasattr(command, "stored_defaults") and (stored := command.stored_defaults(options)):
             options = parse(default=stored)
+        keep_freed_memory()
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             command.run(options)

@@ -19,7 +19,7 @@ from ohhell_env.engine.state import NOTHING, Flags, Integers
 from ohhell_env.errors import in_range, quoted
 
 MAX_GAMES = 10_000_000
-_TABLES = 1024  # at once: enough for a network's batches, and few enough for the processor's cache
+_TABLES = 4096  # at once, so that a network gets large batches
 DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done

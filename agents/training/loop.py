@@ -1,8 +1,6 @@
 """The training loop: batches until the budget is spent, with reports and saves on the way."""
 
 import contextlib
-import ctypes
-import platform
 import signal
 import threading
 import time
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import torch
 
+from ohhell_agents.memory import keep_freed_memory
 from ohhell_agents.training import checkpoint
 from ohhell_agents.training.reports import REPORTS, draw_curves, measure, tensorboard_log
 from ohhell_agents.training.settings import Settings
@@ -113,11 +112,7 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 @contextlib.contextmanager
 def _tuned_process(threads: int | None) -> Iterator[None]:
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise each batch's arrays go back to the system and are faulted in again.
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2**28)
+    keep_freed_memory()
     usual = torch.get_num_threads()
     torch.set_num_threads(threads or min(usual, _MOST_THREADS))
     try:

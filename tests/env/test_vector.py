@@ -76,6 +76,19 @@ def test_results_do_not_depend_on_the_thread_count(threads):
     assert history(*many) == history(*one)
 
 
+def test_helper_threads_that_stay_ready_between_steps_change_nothing():
+    """Shares are large enough here that helpers really take theirs."""
+    one, three = (VectorEnv(3000, seed=0, threads=count, **SHORT) for count in (1, 3))
+    step, recorded = one.reset(), []
+    for _ in range(150):
+        recorded.append(step.action_mask.argmax(axis=1))
+        step = one.step(recorded[-1])
+    three.reset()
+    for actions in recorded:
+        twin = three.step(actions)
+    assert all(map(np.array_equal, step, twin))
+
+
 def test_equal_seeds_give_equal_deals_whatever_is_played():
     tables = VectorEnv(3, seed=[5, 5, 6], **SHORT)
     step, generator = tables.reset(), np.random.default_rng(0)
