@@ -138,7 +138,8 @@ def ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDAr
     """The entrant's legal actions at the tables `rows`. It gets copies, so it can spoil nothing."""
     who = f"agent {quoted(entrant.name)}"
     try:
-        answer = entrant.agent.act_batch(step.observation[rows], step.action_mask[rows])
+        seen, masks = step.observation.take(rows, axis=0), step.action_mask.take(rows, axis=0)
+        answer = entrant.agent.act_batch(seen, masks)
         actions = np.asarray(answer)
     except Exception as error:
         raise OhHellError(f"{who} failed in act_batch: {error!r}") from error

@@ -15,7 +15,7 @@ from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games
 from ohhell_env.errors import as_amount
 
-_CHUNK = 1024  # rows at a time, so that the features stay in the processor's cache
+_CHUNK = 2048  # rows at a time, which bounds the memory that the features take
 
 
 class PolicyAgent(BatchAgent):
