@@ -6,11 +6,9 @@ Observations and masks are written at every decision. The two-thread row needs t
 """
 
 import itertools
-import operator
 import random
 import statistics
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
@@ -31,8 +29,6 @@ def main() -> None:
     print_against_the_peer()
     print()
     print_large_batches()
-    print()
-    print_what_two_cores_allow()
 
 
 def print_against_the_peer() -> None:
@@ -70,17 +66,6 @@ def print_large_batches() -> None:
         ratios = ["", *(f"{new / old:.2f}" for old, new in itertools.pairwise(rates.values()))]
         for ((tables, threads), speed), ratio in zip(rates.items(), ratios, strict=True):
             print(f"| `{preset}` | {tables:,} | {threads} | {1e9 / speed:.0f} | {ratio} |")
-
-
-def print_what_two_cores_allow() -> None:
-    """Two threads that never wait for each other: the most that sharing a step could gain."""
-    whole, *halves = (
-        vector_replaying(Rules(), tables, steps=120, spread=True)
-        for tables in (10_000, 5_000, 5_000)
-    )
-    with ThreadPoolExecutor(2) as pool:
-        rates = measure({1: whole, 2: lambda: sum(pool.map(operator.call, halves))})
-    print(f"Two separate environments, a thread each: {rates[2] / rates[1]:.2f} times one thread")
 
 
 def measure(plays: Mapping[Key, Play]) -> dict[Key, float]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_env.engine.sharing import CALLER, SHARE_WIDTH, step_shares
+from ohhell_env.engine.kernel import specialised
+from ohhell_env.engine.sharing import CALLER, new_counters, step_shares
 from ohhell_env.engine.state import Flags, Integers
 
 
@@ -20,8 +21,9 @@ class Crew:
         self.process = os.getpid()  # a forked child inherits a crew but none of its threads
         # A helper outlasts a step, so what it reads must stay in the same arrays.
         self._moves, self._active = np.zeros(tables, np.int64), np.zeros(tables, bool)
-        states = np.zeros((threads, SHARE_WIDTH), np.int64)
-        self._arguments = (states, tables, (*before, self._moves, self._active, *after))
+        arguments = (*before, self._moves, self._active, *after)
+        self._arguments = (new_counters(threads), tables, arguments)
+        self._take_part = specialised(step_shares, CALLER, *self._arguments)
         self._helpers: dict[int, Future[None] | None] = dict.fromkeys(range(1, threads))
 
     def step(self, moves: Integers, active: Flags) -> None:
@@ -29,8 +31,8 @@ class Crew:
         for thread, job in self._helpers.items():
             if job is None or job.done():
                 pool = _pool(self.process, len(self._helpers))
-                self._helpers[thread] = pool.submit(step_shares, thread, *self._arguments)
-        step_shares(CALLER, *self._arguments)
+                self._helpers[thread] = pool.submit(self._take_part, thread, *self._arguments)
+        self._take_part(CALLER, *self._arguments)
 
 
 @functools.cache

@@ -92,8 +92,8 @@ class VectorEnv:
             engine.write_next_seeds(self.games, self._seeds)
         engine.start_games(self._specs, self.games, self._seeds, rounds)
         self._started = True
-        for array in self._step:
-            array.fill(0)
+        for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
+            of_last_round.fill(0)
         return self._advance(np.full(self.tables, NOTHING), self._everywhere)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:

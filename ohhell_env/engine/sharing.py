@@ -1,58 +1,84 @@
 """Shares one step of many tables among threads, without putting them to sleep in between.
 
 Waking a thread can take as long as the step, above all in a virtual machine. So a helper stays in
-compiled code for a moment after its share, ready for the next. The caller takes over any share
-that no helper has claimed, so it never waits for one to wake.
+compiled code for a moment after a step, ready for the next. Each thread works through its own share
+piece by piece, and then takes pieces from the others', so none waits for a slow or sleeping one.
 """
 
 from typing import Any
 
+import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from ohhell_env.engine.kernel import kernel, wide
-from ohhell_env.engine.state import Integers
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.state import NOTHING, Integers
 from ohhell_env.engine.tables import step_tables
 
 CALLER = 0  # the thread, and its own share
-SHARE_WIDTH = 16  # of a row of `states`, so that each share has cache lines to itself
 
-_DONE, _POSTED, _TAKEN = range(3)
-_PATIENCE = 200_000  # looks at a share before a helper gives up: about a millisecond
+_PIECES = 16  # of each share
+_ROW = 16  # numbers from one counter to the next, so that each has cache lines to itself
+_PATIENCE = 200_000  # looks at its share before a helper gives up: about a millisecond
+
+
+def new_counters(threads: int) -> Integers:
+    """The unclaimed pieces of each share, and then the unfinished pieces of them all."""
+    return np.zeros((threads + 1, _ROW), np.int64)
 
 
 @kernel
-def step_shares(thread: int, states: Integers, tables: int, arguments: Any) -> None:
+def step_shares(thread: int, counters: Integers, tables: int, arguments: Any) -> None:
     """One thread's part in a step. `arguments` are those of `step_tables`, without the range."""
-    shares = len(states)
+    shares = unfinished = len(counters) - 1
+    pieces = shares * _PIECES
     if thread == CALLER:
+        _set(counters, unfinished, pieces)
         for share in range(shares):
-            _change(states, share, wide(_DONE), wide(_POSTED))
-    looks = 0
-    while looks < (shares if thread == CALLER else _PATIENCE):
-        share = looks if thread == CALLER else thread
-        looks += 1
-        if _change(states, share, wide(_POSTED), wide(_TAKEN)):
-            edges = (tables * share // shares, tables * (share + 1) // shares)
-            step_tables(*(arguments + edges))
-            _change(states, share, wide(_TAKEN), wide(_DONE))
-            looks = looks if thread == CALLER else 0
-    if thread == CALLER:
-        for share in range(shares):
-            while not _change(states, share, wide(_DONE), wide(_DONE)):
+            _set(counters, share, _PIECES)
+    while thread == CALLER or _is_posted_soon(counters, thread):
+        for offset in range(shares):
+            while True:
+                piece = _claim(counters, (thread + offset) % shares)
+                if piece == NOTHING:
+                    break
+                edges = (tables * piece // pieces, tables * (piece + 1) // pieces)
+                step_tables(*(arguments + edges))
+                _add(counters, unfinished, -1)
+        if thread == CALLER:
+            while _add(counters, unfinished, 0) > 0:
                 pass
+            return
 
 
-def _define_change(_: Any, states: Any, share: Any, old: Any, new: Any) -> Any:
-    """Atomically sets a share's state to `new` if it is `old`, and says whether it was."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data = context.make_array(states)(context, builder, arguments[0]).data
-        offset = builder.mul(arguments[1], arguments[1].type(SHARE_WIDTH))
-        result = builder.cmpxchg(cgutils.gep(builder, data, offset), *arguments[2:], "seq_cst")
-        return builder.extract_value(result, 1)
-
-    return types.boolean(states, types.int64, types.int64, types.int64), emit
+@kernel
+def _claim(counters: Integers, share: int) -> Any:
+    """The share's next piece, or NOTHING."""
+    unclaimed = _add(counters, share, -1)
+    return (share + 1) * _PIECES - unclaimed if unclaimed > 0 else NOTHING
 
 
-_change: Any = intrinsic(_define_change)
+@kernel
+def _is_posted_soon(counters: Integers, share: int) -> bool:
+    looks = 0
+    while looks < _PATIENCE and _add(counters, share, 0) <= 0:
+        looks += 1
+    return looks < _PATIENCE
+
+
+def _atomic(operation: str) -> Any:
+    """Applies one of LLVM's atomic operations to a counter, and returns its value from before."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        counters, counter, value = arguments
+        data = context.make_array(signature.args[0])(context, builder, counters).data
+        address = cgutils.gep(builder, data, builder.mul(counter, counter.type(_ROW)))
+        return builder.atomic_rmw(operation, address, value, "seq_cst")
+
+    def define(_: Any, counters: Any, counter: Any, value: Any) -> Any:
+        return types.int64(counters, types.int64, types.int64), emit
+
+    return intrinsic(define)
+
+
+_set, _add = _atomic("xchg"), _atomic("add")

@@ -76,6 +76,14 @@ def test_results_do_not_depend_on_the_thread_count(threads):
     assert history(*many) == history(*one)
 
 
+def test_a_reset_leaves_nothing_of_the_games_before():
+    used, new = (VectorEnv(5, **SHORT) for _ in range(2))
+    step = used.reset(1)
+    while not step.round_over.any():
+        step = used.step(step.action_mask.argmax(axis=1))
+    assert all(map(np.array_equal, used.reset(2), new.reset(2)))
+
+
 def test_helper_threads_that_stay_ready_between_steps_change_nothing():
     """Shares are large enough here that helpers really take theirs."""
     one, three = (VectorEnv(3000, seed=0, threads=count, **SHORT) for count in (1, 3))
