@@ -5,12 +5,13 @@
 The peer counts every move as a decision, forced ones too. A match is given both ways.
 """
 
+import statistics
 import time
 from dataclasses import dataclass
 
 import tyro
 
-from benchmarks.peer import peer_rate
+from benchmarks.peer import peer_at_random, rate
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import match_batches, summarise
 from ohhell_agents.memory import keep_freed_memory
@@ -24,8 +25,8 @@ class Options:
     """Who plays against heuristic."""
     games: int = 1000
     """Deal sequences."""
-    seconds: float = 2.0
-    """How long the peer is timed."""
+    turns: int = 5
+    """How often the match and the peer are timed, by turns. The medians are shown."""
 
 
 def match_rates(agent: str, games: int) -> dict[str, float]:
@@ -37,7 +38,7 @@ def match_rates(agent: str, games: int) -> dict[str, float]:
     rules = Rules()
     moves = games * rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
     choices = sum(int((batch.moves != NOTHING).sum()) for batch in batches)
-    return {"all moves": moves / elapsed, "real choices only": choices / elapsed}
+    return {"a match, all moves": moves / elapsed, "a match, real choices": choices / elapsed}
 
 
 def seconds_a_decision(name: str, rules: str, count: int) -> float:
@@ -58,10 +59,15 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
 def main(options: Options) -> None:
     keep_freed_memory()  # as every command does
     match_rates(options.agent, 1)  # loads the compiled code
-    ours, peer = match_rates(options.agent, options.games), peer_rate(options.seconds)
-    print(f"peer: {peer:,.0f} decisions a second")
-    for counted, speed in ours.items():
-        print(f"{options.agent} against heuristic, {counted}: {speed:,.0f}, {speed / peer:.2f}×")
+    peer = peer_at_random()
+    turns = [
+        {"the peer": rate(peer, seconds=2), **match_rates(options.agent, options.games)}
+        for _ in range(options.turns)
+    ]
+    speeds = {name: statistics.median(turn[name] for turn in turns) for name in turns[0]}
+    print("| | decisions a second | × peer |\n|---|--:|--:|")
+    for name, speed in speeds.items():
+        print(f"| {name} | {speed:,.0f} | {speed / speeds['the peer']:.2f} |")
     print(f"\n{'a decision':<14}{'heuristic':>12}{'montecarlo':>12}")
     for rules in PRESETS:
         quick = seconds_a_decision("heuristic", rules, 128)

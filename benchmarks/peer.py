@@ -26,11 +26,6 @@ def rate(play: Play, seconds: float) -> float:
             return decisions / elapsed
 
 
-def peer_rate(seconds: float) -> float:
-    """The peer's decisions a second when it deals and plays at random."""
-    return rate(peer_at_random(), seconds)
-
-
 def peer_at_random() -> Play:
     game, observer = _load()
     draw = random.Random(0).random

@@ -52,8 +52,10 @@ class Decisions(NamedTuple):
         """With blank decisions added, so that every array has one of a few lengths.
 
         On a CPU, PyTorch generates bfloat16 code for each new shape, which takes longer than
-        the product itself.
+        the product itself. Other precisions are left as they are.
         """
+        if self.tables.dtype != torch.bfloat16:
+            return self
         count, cards, moves = len(self.tables), len(self.cards), len(self.moves)
         runs = _round_up(count + 1)
         return type(self)(

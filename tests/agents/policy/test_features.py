@@ -114,6 +114,16 @@ def test_a_decision_scores_the_same_in_any_batch():
     assert (whole > NO_MOVE).sum(0).tolist() == batch.options.lengths.tolist()
 
 
+def test_the_padding_for_bfloat16_leaves_the_scores_as_they_are():
+    rules, network = Rules(), load("expert").network
+    *_, (_, step) = positions(rules, 9, tables=100)
+    views = views_of(rules, step.observation)
+    exact, rough = (network.describe(rules, views, kind) for kind in (torch.float, torch.bfloat16))
+    assert (len(exact.padded().tables), len(rough.padded().tables)) == (100, 112)
+    chances = [network(batch)[0].softmax(0) for batch in (exact, rough)]
+    torch.testing.assert_close(*chances, atol=0.1, rtol=0)
+
+
 def test_summing_and_spreading_have_the_right_values_and_gradients():
     segments = Segments(torch.tensor([2, 0, 3]))
     rows = torch.arange(10.0, dtype=torch.float64).view(5, 2).requires_grad_()
