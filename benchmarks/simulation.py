@@ -20,7 +20,7 @@ from benchmarks.peer import Play, peer_at_random, peer_replaying, rate
 from ohhell_env import Rules, VectorEnv
 
 SEVEN_CARDS = Rules(hand_sizes=[7])  # the peer's game
-TURNS, SECONDS_A_TURN = 7, 0.2
+TURNS, SECONDS_A_TURN = 41, 0.2  # with few turns, a shared machine moves a median by a quarter
 
 Key = TypeVar("Key")
 
