@@ -12,7 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from ohhell_env.engine.kernel import kernel
-from ohhell_env.engine.state import NOTHING, Integers
+from ohhell_env.engine.state import Integers
 from ohhell_env.engine.tables import step_tables
 
 CALLER = 0  # the thread, and its own share
@@ -31,20 +31,13 @@ def new_counters(threads: int) -> Integers:
 def step_shares(thread: int, counters: Integers, tables: int, arguments: Any) -> None:
     """One thread's part in a step. `arguments` are those of `step_tables`, without the range."""
     shares = unfinished = len(counters) - 1
-    pieces = shares * _PIECES
     if thread == CALLER:
-        _set(counters, unfinished, pieces)
+        _set(counters, unfinished, shares * _PIECES)
         for share in range(shares):
             _set(counters, share, _PIECES)
     while thread == CALLER or _is_posted_soon(counters, thread):
         for offset in range(shares):
-            while True:
-                piece = _claim(counters, (thread + offset) % shares)
-                if piece == NOTHING:
-                    break
-                edges = (tables * piece // pieces, tables * (piece + 1) // pieces)
-                step_tables(*(arguments + edges))
-                _add(counters, unfinished, -1)
+            _step_unclaimed(counters, (thread + offset) % shares, tables, arguments)
         if thread == CALLER:
             while _add(counters, unfinished, 0) > 0:
                 pass
@@ -52,10 +45,18 @@ def step_shares(thread: int, counters: Integers, tables: int, arguments: Any) ->
 
 
 @kernel
-def _claim(counters: Integers, share: int) -> Any:
-    """The share's next piece, or NOTHING."""
-    unclaimed = _add(counters, share, -1)
-    return (share + 1) * _PIECES - unclaimed if unclaimed > 0 else NOTHING
+def _step_unclaimed(counters: Integers, share: int, tables: int, arguments: Any) -> None:
+    """Claims and steps the share's pieces, one at a time, until none is left."""
+    shares = unfinished = len(counters) - 1
+    pieces = shares * _PIECES
+    while True:
+        unclaimed = _add(counters, share, -1)
+        if unclaimed <= 0:
+            return
+        piece = (share + 1) * _PIECES - unclaimed
+        edges = (tables * piece // pieces, tables * (piece + 1) // pieces)
+        step_tables(*(arguments + edges))
+        _add(counters, unfinished, -1)
 
 
 @kernel
