@@ -5,13 +5,12 @@
 The peer counts every move as a decision, forced ones too. A match is given both ways.
 """
 
-import statistics
 import time
 from dataclasses import dataclass
 
 import tyro
 
-from benchmarks.peer import peer_at_random, rate
+from benchmarks.peer import medians, peer_at_random, rate
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import match_batches, summarise
 from ohhell_agents.memory import keep_freed_memory
@@ -60,11 +59,10 @@ def main(options: Options) -> None:
     keep_freed_memory()  # as every command does
     match_rates(options.agent, 1)  # loads the compiled code
     peer = peer_at_random()
-    turns = [
-        {"the peer": rate(peer, seconds=2), **match_rates(options.agent, options.games)}
-        for _ in range(options.turns)
-    ]
-    speeds = {name: statistics.median(turn[name] for turn in turns) for name in turns[0]}
+    speeds = medians(
+        lambda: {"the peer": rate(peer, seconds=2), **match_rates(options.agent, options.games)},
+        options.turns,
+    )
     print("| | decisions a second | × peer |\n|---|--:|--:|")
     for name, speed in speeds.items():
         print(f"| {name} | {speed:,.0f} | {speed / speeds['the peer']:.2f} |")

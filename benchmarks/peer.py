@@ -4,14 +4,16 @@ Four players and seven cards, with the observation and the legal actions read at
 """
 
 import random
+import statistics
 import time
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import pyspiel
 from open_spiel.python.observation import make_observation
 
 Play: TypeAlias = Callable[[], int]  # plays for a moment, and returns the decisions that it made
+Key = TypeVar("Key")
 
 GAMES = 200
 DEALING_STEPS, DECISIONS = 31, 32  # of one game
@@ -24,6 +26,12 @@ def rate(play: Play, seconds: float) -> float:
         decisions += play()
         if (elapsed := time.perf_counter() - start) >= seconds:
             return decisions / elapsed
+
+
+def medians(turn: Callable[[], Mapping[Key, float]], count: int) -> dict[Key, float]:
+    """Each turn times every side, so that a change in the machine's pace hits all alike."""
+    turns = [turn() for _ in range(count)]
+    return {key: statistics.median(rates[key] for rates in turns) for key in turns[0]}
 
 
 def peer_at_random() -> Play:

@@ -7,22 +7,19 @@ Observations and masks are written at every decision. The two-thread row needs t
 
 import itertools
 import random
-import statistics
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 import ohhell_env
-from benchmarks.peer import Play, peer_at_random, peer_replaying, rate
+from benchmarks.peer import Key, Play, medians, peer_at_random, peer_replaying, rate
 from ohhell_env import Rules, VectorEnv
 
 SEVEN_CARDS = Rules(hand_sizes=[7])  # the peer's game
 TURNS, SECONDS_A_TURN = 41, 0.2  # with few turns, a shared machine moves a median by a quarter
-
-Key = TypeVar("Key")
 
 
 def main() -> None:
@@ -69,9 +66,7 @@ def print_large_batches() -> None:
 
 
 def measure(plays: Mapping[Key, Play]) -> dict[Key, float]:
-    """Median rates. The plays take turns, so that a change in the machine's pace hits all alike."""
-    turns = [{key: rate(play, SECONDS_A_TURN) for key, play in plays.items()} for _ in range(TURNS)]
-    return {key: statistics.median(turn[key] for turn in turns) for key in plays}
+    return medians(lambda: {key: rate(play, SECONDS_A_TURN) for key, play in plays.items()}, TURNS)
 
 
 class RandomMoves:
