@@ -1,26 +1,88 @@
 """From observations to the engine's views, which is where compiled agents start."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import GAME, NOTHING, Floats, Games
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.spec import Spec, Specs, spec_of
+from ohhell_env.engine.state import BID, GAME, NOTHING, PLAY, REBID, Floats, GameRecord, Games
 from ohhell_env.engine.viewing import read_views
+from ohhell_env.observation import layout_of
 
 
-def views_of(rules: Rules, observations: Floats, on_turn: bool = True) -> Games:
+def views_of(
+    rules: Rules,
+    observations: Floats,
+    masks: NDArray[np.int8] | None = None,
+    *,
+    on_turn: bool = True,
+) -> Games:
     """A game record for each row, with the observer as seat 0 and the other hands unknown.
 
-    `observations` must be a C-contiguous float32 array of the rules' width. With `on_turn`, each
-    observer must be the seat to act.
+    `observations` and `masks` must be C-contiguous, of the rules' widths. With `masks`, a view's
+    legal moves are only those that its mask allows. With `on_turn`, each observer must be the seat
+    to act.
     """
-    views = np.zeros(len(observations), GAME)
-    row = read_views(spec_of(rules), observations, views)
+    specs, views = spec_of(rules), np.zeros(len(observations), GAME)
+    row = read_views(specs, observations, views)
     if row != NOTHING:
-        raise OhHellError(
-            f"row {row} is not an observation of a game in progress under {rules.name} rules; "
-            "agents need observations as the environment gives them, not rescaled ones"
-        )
-    if on_turn and views["turn"].any():
-        raise OhHellError(f"row {np.flatnonzero(views['turn'])[0]} is not that seat's turn")
+        raise OhHellError(f"row {row} {_why_unreadable(rules, observations[row])}")
+    if masks is not None:
+        row = _obey_masks(specs, views, masks)
+    elif on_turn and views["turn"].any():
+        row = int(np.flatnonzero(views["turn"])[0])
+    if row != NOTHING and views[row]["turn"]:
+        raise OhHellError(f"row {row} is not that seat's turn")
+    if row != NOTHING:
+        raise OhHellError(f"the mask of row {row} allows no move that its observation could make")
     return views
+
+
+def _why_unreadable(rules: Rules, observation: Floats) -> str:
+    # Every layout opens with the phase, and most of an untouched observation is zeros and ones.
+    phase = observation[layout_of(rules).slices["phase"]]
+    untouched = np.isin(phase, (0, 1)).all() and np.isin(observation, (0, 1)).mean() > 0.25
+    if untouched and phase.sum() == 1:
+        return (
+            f"is not an observation of the {rules.name} rules that were given, but seems to come "
+            "from other rules of the same size; give the rules that are being played"
+        )
+    cause = "its game is over" if untouched and not phase.any() else "it seems to be rescaled"
+    return (
+        f"is not an observation of a game in progress under {rules.name} rules: {cause}, and "
+        "agents need observations of a seat's turn, as the environment gives them"
+    )
+
+
+@kernel
+def _obey_masks(specs: Specs, views: Games, masks: NDArray[np.int8]) -> int:
+    """Narrows each view's moves to its mask. Returns the first view left with none, or NOTHING."""
+    for row in range(len(views)):
+        view, mask, kept = views[row], masks[row], 0
+        for slot in range(view.legal_count):
+            view.legal[kept] = view.legal[slot]
+            kept += mask[view.legal[slot]] != 0
+        if kept == 0 and view.turn == 0:
+            # The table's rules may allow what the agent's do not, such as a hooked bid.
+            for action in range(specs[0].actions):
+                if mask[action] != 0 and _is_possible(specs[0], view, action):
+                    view.legal[kept] = action
+                    kept += 1
+        view.legal_count = kept
+        if kept == 0:
+            return row
+    return NOTHING
+
+
+@kernel
+def _is_possible(spec: Spec, view: GameRecord, action: int) -> Any:
+    """Whether `action` is a bid that the hand has room for, or a card that it holds."""
+    if view.phase in (BID, REBID):
+        return 0 <= action - spec.first_bid <= view.size
+    held = False
+    for slot in range(view.held[0]):
+        held |= view.hands[0, slot] == action
+    return held and view.phase == PLAY

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ohhell_agents.benchmark.tasks import Task
+from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval
 from ohhell_env import OhHellError
 from ohhell_env.files import file_label, read_json, write_atomically
-
-FORMAT_VERSION = 1
 
 _CURVE_POINTS = 20
 _KIND, _MAX_BYTES, _MAX_DEPTH = "benchmark file", 16_000_000, 8
@@ -105,15 +104,15 @@ class Summary:
 
 
 def write_versioned(path: Path, fields: dict[str, Any]) -> None:
-    text = json.dumps({"version": FORMAT_VERSION, **fields}, indent=1, allow_nan=False)
+    text = json.dumps({"version": RESULTS_VERSION, **fields}, indent=1, allow_nan=False)
     write_atomically(path, f"{text}\n".encode())
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
     saved = read_json(path, _KIND, _MAX_BYTES, _MAX_DEPTH)
-    if not isinstance(saved, dict) or saved.get("version") != FORMAT_VERSION:
+    if not isinstance(saved, dict) or saved.get("version") != RESULTS_VERSION:
         raise OhHellError(
-            f"{file_label(path, _KIND)} is not in format {FORMAT_VERSION}: it is from another "
+            f"{file_label(path, _KIND)} is not in format {RESULTS_VERSION}: it is from another "
             "program, or from a newer ohhell"
         )
     return saved

@@ -8,9 +8,8 @@ import tyro
 from rich.console import Console
 
 from ohhell_agents.cli import matches
+from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_env.errors import OhHellError, in_range, printable
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def run(options: Options) -> None:
         if options.json:
             conditions = {"agent": options.agent, "rules": rules.to_dict(), "seed": options.seed}
             figures = {"results": [result.to_dict() for result in results]}
-            matches.write_json(options.json, {"version": FORMAT_VERSION} | conditions | figures)
+            matches.write_json(options.json, {"version": RESULTS_VERSION} | conditions | figures)
     finally:
         console = Console(markup=False, emoji=False, highlight=False)
         console.print(f"{printable(options.agent)} under {rules.name} rules, for one game:")

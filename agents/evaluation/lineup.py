@@ -7,27 +7,22 @@ rotation `r`, position `p` sits in seat `(p + r) % players`.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ohhell_agents.agent import Agent
+from ohhell_agents.arena import Arena, Entrant
 from ohhell_agents.loading import AgentLike, load
-from ohhell_env import Game, OhHellError, Rules, Step, VectorEnv
+from ohhell_env import Game, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING, Flags, Integers
-from ohhell_env.errors import in_range, quoted
+from ohhell_env.errors import in_range
 
 MAX_GAMES = 10_000_000
 _TABLES = 4096  # at once, so that a network gets large batches
 DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
-
-
-class Entrant(NamedTuple):
-    name: str
-    agent: Agent
 
 
 @dataclass(frozen=True)
@@ -109,22 +104,18 @@ def _play_batch(
     seats = (np.arange(players) + rotations[:, None]) % players  # by table and position
     points = np.zeros((count, rounds, players), np.int32)
     made = np.zeros(points.shape, bool)
-    finished, playing, moves = np.zeros(count, np.int64), np.ones(count, bool), []
-    step = tables.reset()
-    while playing.any():
-        asked = np.where(playing, lineups[sequences, step.seat - rotations], NOTHING)
-        actions = np.full(count, NOTHING)
-        for index, entrant in enumerate(entrants):
-            if len(rows := np.flatnonzero(asked == index)):
-                actions[rows] = ask(entrant, tables, step, rows)
-        moves.append(actions.astype(np.int8))
-        step = tables.step(actions, where=playing)
+    finished, moves = np.zeros(count, np.int64), []
+    arena = Arena(tables, entrants)
+    np.put_along_axis(arena.seating, seats, lineups[sequences], axis=1)
+    arena.reset()
+    for step in arena.play():
+        moves.append(np.where(arena.moved, arena.actions, NOTHING).astype(np.int8))
         if len(ended := np.flatnonzero(step.round_over)):
             by_position = (ended[:, None], seats[ended])
             points[ended, finished[ended]] = step.rewards[by_position]
             made[ended, finished[ended]] = step.bids[by_position] == step.tricks[by_position]
             finished[ended] += 1
-            playing = finished < rounds
+            arena.active = finished < rounds
             if progress:
                 progress(len(ended) / (rounds * players))
 
@@ -132,29 +123,3 @@ def _play_batch(
     log = np.stack(moves, axis=1).reshape(len(seeds), players, -1)
     names = tuple(entrant.name for entrant in entrants)
     return Batch(rules, names, seeds, lineups, points.reshape(shape), made.reshape(shape), log)
-
-
-def ask(entrant: Entrant, tables: VectorEnv, step: Step, rows: Integers) -> NDArray[Any]:
-    """The entrant's legal actions at the tables `rows`. It gets copies, so it can spoil nothing."""
-    who = f"agent {quoted(entrant.name)}"
-    try:
-        seen, masks = step.observation.take(rows, axis=0), step.action_mask.take(rows, axis=0)
-        answer = entrant.agent.act_batch(seen, masks)
-        actions = np.asarray(answer)
-    except Exception as error:
-        raise OhHellError(f"{who} failed in act_batch: {error!r}") from error
-    if actions.shape != rows.shape or actions.dtype.kind not in "iu":
-        raise OhHellError(
-            f"{who} must answer {len(rows)} observations with integers of shape {rows.shape}, "
-            f"not with {actions.dtype} of shape {actions.shape}"
-        )
-    if not (legal := are_legal(actions, step.action_mask[rows])).all():
-        refusal = tables.game(rows[legal.argmin()]).refusal(int(actions[legal.argmin()]))
-        raise OhHellError(f"{who} made an illegal move: {refusal}")
-    return actions
-
-
-def are_legal(actions: Integers, masks: Integers) -> Flags:
-    """Whether each row's mask allows its action, which may be any integer."""
-    exists = (actions >= 0) & (actions < masks.shape[1])
-    return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))

@@ -21,13 +21,12 @@ from ohhell_agents.evaluation.lineup import (
     play_lineups,
     stream,
 )
+from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import Tally, finite_or_none
 from ohhell_agents.loading import AgentLike
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import quoted
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class TournamentResult:
     def to_dict(self) -> dict[str, Any]:
         """Ready for strict JSON."""
         return {
-            "version": FORMAT_VERSION,
+            "version": RESULTS_VERSION,
             "rules": self.rules.to_dict(),
             "games": self.games,
             "seed": self.seed,

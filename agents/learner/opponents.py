@@ -8,14 +8,12 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from ohhell_agents.evaluation.lineup import Entrant, ask, name_of
+from ohhell_agents.arena import CALLER, Entrant
+from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
-from ohhell_env import OhHellError, Rules, Step, VectorEnv
+from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.state import Integers
-from ohhell_env.errors import as_integer, in_range, quoted
-from ohhell_env.game import Observation
-
-LEARNER = -1  # stands in a seating where the other seats have an opponent's number
+from ohhell_env.errors import in_range, quoted
 
 _Item = TypeVar("_Item")
 
@@ -63,35 +61,18 @@ class Lineup:
 
     def reseed(self, random: np.random.Generator) -> None:
         """Loads the opponents afresh, since the agent protocol takes a seed only at loading."""
-        self._entrants = [
+        self.entrants = [
             Entrant(name_of(member), load(member, self._rules, int(random.integers(2**31))))
             for member in self._members
         ]
 
     def draw(self, random: np.random.Generator, tables: int) -> Integers:
-        """A seating for each table, (tables, players): opponents' numbers, and one LEARNER."""
+        """A seating for each table, (tables, players): opponents' numbers, and one CALLER."""
         players = self._rules.players
         seats = random.integers(players, size=(tables, 1)) if self._seat is None else self._seat
-        from_learner = np.full((tables, players), LEARNER, np.int64)
+        from_learner = np.full((tables, players), CALLER, np.int64)
         from_learner[:, 1:] = (random.random((tables, players - 1, 1)) >= self._thresholds).sum(2)
         return from_learner[np.arange(tables)[:, None], (np.arange(players) - seats) % players]
-
-    def act(self, opponent: int, observation: Observation) -> int:
-        """One opponent's move, checked."""
-        mask = observation["action_mask"].copy()  # the agent may write to its own
-        name, agent = self._entrants[opponent]
-        number = as_integer(f"the action of agent {quoted(name)}", agent.act(observation))
-        if not (0 <= number < len(mask) and mask[number]):
-            raise OhHellError(f"agent {quoted(name)} chose the illegal action {number}")
-        return number
-
-    def act_batch(self, movers: Integers, tables: VectorEnv, step: Step) -> Integers:
-        """The move of opponent `movers[table]` at each table, checked. LEARNER's get zero."""
-        actions = np.zeros(len(movers), np.int64)
-        for opponent, entrant in enumerate(self._entrants):
-            if len(rows := np.flatnonzero(movers == opponent)):
-                actions[rows] = ask(entrant, tables, step, rows)
-        return actions
 
 
 def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:

@@ -7,7 +7,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.learner.opponents import LEARNER, Lineup, Opponents
+from ohhell_agents.arena import CALLER
+from ohhell_agents.learner.opponents import Lineup, Opponents
 from ohhell_env import OhHellError, RulesLike
 from ohhell_env.aec import OhHellEnv
 from ohhell_env.game import Observation
@@ -66,7 +67,7 @@ class LearnerEnv(gymnasium.Env[Observation, Any]):
             super().reset(seed=operator.index(seed))
             self._lineup.reseed(self.np_random)
         self._seating = self._lineup.draw(self.np_random, 1)[0].tolist()
-        self._seat = self._seating.index(LEARNER)
+        self._seat = self._seating.index(CALLER)
         self._play_until_turn(skip_forced=False)
         return self._observe(), self._info()
 
@@ -85,9 +86,9 @@ class LearnerEnv(gymnasium.Env[Observation, Any]):
         game, earned = self._table.game, 0.0
         while not game.over:
             mover, legal = self._seating[game.turn], game.legal_actions()
-            if mover == LEARNER and not (skip_forced and len(legal) == 1):
+            if mover == CALLER and not (skip_forced and len(legal) == 1):
                 break
-            action = legal[0] if len(legal) == 1 else self._lineup.act(mover, game.observe())
+            action = legal[0] if len(legal) == 1 else self._lineup.entrants[mover].move(game)
             earned += self._move(action)
         return earned
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lineup import are_legal
-from ohhell_agents.learner.opponents import LEARNER, Lineup
+from ohhell_agents.arena import CALLER, Arena, are_legal
+from ohhell_agents.learner.opponents import Lineup
 from ohhell_env import OhHellError, Step, VectorEnv
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, is_last_round
@@ -30,7 +30,7 @@ class LearnerTables:
     """A game that ends is followed at once by the next. `endings` keeps its last position."""
 
     def __init__(self, tables: VectorEnv, lineup: Lineup, illegal: str, skip_forced: bool) -> None:
-        self._tables, self._lineup, self._skip_forced = tables, lineup, bool(skip_forced)
+        self._arena, self._lineup, self._skip_forced = Arena(tables), lineup, bool(skip_forced)
         self._illegal = one_of("value of illegal", illegal, ("raise", "substitute"))
         count = len(tables)
         self.endings = Sight(
@@ -39,7 +39,6 @@ class LearnerTables:
             *np.zeros((3, count), np.int64),
         )
         self._rows = np.arange(count)
-        self._seating = np.zeros((count, tables.rules.players), np.int64)
         self._seats = np.zeros(count, np.int64)
         self._scores = np.zeros(count, np.int64)
         self._illegal_actions = np.zeros(count, np.int64)
@@ -53,9 +52,12 @@ class LearnerTables:
         return Sight(step.observation.copy(), step.action_mask.copy(), *tallies)
 
     def start(self, seeds: list[int] | None, random: np.random.Generator) -> None:
-        step, everywhere = self._tables.reset(seeds), np.ones(len(self._rows), bool)
+        self._at_learners_turn = None
+        self._arena.reset(seeds)
+        self._arena.entrants = self._lineup.entrants
+        everywhere = np.ones(len(self._rows), bool)
         self._seat_players(everywhere, random)
-        self._play_on(step, everywhere, random)
+        self._play_on(None, everywhere, random)
 
     def advance(
         self, actions: Any, idle: Flags, random: np.random.Generator
@@ -64,37 +66,28 @@ class LearnerTables:
         masks = self._current().action_mask
         if self._illegal == "substitute":
             actions = self._legal_in_place_of(actions, masks, idle)
-        return self._play_on(self._move(actions, ~idle), idle, random)
+        return self._play_on(np.asarray(None) if actions is None else actions, idle, random)
 
     def _play_on(
-        self, step: Step, unstarted: Flags, random: np.random.Generator
+        self, actions: Any, idle: Flags, random: np.random.Generator
     ) -> tuple[NDArray[np.float64], Flags]:
-        self._at_learners_turn = None
         rewards, ended = np.zeros(len(self._rows)), np.zeros(len(self._rows), bool)
-        while True:
+        under_way, tables = ~idle, self._arena.tables  # a game's first move is never skipped
+        specs, last_sights = spec_of(tables.rules), self.endings.observation
+        _foresee_endings(specs, tables.games, self._seats, self._scratch, last_sights)
+        for step in self._arena.play(actions, ~idle, under_way if self._skip_forced else None):
+            self._at_learners_turn = None
             if step.round_over.any():
                 rewards += step.rewards[self._rows, self._seats]
                 np.copyto(self._scores, step.scores[self._rows, self._seats], where=step.round_over)
             if step.game_over.any():
                 ended |= step.game_over
+                under_way &= ~ended
                 self._note_endings(step.game_over)
                 self._seat_players(step.game_over, random)
-            movers = self._seating[self._rows, step.seat]
-            moving = movers != LEARNER
-            actions = self._lineup.act_batch(movers, self._tables, step)
-            if self._skip_forced:
-                waiting = np.flatnonzero(~(moving | unstarted | ended))
-                forced = waiting[np.count_nonzero(step.action_mask[waiting], axis=1) == 1]
-                actions[forced], moving[forced] = step.action_mask[forced].argmax(axis=1), True
-            if not moving.any():
-                self._at_learners_turn = step
-                return rewards, ended
-            step = self._move(actions, moving)
-
-    def _move(self, actions: Any, where: Flags) -> Step:
-        specs, games = spec_of(self._tables.rules), self._tables.games
-        _foresee_endings(specs, games, self._seats, self._scratch, self.endings.observation)
-        return self._tables.step(actions, where)
+            _foresee_endings(specs, tables.games, self._seats, self._scratch, last_sights)
+        self._at_learners_turn = self._arena.step
+        return rewards, ended
 
     def _note_endings(self, where: Flags) -> None:
         self.endings.seat[where] = self._seats[where]
@@ -102,8 +95,8 @@ class LearnerTables:
         self.endings.illegal_actions[where] = self._illegal_actions[where]
 
     def _seat_players(self, where: Flags, random: np.random.Generator) -> None:
-        self._seating[where] = seating = self._lineup.draw(random, int(where.sum()))
-        self._seats[where] = (seating == LEARNER).argmax(axis=1)
+        self._arena.seating[where] = seating = self._lineup.draw(random, int(where.sum()))
+        self._seats[where] = (seating == CALLER).argmax(axis=1)
         self._scores[where] = self._illegal_actions[where] = 0
 
     def _current(self) -> Step:

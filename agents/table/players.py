@@ -3,9 +3,10 @@
 import warnings
 from typing import NamedTuple
 
+from ohhell_agents.arena import Entrant
 from ohhell_agents.loading import load
 from ohhell_agents.table.moments import Face, deed, short_name
-from ohhell_env.errors import OhHellError, as_integer, printable, quoted
+from ohhell_env.errors import printable
 from ohhell_env.game import Game
 from ohhell_env.rules import Rules
 
@@ -39,14 +40,7 @@ class Player:
 
     def choose(self, game: Game) -> int:
         """The agent's action for the seat to act, from that seat's observation alone."""
-        try:
-            action = as_integer("an action", self._agent.act(game.observe()))
-        except Exception as error:
-            raise OhHellError(f"the agent {quoted(self.name)} failed: {error!r}") from error
-        if game.why_illegal(action):
-            # The legal moves are left out, because they would show the seat's cards.
-            raise OhHellError(f"the agent {quoted(self.name)} chose an illegal action")
-        return action
+        return Entrant(self.name, self._agent).move(game)
 
     def advise(self, game: Game) -> Advice:
         move, chances = game.actions.name(self.choose(game)), {}

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ohhell_agents.evaluation.lineup import Entrant, ask
+from ohhell_agents.arena import Entrant
 from ohhell_agents.policy.beliefs import BELIEF, TELL_CLASSES, tally_tells
 from ohhell_agents.policy.features import Decisions, actions_at
 from ohhell_agents.policy.network import Network
@@ -94,7 +94,7 @@ class _Group:
             theirs = np.flatnonzero(self.playing & (self.step.seat != self.learner_seats))
             if not len(theirs):
                 break
-            self.move(theirs, ask(self.opponent, self.env, self.step, theirs))
+            self.move(theirs, self.opponent.moves(self.env, self.step, theirs))
         return bool(self.playing.any())
 
     def move(self, tables: Integers, chosen: Integers) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from ohhell_agents.agent import Agent
-from ohhell_agents.evaluation.lineup import Entrant
+from ohhell_agents.arena import Entrant
 from ohhell_agents.loading import load
 from ohhell_agents.policy.agent import PolicyAgent
 from ohhell_agents.policy.network import Network

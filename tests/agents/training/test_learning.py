@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from ohhell_agents import load, play_match
+from ohhell_agents.arena import Entrant
 from ohhell_agents.cli import main
-from ohhell_agents.evaluation.lineup import Entrant
 from ohhell_agents.policy.files import find_policy, read_header
 from ohhell_agents.policy.network import Network
 from ohhell_agents.policy.payoffs import payoffs_of
