@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
 from rich.progress import Progress
 
 from ohhell_agents.benchmark.tasks import Task, find_task
+from ohhell_agents.cli.output import Console
 from ohhell_agents.training.settings import ALGORITHMS
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import tyro
-from rich.console import Console
 
 from ohhell_agents.cli import matches
+from ohhell_agents.cli.output import Console
 from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_env.errors import OhHellError, in_range, printable
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
 from rich.progress import Progress
 
+from ohhell_agents.cli.output import Console
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.files import write_atomically
 

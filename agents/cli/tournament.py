@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import tyro
-from rich.console import Console
 
 from ohhell_agents.cli import matches
+from ohhell_agents.cli.output import Console
 from ohhell_env.files import write_atomically
 
 

@@ -3,8 +3,7 @@
 import dataclasses
 import shlex
 
-from rich.console import Console
-
+from ohhell_agents.cli.output import Console
 from ohhell_agents.cli.progress import say, train_with_progress
 from ohhell_agents.training.folder import SETTINGS_NAME, latest_run, stored_settings
 from ohhell_agents.training.run import is_leader

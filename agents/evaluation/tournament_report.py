@@ -2,7 +2,6 @@
 
 import io
 import re
-import textwrap
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from rich.table import Table
 from rich.text import Text
 
+from ohhell_agents.evaluation.lettering import lettering
 from ohhell_agents.evaluation.report import figures_table, with_interval
 from ohhell_agents.evaluation.tournament import TournamentResult
 from ohhell_env.errors import printable
@@ -53,9 +53,9 @@ def heat_map(result: TournamentResult) -> bytes:
         axes.text(column, row, label, ha="center", va="center", color=colour)
     image = axes.imshow(margins, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     figure.colorbar(image, label="margin in points a game")
-    labels = [textwrap.fill(printable(agent)[-60:], 20) for agent in agents]
-    axes.set_xticks(range(count), labels, rotation=30, ha="right", parse_math=False)
-    axes.set_yticks(range(count), labels, parse_math=False)
+    labels, font = lettering([agent[-60:] for agent in agents], width=20)
+    axes.set_xticks(range(count), labels, rotation=30, ha="right", fontproperties=font)
+    axes.set_yticks(range(count), labels, fontproperties=font)
     axes.set(xlabel="against copies of", ylabel="one of")
     figure.suptitle(conditions(result), fontsize="medium")
     picture = io.BytesIO()

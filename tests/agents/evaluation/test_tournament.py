@@ -1,11 +1,20 @@
 import io
+import re
 
 import pytest
+from matplotlib.font_manager import findSystemFonts, get_font
 from PIL import Image
+from rich.console import Console
 
 from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_agents.evaluation.lettering import lettering
+from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
-from ohhell_agents.evaluation.tournament_report import heat_map, tournament_markdown
+from ohhell_agents.evaluation.tournament_report import (
+    heat_map,
+    tournament_markdown,
+    tournament_tables,
+)
 from ohhell_env import OhHellError, Rules
 
 FIELD = {"one": "random", "best": "heuristic", "two": "random"}
@@ -58,3 +67,31 @@ def test_names_stay_text_in_markdown_and_the_heat_map():
 def test_a_bad_field_is_refused_before_any_play(agents, message):
     with pytest.raises(OhHellError, match=message):
         play_tournament(agents, progress=lambda done: pytest.fail("a game was played"))
+
+
+@pytest.mark.parametrize("width", [40, 80, 200])
+def test_a_wide_cross_table_goes_on_in_blocks_and_splits_no_number(width):
+    names = {f"runs/a-long-name-for-run-{number}": "random" for number in range(7)}
+    result = play_tournament(names | {"best": "heuristic"}, Rules(2, (7,)), games=2)
+    console = Console(width=width, file=io.StringIO())
+    console.print(*tournament_tables(result).values())
+    printed = console.file.getvalue()
+    expected = (*result.matches.values(), *result.standings)
+    cells = [with_interval(each.margin, each.margin_ci95) for each in expected]
+    assert sorted(re.findall(r"[+-]\d+\.\d ± \d+\.\d", printed)) == sorted(cells)
+    assert "…" not in printed
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # matplotlib warns of each box that it draws
+def test_chinese_and_japanese_names_are_drawn_in_the_heat_map():
+    names = {"专家": "random", "すごい名人": "heuristic"}
+    if not any(get_font(path).get_char_index(ord("专")) for path in findSystemFonts()):
+        pytest.skip("no Chinese font is installed")
+    assert lettering(list(names))[0] == list(names)
+    assert heat_map(play_tournament(names, Rules(hand_sizes=(2,)), games=1))
+
+
+def test_letters_that_no_font_has_are_spelled_out(monkeypatch):
+    monkeypatch.setattr("ohhell_agents.evaluation.lettering.findSystemFonts", list)
+    with pytest.warns(UserWarning, match="install Noto Sans CJK"):
+        assert lettering(["é专", "$x$"])[0] == [r"é\u4e13", r"\$x\$"]
