@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import pettingzoo
 
 from ohhell_env.errors import OhHellError
+from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.lazy import lazy_exports
 from ohhell_env.rules import PRESETS, Rules
-from ohhell_env.rules_file import RulesLike, load_rules
 
 if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv

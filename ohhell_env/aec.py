@@ -13,9 +13,9 @@ from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import Floats
 from ohhell_env.errors import OhHellError, as_integer, one_of
 from ohhell_env.game import Game, Observation
+from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules
-from ohhell_env.rules_file import RulesLike, load_rules
 
 _RENDER_MODES = ("ansi", "human", "rgb_array")
 

@@ -25,10 +25,10 @@ from ohhell_env.engine.state import (
     new_games,
 )
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
+from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import Layout, layout_of
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
-from ohhell_env.rules_file import RulesLike, load_rules
 from ohhell_env.seeds import game_seed
 
 Observation: TypeAlias = dict[str, NDArray[Any]]

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ohhell_env import record_file
 from ohhell_env.errors import OhHellError, quoted
-from ohhell_env.files import PathLike, file_label, read_json, write_atomically
 from ohhell_env.game import Game
-from ohhell_env.record_file import RecordedRound
+from ohhell_env.io import record_file
+from ohhell_env.io.files import PathLike, file_label, home_expanded, read_json, write_atomically
+from ohhell_env.io.record_file import RecordedRound
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
@@ -45,6 +45,7 @@ class Record:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Reads a record, and checks it by playing it through."""
+        path = home_expanded(path)
         document = read_json(path, "record", record_file.MAX_BYTES, record_file.MAX_DEPTH)
         try:
             record = cls(**record_file.read_fields(document))
@@ -55,7 +56,7 @@ class Record:
 
     def save(self, path: PathLike) -> None:
         """Writes the record atomically, in place of any file of that name."""
-        write_atomically(path, self.to_json().encode())
+        write_atomically(home_expanded(path), self.to_json().encode())
 
     def to_json(self) -> str:
         return record_file.write_fields(

@@ -4,7 +4,8 @@ import os
 import pytest
 
 from ohhell_env import OhHellError
-from ohhell_env.files import parse_json, read_text, whole_number, write_atomically
+from ohhell_env.io.files import parse_json, read_text, write_atomically
+from ohhell_env.io.lenient import whole_number
 
 TEXT = "# José’s rules\nplayers = 5\n"
 

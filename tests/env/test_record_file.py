@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohhell_env import OhHellError, record_file
+from ohhell_env import OhHellError
+from ohhell_env.io import record_file
 from ohhell_env.record import Record
 
 GAME = {

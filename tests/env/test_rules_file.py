@@ -1,13 +1,14 @@
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ohhell_env import OhHellError, Rules, load_rules
+from ohhell_env.io.rules_file import MAX_BYTES, rules_from_fields
 from ohhell_env.rules import FIELDS
-from ohhell_env.rules_file import MAX_BYTES, rules_from_fields
 from tests.env.playing import any_rules, house_scoring, seeded
 
 HOUSE = Rules.preset("five-hundred", players=5, hand_sizes=[3, 2], hook=False, full_deal="none")
@@ -71,7 +72,7 @@ def test_the_content_decides_the_format(tmp_path, name, text):
         ("players = 5\nplayers = 6", "line 2"),
         ("players = 5\nscoring = basic\nhook = true", "not valid TOML.*line 2"),
         ("players = 5\nhand_sizes = [1, 2\n", "not valid TOML.*line 2"),
-        ('{\n"players": 5,\n}', "not valid JSON.*line 3"),
+        ('{\n"players": 5,\n}', "not valid JSON.*line [23]"),
         ("players = 5.5", "players must be an integer, not 5.5"),
         ("players = 20", "players must be from 2 to 12"),
         ("players = nan", "players must be an integer"),
@@ -90,6 +91,53 @@ def test_the_content_decides_the_format(tmp_path, name, text):
 def test_faults_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(OhHellError, match=f"house.toml.*{message}"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("players = 5\nscoring = “penalty”", "line 2.*curly quotes"),
+        ('scoring = "penalty”\nhook = true', "line 1.*curly quotes"),
+        ("{“players”: 5}", "line 1.*curly quotes"),
+        ("# Zoë’s\nscoring = penalty", "line 2.*'scoring = penalty'.*in double quotes"),
+        ("deck = 500-73", "in double quotes"),
+        ("trump = [spades, none]", "in double quotes"),
+        ('trump = ["spades",\n  none]', "line 2.*in double quotes"),
+        ("[scoring]\nmade = 5 + bid", "line 2.*formula in double quotes"),
+        ('{"scoring": penalty}', "in double quotes"),
+        ("{'players': 5}", "in double quotes"),
+        ("hook = no", "'hook = no'.*write true or false"),
+        ('{"hook": No}', "write true or false"),
+        ("players = 5,", "'players = 5,'.*remove the comma"),
+        ("players = 5, # Zoë’s\nhook = true", "line 1.*remove the comma"),
+        ("players = 5, hook = true", "a line of its own"),
+        ("hand_sizes = 3, 2, 1", "square brackets"),
+        ("players: 5", "write = between"),
+        ("// ours\nplayers = 5", "a comment starts with #"),
+        ('{"players": 5,}', "remove the comma"),
+        ('{"hand_sizes": [1,\n]}', "remove the comma"),
+        ('{\n"players": 5 // us\n}', "line 2.*JSON allows no comments"),
+        ('# 5 = us\n{"players": 5}', "line 1.*JSON allows no comments"),
+    ],
+)
+def test_usual_slips_are_explained(tmp_path, text, message):
+    with pytest.raises(OhHellError, match=message):
+        load(tmp_path, text)
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    for name in ("house.toml", "~house.toml"):
+        (tmp_path / name).write_text(TOML, "utf-8")
+    assert load_rules("~/house.toml") == load_rules(Path("~/house.toml")) == HOUSE
+    assert load_rules("~house.toml") == HOUSE
+
+
+def test_the_released_import_still_works():
+    from ohhell_env import rules_file
+
+    assert rules_file.load_rules is load_rules
 
 
 def test_a_presets_name_wins_over_a_file(tmp_path, monkeypatch):

@@ -1,0 +1,166 @@
+"""Reads text, JSON and TOML with clear errors, and writes files safely.
+
+`kind` names a file in messages, as in "rules file".
+"""
+
+import contextlib
+import json
+import math
+import os
+import secrets
+import shutil
+import stat
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import tomli
+
+from ohhell_env.errors import OhHellError, quoted
+from ohhell_env.io.lenient import decoded
+from ohhell_env.io.syntax import explain
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_MAX_DIGITS = 40  # of a number; a seed has 20
+
+
+def file_label(path: PathLike, kind: str) -> str:
+    """How messages name a file: `the rules file 'house.toml'`."""
+    return f"the {kind} {os.fspath(path)!r}"
+
+
+def home_expanded(path: PathLike) -> str:
+    """A path with its leading `~` filled in, as a shell does unless the path is quoted."""
+    # Path.expanduser raises for a name such as "~rules.toml", where there is no such user.
+    with contextlib.suppress(ValueError):  # a null byte, which opening the file reports
+        path = os.path.expanduser(path)  # noqa: PTH111
+    return os.fspath(path)
+
+
+def read_text(path: PathLike, kind: str, max_bytes: int) -> str:
+    """A regular file's text."""
+    label = file_label(path, kind)
+    try:
+        # Looking before opening matters: opening a pipe waits for a writer.
+        mode = Path(path).stat().st_mode
+        if not stat.S_ISREG(mode):
+            raise OSError("it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file")
+        with Path(path).open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except (OSError, ValueError) as error:
+        raise OhHellError(f"cannot read {label}: {_reason(error)}") from None
+    if len(data) > max_bytes:
+        raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in (text := decoded(data)):
+            return text
+    raise OhHellError(f"{label} is not text; save it as UTF-8")
+
+
+def read_json(path: PathLike, kind: str, max_bytes: int, max_depth: int) -> Any:
+    return _parse_json(read_text(path, kind, max_bytes), file_label(path, kind), max_depth)
+
+
+def parse_json(text: str, kind: str, max_depth: int) -> Any:
+    """Strict JSON: no repeated key, no NaN, and at most `max_depth` brackets open at once."""
+    return _parse_json(text, f"the {kind}", max_depth)
+
+
+def _parse_json(text: str, label: str, max_depth: int) -> Any:
+    if not text.strip():
+        raise OhHellError(f"{label} is empty")
+    try:
+        document = json.loads(
+            text,
+            object_pairs_hook=_without_repeats,
+            parse_int=_short_integer,
+            parse_float=_finite_float,
+            parse_constant=_finite_float,
+        )
+        _check_depth(document, max_depth)
+    except json.JSONDecodeError as error:
+        problem = explain("JSON", text, error.pos, error.msg)
+        raise OhHellError(f"{label} is not valid JSON: {problem}") from None
+    except RecursionError:
+        raise _too_deep(label, max_depth) from None
+    except OhHellError as error:
+        raise OhHellError(f"{label}: {error}") from None
+    return document
+
+
+def parse_toml(text: str, kind: str, max_depth: int) -> dict[str, Any]:
+    """Through tomli, since Python's own copy of it takes quadratic time over a long dotted key."""
+    label = f"the {kind}"
+    try:
+        document = tomli.loads(text)
+        _check_depth(document, max_depth)
+    except tomli.TOMLDecodeError as error:
+        problem = explain("TOML", text, error.pos, error.msg)
+        raise OhHellError(f"{label} is not valid TOML: {problem}") from None
+    except RecursionError:
+        raise _too_deep(label, max_depth) from None
+    except ValueError:  # Python refuses to read integers of thousands of digits.
+        raise OhHellError(f"{label} is not valid TOML: a number is too long") from None
+    if not document:
+        raise OhHellError(f"{label} is empty")
+    return document
+
+
+def _check_depth(value: Any, levels: int) -> None:
+    """Raises what the parsers raise at their own, much higher, limits."""
+    if isinstance(value, dict | list):
+        if levels == 0:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, levels - 1)
+
+
+def _too_deep(label: str, max_depth: int) -> OhHellError:
+    return OhHellError(f"{label} is nested deeper than the limit of {max_depth} levels")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise OhHellError(f"the key {quoted(key)} appears twice")
+        fields[key] = value
+    return fields
+
+
+def _short_integer(text: str) -> int:
+    if len(text) > _MAX_DIGITS:
+        raise OhHellError(f"the number {quoted(text)} is too long")
+    return int(text)
+
+
+def _finite_float(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise OhHellError(f"{quoted(text)} is not a finite number")
+    return number
+
+
+def write_atomically(path: PathLike, data: bytes) -> None:
+    """Leaves the old file or the whole new one, whatever fails. The folder must exist."""
+    try:
+        target = Path(os.path.realpath(path))  # a symbolic link stays one
+        if target.exists() and not target.is_file():
+            raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+    except (OSError, ValueError) as error:
+        raise OhHellError(f"cannot write {os.fspath(path)!r}: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
