@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
@@ -24,7 +24,7 @@ class Agent(Protocol):
 
 
 class BatchAgent(abc.ABC):
-    """A base for agents. Write `choose`, and get `act` and `act_batch` with their input checked."""
+    """A base for agents. Write `choose`, and get the public methods with their input checked."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -36,6 +36,14 @@ class BatchAgent(abc.ABC):
     ) -> NDArray[np.int64]:
         """An action for each row. There is at least one row, and each has a legal action."""
 
+    def action_probabilities(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.float32]:
+        """(rows, actions), for input like `choose`'s. By default, 1 for the action it takes."""
+        probabilities = np.zeros(masks.shape, np.float32)
+        probabilities[np.arange(len(masks)), self.choose(observations, masks)] = 1
+        return probabilities
+
     def act(self, observation: Mapping[str, Any]) -> int:
         return int(self.choose(*self.checked_single(observation))[0])
 
@@ -43,20 +51,33 @@ class BatchAgent(abc.ABC):
         seen, allowed = self.checked(observations, masks)
         return self.choose(seen, allowed) if len(seen) else np.zeros(0, np.int64)
 
+    def probabilities(self, observation: Mapping[str, Any]) -> NDArray[np.float32]:
+        """The probability of each action, which is 0 where the mask is."""
+        return self.action_probabilities(*self.checked_single(observation)).reshape(-1)
+
+    def probabilities_batch(self, observations: ArrayLike, masks: ArrayLike) -> NDArray[np.float32]:
+        """`probabilities` for each row: (rows, actions)."""
+        seen, allowed = self.checked(observations, masks)
+        if not len(seen):
+            return np.zeros(allowed.shape, np.float32)
+        return self.action_probabilities(seen, allowed)
+
     def checked_single(
         self, observation: Mapping[str, Any]
     ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
         """One observation dict as a batch of one."""
-        keys = ("observation", "action_mask")
-        if not isinstance(observation, Mapping) or any(key not in observation for key in keys):
-            raise OhHellError("an observation must be a dict with 'observation' and 'action_mask'")
-        return self.checked(*(np.asarray(observation[key])[None] for key in keys))
+        try:
+            seen, allowed = observation["observation"], observation["action_mask"]
+        except (LookupError, TypeError, ValueError):
+            raise OhHellError(
+                "an observation must be a dict with 'observation' and 'action_mask'"
+            ) from None
+        return self.checked(as_array(seen, np.float32)[None], as_array(allowed, np.int8)[None])
 
     def checked(
         self, observations: ArrayLike, masks: ArrayLike
     ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
-        seen = np.require(np.asarray(observations), np.float32, ["C", "W"])
-        allowed = np.require(np.asarray(masks), np.int8, ["C", "W"])
+        seen, allowed = as_array(observations, np.float32), as_array(masks, np.int8)
         size, actions = self._widths
         if seen.shape[1:] != (size,) or allowed.shape != (len(seen), actions):
             raise OhHellError(
@@ -65,8 +86,26 @@ class BatchAgent(abc.ABC):
                 f"{allowed.shape}; load it with the rules that are being played"
             )
         can_act = allowed.any(axis=1)
-        if not can_act.all():
+        if np.count_nonzero(can_act) < len(seen):
             raise OhHellError(
                 f"row {can_act.argmin()} has no legal action: it is not that seat's turn"
             )
         return seen, allowed
+
+
+def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
+    """Arrays, lists and torch tensors as the one kind of array that kernels take."""
+    if type(given) is np.ndarray and given.dtype == dtype and given.flags.carray:
+        return given
+    try:
+        return np.array(_without_tensors(given), dtype, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise OhHellError(f"observations and masks must be arrays of numbers: {error}") from None
+
+
+def _without_tensors(given: Any) -> Any:
+    if hasattr(given, "detach"):  # on any device; NumPy has no bfloat16
+        return given.detach().cpu().float().numpy()
+    if isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
+        return [_without_tensors(row) for row in given]
+    return given

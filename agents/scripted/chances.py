@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.engine.bidding import left_of
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
@@ -200,11 +200,17 @@ def _count_cards(spec: Spec, game: GameRecord, notes: Notes) -> None:
 
 
 @kernel
+def unseen_around(spec: Spec, game: GameRecord, notes: Notes, card: int) -> tuple[int, int, int]:
+    """The unseen cards of a card's suit that are weaker, the same and stronger."""
+    before, copies = wide(notes.before[card]), wide(notes.unseen[card])
+    after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
+    return (after, copies, before) if game.trump == INVERSION else (before, copies, after)
+
+
+@kernel
 def _stronger(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
     """How many unseen cards of its own suit could keep `card` from winning."""
-    before, copies = notes.before[card], notes.unseen[card]
-    after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
-    stronger = before if game.trump == INVERSION else after
+    _, copies, stronger = unseen_around(spec, game, notes, card)
     return stronger + _TWIN * copies * spec.cancel
 
 

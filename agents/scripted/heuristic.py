@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.agent import BatchAgent
+from ohhell_agents.scripted.certainties import fewest_tricks, most_tricks
 from ohhell_agents.scripted.chances import (
     FEWEST,
     MOST,
@@ -20,6 +21,7 @@ from ohhell_agents.scripted.chances import (
 )
 from ohhell_agents.views import views_of
 from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
 
@@ -32,8 +34,8 @@ class HeuristicAgent(BatchAgent):
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
-        actions = np.empty(len(observations), np.int64)
-        _choose_moves(spec_of(self.rules), views_of(self.rules, observations), new_notes(), actions)
+        views, actions = views_of(self.rules, observations, masks), np.empty(len(masks), np.int64)
+        _choose_moves(spec_of(self.rules), views, new_notes(), actions)
         return actions
 
 
@@ -52,8 +54,7 @@ def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
         return _choose_card(spec, game, notes)
     if game.trump == UNNAMED:
         return _choose_in_auction(spec, game, notes)
-    value_bids(spec, game, notes)
-    return spec.first_bid + best_bid(spec, game, notes)
+    return spec.first_bid + _weigh_bids(spec, game, notes)
 
 
 @kernel
@@ -65,6 +66,12 @@ def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
         for tricks in range(game.size + 1):
             exceeds[aim, tricks] = chance_of_at_least(notes, tricks, lead, aim, wide(NOTHING))
         exceeds[aim, game.size + 1] = 0
+    _note_bid_values(spec, game, notes)
+
+
+@kernel
+def _note_bid_values(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    exceeds = notes.exceeds
     for bid in range(game.size + 1):
         points, target = spec.points[game.size, bid], _target(spec, game, bid)
         value = points[target] * (exceeds[MOST, target] - exceeds[FEWEST, target + 1])
@@ -87,13 +94,32 @@ def best_bid(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @kernel
+def _weigh_bids(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """Values the bids, and returns the best, or the one that stands for a seat naming trump."""
+    value_bids(spec, game, notes)
+    bid = game.bids[game.turn] if game.phase == CALL else best_bid(spec, game, notes)
+    fewest, most = fewest_tricks(spec, game, notes), most_tricks(spec, game, notes)
+    if fewest <= bid <= most:
+        return bid
+    # The estimates give everything some chance. Where that has misled them, certainty overrules.
+    exceeds = notes.exceeds
+    for tricks in range(game.size + 1):
+        exceeds[FEWEST, tricks] = min(exceeds[FEWEST, tricks], exceeds[MOST, tricks])
+        if not fewest < tricks <= most:
+            exceeds[FEWEST, tricks] = exceeds[MOST, tricks] = tricks <= fewest
+    _note_bid_values(spec, game, notes)
+    return bid if game.phase == CALL else best_bid(spec, game, notes)
+
+
+@kernel
 def _choose_in_auction(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     """Bids for the best trump, since only a winning bid stands; or names the best for that bid."""
     best, best_value = NOTHING, -math.inf
     for call in range(spec.first_call, spec.actions):
+        if game.phase == CALL and not is_legal(game, call):
+            continue
         game.trump = spec.calls[call - spec.first_call]
-        value_bids(spec, game, notes)
-        bid = game.bids[game.turn] if game.phase == CALL else best_bid(spec, game, notes)
+        bid = _weigh_bids(spec, game, notes)
         if notes.bid_values[bid] > best_value:
             best = call if game.phase == CALL else spec.first_bid + bid
             best_value = notes.bid_values[bid]

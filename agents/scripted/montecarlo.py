@@ -1,6 +1,5 @@
 """Search without peeking: every move is played out by the heuristic on the same sampled deals."""
 
-import hashlib
 import math
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from ohhell_agents.agent import BatchAgent
 from ohhell_agents.scripted.chances import Notes, has_final_bid, new_notes
 from ohhell_agents.scripted.heuristic import best_bid, choose_move, value_bids
+from ohhell_agents.scripted.playouts import play_out, rewind, seed_for
 from ohhell_agents.scripted.sampler import (
     MAX_SAMPLES,
     Sampler,
@@ -21,11 +21,10 @@ from ohhell_agents.scripted.sampler import (
 from ohhell_agents.views import views_of
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.bidding import place_bid
-from ohhell_env.engine.dealing import open_round
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import MAX_MOVES, NOTHING, OVER, GameRecord, Games, new_games
+from ohhell_env.engine.state import MAX_MOVES, GameRecord, Games, new_games
 from ohhell_env.errors import in_range
 from ohhell_env.seeds import game_seed
 
@@ -33,6 +32,7 @@ DEFAULT_DEALS = 160
 
 _DEALT, _SCRATCH = range(2)  # the two game records that a search works in
 _TOTAL = np.dtype([("move", np.int64), ("margin", np.int64)])  # summed over the deals so far
+_DEALS_A_CALL = 64  # Ctrl-C is heard only between calls to a kernel
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _PATIENCE = 24  # deals drawn before any one will do, however odd it makes the bids look
 _BID_SLACK = 0.07  # a bid that gives up this share of its prize is e times less likely
@@ -48,42 +48,40 @@ class MonteCarloAgent(BatchAgent):
     def __init__(self, rules: Rules, seed: int | None = 0, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(rules)
         self.deals = in_range("montecarlo's number of deals", deals, 1, MAX_SAMPLES)
-        self._key = game_seed(seed).to_bytes(8, "little")
+        self._seed = game_seed(seed)
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
-        specs, views = spec_of(self.rules), views_of(self.rules, observations)
-        samplers, notes, games = new_samplers(), new_notes(), new_games(2)
+        specs, views = spec_of(self.rules), views_of(self.rules, observations, masks)
         totals = np.zeros(MAX_MOVES, _TOTAL)
+        samplers, notes, games = new_samplers(), new_notes(), new_games(2)
         actions = np.empty(len(views), np.int64)
-        # One call a row, so that Ctrl-C is heard during a long batch.
         for row, observation in enumerate(observations):
-            digest = hashlib.blake2b(observation.tobytes(), digest_size=8, key=self._key).digest()
-            samplers["seed"] = int.from_bytes(digest, "little")
-            actions[row] = _search(specs, views[row:], self.deals, samplers, notes, games, totals)
-            if actions[row] == NOTHING:
+            samplers["seed"] = seed_for(observation, self._seed)
+            running = _begin(specs, views[row:], samplers, notes, games, totals)
+            if not running:
                 raise OhHellError(f"no deal fits row {row}, so it cannot have come from a game")
+            for done in range(0, self.deals if running > 1 else 0, _DEALS_A_CALL):
+                running = _search(specs, done, self.deals, running, samplers, notes, games, totals)
+            actions[row] = totals[0]["move"]
         return actions
 
 
 @kernel
-def _search(
+def _begin(
     specs: Specs,
     views: Games,
-    deals: int,
     samplers: NDArray[Any],
     notes: NDArray[Any],
     games: Games,
     totals: NDArray[Any],
 ) -> Any:
-    """The best move in the first view, or NOTHING when no deal fits it."""
-    spec, view, sampler = specs[0], views[0], samplers[0]
+    """Sets up a search of the first view. Returns its number of moves, or 0 if no deal fits it."""
+    spec, view = specs[0], views[0]
     running = wide(view.legal_count)
-    if running == 1:
-        return view.legal[0]
-    if not prepare(spec, view, sampler):
-        return NOTHING
+    if running > 1 and not prepare(spec, view, samplers[0]):
+        return 0
     # The heuristic's own choice goes first, and so wins ties.
     favourite = choose_move(spec, view, notes[0])
     for slot in range(running):
@@ -91,17 +89,34 @@ def _search(
         if view.legal[slot] == favourite:
             totals[slot].move, totals[0].move = totals[0].move, favourite
     games[_DEALT] = view
-    for deal in range(1, deals + 1):
+    return running
+
+
+@kernel
+def _search(
+    specs: Specs,
+    done: int,
+    deals: int,
+    running: int,
+    samplers: NDArray[Any],
+    notes: NDArray[Any],
+    games: Games,
+    totals: NDArray[Any],
+) -> int:
+    """Plays out the next few of `deals` deals, and returns how many moves are still running."""
+    spec, sampler = specs[0], samplers[0]
+    for deal in range(done + 1, min(done + _DEALS_A_CALL, deals) + 1):
         _deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
         for slot in range(running):
             games[_SCRATCH] = games[_DEALT]
-            totals[slot].margin += _play_out(spec, games[_SCRATCH], totals[slot].move, notes[0])
+            totals[slot].margin += _margin_after(spec, games[_SCRATCH], totals[slot].move, notes[0])
         # Half of the moves drop out at each of three stages, so the close ones get the deals.
         if deal >= 16 and deal in (deals // 8, deals // 4, deals // 2):
             _sort(totals, running)
             running = max(min(running, 3), (running + 1) // 2)
-    _sort(totals, running)
-    return totals[0].move
+        if deal == deals:
+            _sort(totals, running)
+    return running
 
 
 @kernel
@@ -116,11 +131,10 @@ def _sort(totals: NDArray[Any], count: int) -> None:
 
 
 @kernel
-def _play_out(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
+def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
     """Seat 0's margin for the round after `move`, times the number of other seats."""
     apply_move(spec, game, move)
-    while game.phase != OVER:
-        apply_move(spec, game, choose_move(spec, game, notes))
+    play_out(spec, game, notes)
     margin = spec.players * round_points(spec, game, wide(0))
     for seat in range(spec.players):
         margin -= round_points(spec, game, seat)
@@ -134,25 +148,10 @@ def _deal_for_the_bids(
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
     for attempt in range(1, _PATIENCE + 1):
         redeal(spec, game, sampler, wide(_STIRRING))
-        _rewind(spec, game, scratch)
+        rewind(spec, game, scratch)
+        scratch.trump = game.trump  # so that only the bids that stand are replayed
         if _bids_are_credible(spec, game, scratch, sampler, notes, (attempt / _PATIENCE) ** 2):
             return
-
-
-@kernel
-def _rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
-    """Sets `out` to the start of the game's round, but with its trump settled."""
-    out.round, out.dealer = game.round, game.dealer
-    open_round(spec, out, game.shown)
-    out.trump = game.trump
-    for seat in range(spec.players):
-        out.held[seat] = game.held[seat]
-        for slot in range(game.held[seat]):
-            out.hands[seat, slot] = game.hands[seat, slot]
-    for play in range(game.plays):
-        seat = game.log_seats[play]
-        out.hands[seat, out.held[seat]] = game.log_cards[play]
-        out.held[seat] += 1
 
 
 @kernel

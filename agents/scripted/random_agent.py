@@ -21,3 +21,9 @@ class RandomAgent(BatchAgent):
         counts = np.count_nonzero(masks, axis=1)
         picks = counts.cumsum() - 1 - self._random.integers(counts)
         return np.asarray(legal[picks] % masks.shape[1], np.int64)
+
+    def action_probabilities(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.float32]:
+        legal = masks != 0
+        return np.asarray(legal / legal.sum(axis=1, keepdims=True), np.float32)

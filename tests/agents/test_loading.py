@@ -104,5 +104,5 @@ def test_observations_that_an_agent_cannot_use_are_refused(name):
 @pytest.mark.parametrize("name", ["heuristic", "montecarlo"])
 def test_a_rescaled_observation_is_refused(name):
     seen = Game(seed=0).observe()
-    with pytest.raises(OhHellError, match="not an observation of a game"):
+    with pytest.raises(OhHellError, match=r"not an observation of a game.*rescaled"):
         load(name).act(seen | {"observation": seen["observation"] / 4})

@@ -1,7 +1,8 @@
 import pytest
 
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.scripted.chances import new_notes
+from ohhell_agents.scripted.certainties import fewest_tricks, most_tricks
+from ohhell_agents.scripted.chances import new_notes, rate_hand
 from ohhell_agents.scripted.heuristic import HeuristicAgent, choose_move
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
@@ -11,6 +12,7 @@ from tests.agents.scripted.positions import (
     choices,
     move_of,
     peak_round,
+    positions,
     staged,
 )
 
@@ -82,3 +84,64 @@ def test_it_plays_for_the_scoring_in_force(scoring):
     unaware = HeuristicAgent(Rules())
     result = play_match("heuristic", unaware, Rules(scoring=scoring), games=150)
     assert result.margin > result.margin_ci95
+
+
+LOW = ["5C 6C 7C", "5D 6D 7D", "8C 8D 9C"]
+
+
+@pytest.mark.parametrize("scoring", ["exact", "basic", "progressive", "penalty"])
+@pytest.mark.parametrize(
+    ("hand", "turned", "bids", "possible"),
+    [
+        ("AS 2H 2D", "2S", "1, 1, 0", {2, 3}),
+        ("KS 2H 2D", "AS", "1, 1, 0", {2, 3}),  # the ace is out of play
+        ("AS KS 2D", "2S", "1, 0, 0", {3}),
+        ("KS QS 2D", "2S", "1, 1, 0", {2, 3}),  # the ace can beat only one of them
+    ],
+)
+def test_a_hooked_dealer_makes_no_bid_below_its_sure_tricks(hand, turned, bids, possible, scoring):
+    game = staged([*LOW, hand], bids, turned, scoring=scoring)
+    assert int(move_of(HeuristicAgent, game).split()[1]) in possible
+
+
+def test_it_makes_a_hopeless_bid_where_failing_that_way_scores_better():
+    def scoring(bid, tricks, size):
+        return 10 if tricks == bid else 5 if tricks > bid else -100
+
+    game = staged([*LOW, "AS 2H 2D"], "1, 1, 0", "2S", scoring=scoring)
+    assert move_of(HeuristicAgent, game) == "bid 0"
+
+
+@pytest.mark.parametrize(
+    ("hands", "bids", "changes", "bounds"),
+    [
+        (["AC AD KD", "2C 3C 4C"], "", {"trump": "none"}, (3, 3)),
+        (["2C 3C 4C", "AC AD KD"], "0", {"trump": "none"}, (0, 3)),
+        (["2C 3C 4C 5C 6C", "AC AD AH AS 2S"], "0", {"trump": "none"}, (1, 5)),
+        (["3C 4C 5C", "2C 2D 2H"], "0", {"trump": "spades"}, (0, 0)),
+        (["AS", "2C"], "", {"trump": "spades", "decks": 2}, (1, 1)),
+        (["2C", "AS"], "0", {"trump": "spades", "decks": 2}, (0, 1)),
+    ],
+)
+def test_the_bounds_on_a_hands_tricks(hands, bids, changes, bounds):
+    assert trick_bounds(staged(hands, bids, **changes)) == bounds
+
+
+@pytest.mark.parametrize("name", RULE_SETS)
+def test_no_round_ends_outside_the_bounds(name):
+    rules = RULE_SETS[name].replace(hand_sizes=(1, 2, 3, RULE_SETS[name].peak))
+    for seed in range(5):
+        noted = {}
+        for game in positions(rules, seed):
+            if game.round.trump and game.actions.name(game.legal_actions()[0]).startswith("bid"):
+                noted[len(game.finished_rounds), game.turn] = trick_bounds(game)
+        game.step(game.legal_actions()[0])
+        assert noted
+        for (index, seat), (fewest, most) in noted.items():
+            assert fewest <= game.finished_rounds[index].tricks[seat] <= most
+
+
+def trick_bounds(game):
+    position = spec_of(game.rules)[0], game._games[0], new_notes()[0]
+    rate_hand(*position)
+    return fewest_tricks(*position), most_tricks(*position)

@@ -1,3 +1,6 @@
+import _thread
+import threading
+
 import pytest
 
 from ohhell_agents import load, sample_games
@@ -50,3 +53,11 @@ def test_it_reads_the_bids_already_made(bids, bid):
 def test_an_impossible_number_of_deals_is_refused(deals):
     with pytest.raises(OhHellError, match="number of deals"):
         MonteCarloAgent(Rules(), deals=deals)
+
+
+def test_ctrl_c_ends_a_long_search():
+    game = choices(peak_round(RULE_SETS["twelve players"]), 0)[0]
+    MonteCarloAgent(game.rules, deals=1).act(game.observe())  # compiles
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        MonteCarloAgent(game.rules, deals=10**6).act(game.observe())  # an hour's work
