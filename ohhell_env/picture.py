@@ -10,7 +10,15 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ohhell_env.cards import SUITS
 from ohhell_env.game import Game
-from ohhell_env.render import TRUMP_WORDS, cards_on_table, counted, default_names, heading, status
+from ohhell_env.render import (
+    TRUMP_WORDS,
+    cancelled,
+    cards_on_table,
+    counted,
+    default_names,
+    heading,
+    status,
+)
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
@@ -51,6 +59,9 @@ def draw_table(game: Game) -> NDArray[np.uint8]:
         if seat in played:
             x = frame.width // 2 + side * (TABLE_WIDTH // 2 - 62)
             _lay(image, _card(played[seat], won=seat == winner), x, y)
+            if played[seat] in cancelled(rules, cards_on_table(position)):
+                across, down = CARD_WIDTH // 2, CARD_HEIGHT // 2
+                ImageDraw.Draw(image).line((x - across, y + down, x + across, y - down), RED, 4)
     return np.array(image)
 
 

@@ -1,6 +1,9 @@
 """A position as text, for `render()` and the terminal."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+
+from rich.cells import cell_len, set_cell_size
 
 from ohhell_env.cards import SUIT_NAMES, SUITS
 from ohhell_env.game import Game
@@ -37,19 +40,21 @@ def table_text(
     """A heading and a line a seat. `face` restyles a card's name without changing its width."""
     shown = f" ({face(position.shown)} shown)" if position.shown else ""
     lines = [f"{heading(rules, position)}. Trump: {TRUMP_WORDS[position.trump]}{shown}"]
-    width = max(map(len, names))
+    width = max(map(cell_len, names))
     trick = "trick" if position.trick or not position.finished_tricks else "last"
     lines.append(f"  {'':{width}}    bid  took  score  {trick:5}  {'hand' if open_hands else ''}")
     played = dict(cards_on_table(position))
     for seat, name in enumerate(names):
         bid, card = position.bids[seat], played.get(seat, "")
         lines.append(
-            f"{'>' if seat == position.turn else ' '} {name:{width}} "
+            f"{'>' if seat == position.turn else ' '} {set_cell_size(name, width)} "
             f"{'D' if seat == position.dealer else ' '}  {'-' if bid is None else bid:>3}  "
             f"{position.tricks[seat]:4}  {position.scores[seat]:5}  "
             f"{card and face(card)}{' ' * (5 - len(card))}  "
             f"{' '.join(map(face, position.hands[seat])) if open_hands else ''}"
         )
+    if spent := cancelled(rules, cards_on_table(position)):
+        lines.append(f"Cancelled: {' '.join(map(face, spent))}")
     if position.carried:
         lines.append(f"{counted(position.carried, 'dead trick')} carried to the next winner")
     return "\n".join(line.rstrip() for line in lines)
@@ -76,6 +81,12 @@ def cards_on_table(position: Round) -> tuple[Play, ...]:
     if position.trick or not position.finished_tricks:
         return position.trick
     return position.finished_tricks[-1].plays
+
+
+def cancelled(rules: Rules, plays: Sequence[Play]) -> list[str]:
+    """The cards of a trick that a copy keeps from winning."""
+    copies = Counter(card for _, card in plays) if rules.duplicates == "cancel" else Counter()
+    return [card for card, count in copies.items() if count > 1]
 
 
 def ends_game(rules: Rules, position: Round) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ohhell_agents.table import DEFAULT_PORT, require_web
+from ohhell_agents.table import require_web
 from ohhell_env import load_rules
 
 
@@ -26,8 +26,8 @@ class Options:
     """A new file for the game's record. It is saved after each of your moves."""
     web: bool = False
     """Serve a card table to the browser, on this machine only."""
-    port: int = DEFAULT_PORT
-    """The port for --web; 0 picks a free one."""
+    port: int | None = None
+    """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
 
 
 def run(options: Options) -> None:

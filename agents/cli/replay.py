@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tyro
 
-from ohhell_agents.table import DEFAULT_PORT, require_web
+from ohhell_agents.table import require_web
 
 
 @dataclass
@@ -18,8 +18,8 @@ class Options:
     """Mark the moves where this agent would have chosen otherwise."""
     web: bool = False
     """Serve the game to the browser, on this machine only."""
-    port: int = DEFAULT_PORT
-    """The port for --web; 0 picks a free one."""
+    port: int | None = None
+    """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
 
 
 def run(options: Options) -> None:

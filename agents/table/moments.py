@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.errors import printable
 from ohhell_env.game import Game
-from ohhell_env.render import TRUMP_WORDS, heading
+from ohhell_env.render import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
@@ -35,6 +35,8 @@ def tell(rules: Rules, moment: Moment, names: Sequence[str], face: Face) -> str:
     if moment.seat is None or moment.move is None:
         return f"{heading(rules, position)}. {names[position.dealer]} dealt."
     told = f"{names[moment.seat]} {deed(moment.move, face)}."
+    if moment.move in cancelled(rules, cards_on_table(position)):
+        told += " Identical cards cancel."
     if position.trick or not position.finished_tricks:
         return told
     winner = position.finished_tricks[-1].winner
@@ -43,12 +45,13 @@ def tell(rules: Rules, moment: Moment, names: Sequence[str], face: Face) -> str:
     return f"{told} {names[winner]} took the trick."
 
 
-def deed(move: str, face: Face) -> str:
-    """A move as it reads after a name, or after "would have"."""
+def deed(move: str, face: Face, made: bool = True) -> str:
+    """A move as it reads after a name or "would have", or if not yet `made`, after "would"."""
     kind, _, trump = move.partition(" ")
     if kind == "trump":
-        return f"named {'no trump' if trump == 'none' else TRUMP_WORDS[trump]}"
-    return move if kind == "bid" else f"played {face(move)}"
+        named = "no trump" if trump == "none" else TRUMP_WORDS[trump]
+        return f"{'named' if made else 'name'} {named}"
+    return move if kind == "bid" else f"{'played' if made else 'play'} {face(move)}"
 
 
 def with_symbol(card: str) -> str:

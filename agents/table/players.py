@@ -3,8 +3,11 @@
 import warnings
 from typing import NamedTuple
 
+import numpy as np
+
 from ohhell_agents.arena import Entrant
 from ohhell_agents.loading import load
+from ohhell_agents.policy.loading import best_suited
 from ohhell_agents.table.moments import Face, deed, short_name
 from ohhell_env.errors import printable
 from ohhell_env.game import Game
@@ -17,8 +20,11 @@ class Advice(NamedTuple):
     chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
 
     def told(self, face: Face, instead_of: str | None = None) -> str:
+        """As a hint, or as a comment on the move that was made instead."""
+        if instead_of is None:
+            return f"{short_name(self.agent)} would {deed(self.move, face, made=False)}."
         odds = ""
-        if self.chances and instead_of:
+        if self.chances:
             odds = f" ({self.chances[self.move]:.0%}, against {self.chances[instead_of]:.0%})"
         return f"{short_name(self.agent)} would have {deed(self.move, face)}{odds}."
 
@@ -27,11 +33,12 @@ class Player:
     """A loaded agent whose mistakes are reported under its name."""
 
     def __init__(self, name: str, rules: Rules, seed: int) -> None:
-        self.name = printable(name)
+        name = best_suited(name, rules)
+        self.name = printable(name)  # of who really plays
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             self._agent = load(name, rules, seed)
-        # Such as that another policy stands in for `expert` under these rules.
+        # Such as that a policy was trained for other rules.
         self.notes = [
             printable(str(note.message))
             for note in caught
@@ -43,9 +50,13 @@ class Player:
         return Entrant(self.name, self._agent).move(game)
 
     def advise(self, game: Game) -> Advice:
-        move, chances = game.actions.name(self.choose(game)), {}
-        if hasattr(self._agent, "probabilities"):
-            odds = self._agent.probabilities(game.observe())
-            for action in sorted(game.legal_actions(), key=lambda action: -odds[action]):
-                chances[game.actions.name(action)] = float(odds[action])
-        return Advice(self.name, move, chances)
+        return Advice(self.name, game.actions.name(self.choose(game)), self._chances(game))
+
+    def _chances(self, game: Game) -> dict[str, float]:
+        if not hasattr(self._agent, "probabilities"):
+            return {}
+        odds = self._agent.probabilities(game.observe())
+        ranked = sorted(game.legal_actions(), key=lambda action: -odds[action])
+        if np.count_nonzero(odds) == 1:
+            return {}  # all that it says is which move the agent makes
+        return {game.actions.name(action): float(odds[action]) for action in ranked}

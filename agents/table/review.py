@@ -40,8 +40,9 @@ class Review:
         if self.adviser is None:
             return None
         return (
-            f"{self.adviser.name} would have chosen otherwise in {len(self.differences)} of "
-            f"{counted(self._real_choices, 'move')} that offered a choice."
+            f"{short_name(self.adviser.name)} would have chosen otherwise in "
+            f"{len(self.differences)} of {counted(self._real_choices, 'move')} "
+            "that offered a choice."
         )
 
     def _compare(self, game: Game, action: int) -> None:

@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ohhell_agents.table.moments import Moment, tell, with_symbol
-from ohhell_env.render import TRUMP_WORDS, cards_on_table, ends_game, heading, leaders, status
+from ohhell_env.render import (
+    TRUMP_WORDS,
+    cancelled,
+    cards_on_table,
+    ends_game,
+    heading,
+    leaders,
+    status,
+)
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
@@ -33,8 +41,9 @@ def scene(
         "trumpWords": TRUMP_WORDS[position.trump],
         "carried": position.carried,
         "trick": cards_on_table(position),
+        "cancelled": cancelled(rules, cards_on_table(position)),
         "trickOver": last is not None and not position.trick,
-        "lastTrick": last and last._asdict(),
+        "lastTrick": last and last._asdict() | {"cancelled": cancelled(rules, last.plays)},
         "leaders": leaders(position) if game_over else None,
         "seats": [
             {

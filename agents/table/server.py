@@ -1,9 +1,11 @@
 """Serves the page on this machine alone, and keeps other sites from reading or driving it."""
 
 import contextlib
+import functools
 import mimetypes
 import os
 import re
+import secrets
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +20,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ohhell_agents.table import DEFAULT_PORT
 from ohhell_env.errors import OhHellError, in_range
 from ohhell_env.files import parse_json
 from ohhell_env.record import Record
@@ -35,8 +38,15 @@ _HEADERS = {
 }
 
 
-def listen(port: int) -> socket.socket:
-    """Takes the port, so that a busy one is reported before any slow work. 0 picks a free one."""
+def listen(port: int | None) -> socket.socket:
+    """Takes the port, so that a busy one is reported before any slow work.
+
+    0 picks a free one, and so does None if the usual one is busy.
+    """
+    if port is None:
+        with contextlib.suppress(OhHellError):
+            return listen(DEFAULT_PORT)
+        return listen(0)
     try:
         return socket.create_server((ADDRESS, in_range("port", port, 0, 65535)))
     except OSError as error:
@@ -63,9 +73,11 @@ def application(routes: Sequence[Route]) -> Starlette:
     """The page and `routes`. Their handlers are async, so no two moves are ever made at once."""
     mimetypes.add_type("text/javascript", ".js")  # some Windows machines say text/plain
     page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
+    # A page that another run drew sees this change, and loads itself again.
+    guard = functools.partial(_guard, _HEADERS | {"X-Table": secrets.token_hex(8)})
     return Starlette(
         routes=[Mount("/api", routes=routes), Mount("/", page)],
-        middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)],
         exception_handlers={OhHellError: lambda _, error: refusal(400, str(error))},
     )
 
@@ -94,12 +106,14 @@ def download(record: Record) -> Response:
     return Response(record.to_json(), headers=headers, media_type="application/json")
 
 
-async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+async def _guard(
+    headers: dict[str, str], request: Request, call_next: RequestResponseEndpoint
+) -> Response:
     host = request.headers.get("host", "")
     if not _OWN_HOST.fullmatch(host):
         return refusal(403, f"the table answers only as {ADDRESS} or localhost")
     if request.headers.get("origin", f"http://{host}") != f"http://{host}":
         return refusal(403, "the table answers only its own page")
     response = await call_next(request)
-    response.headers.update(_HEADERS)
+    response.headers.update(headers)
     return response

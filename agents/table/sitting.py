@@ -29,12 +29,12 @@ class Sitting:
             )
         self.rules, self.hints = rules, hints
         self.opponents = tuple(opponents) * (others // len(opponents))
-        seated = enumerate(self.opponents, start=1)
-        self.names = ("You", *(short_name(f"{name} {seat}") for seat, name in seated))
         self.game = Game(rules, seed)
         self.moves_made = 0  # by the person
         self.notes: list[str] = []
         self._players = {name: self._load(name) for name in dict.fromkeys(self.opponents)}
+        seated = enumerate((self._players[name].name for name in self.opponents), start=1)
+        self.names = ("You", *(short_name(f"{name} {seat}") for seat, name in seated))
         if hints not in BUILT_IN:
             _ = self._adviser  # a wrong name is better found now than in the middle of a game
         self.opening = [Moment(self.game.round), *self._opponents_move(self.game)]

@@ -1,8 +1,10 @@
 """A game in the terminal."""
 
 import contextlib
+import textwrap
 from collections.abc import Iterable
 
+from ohhell_agents.table.guide import guide
 from ohhell_agents.table.moments import Moment, tell
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
@@ -14,7 +16,7 @@ from ohhell_env.render import status, table_text
 
 HELP = (
     "Type a bid as a number, a card by its name (qs, 10h, TH) and a trump by its suit.\n"
-    "Also: hint, score, help, quit."
+    "Also: hint, score, rules, help, quit."
 )
 HINTED_MOVES = 5
 
@@ -59,6 +61,9 @@ class TerminalPlay:
                     self._show_hint()
                 elif entry in ("score", "scores"):
                     screen.show_sheet(sitting.game.finished_rounds, sitting.names)
+                elif entry == "rules":
+                    for title, text in guide(sitting.rules).items():
+                        print(textwrap.fill(f"{title}: {text}", 79, subsequent_indent="  "))
                 elif entry in ("help", "?"):
                     print(HELP)
                 elif entry:

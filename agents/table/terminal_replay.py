@@ -9,7 +9,10 @@ from ohhell_env.errors import OhHellError, in_range
 from ohhell_env.files import whole_number
 from ohhell_env.render import ends_game, status, table_text
 
-HELP = "Enter: next move, b: back, r: next round, r 5: round 5, d: next difference, a: all, q: quit"
+HELP = (
+    "Enter: next move, b: back, r: next round, r 5: round 5,\n"
+    "d: next difference, p: previous difference, a: all, q: quit"
+)
 
 
 class TerminalReplay:
@@ -53,11 +56,13 @@ class TerminalReplay:
         if isinstance(number := whole_number(entry.removeprefix("r")), int):
             starts = review.round_starts
             return starts[in_range("the round", number, 1, len(starts)) - 1]
-        if entry != "d":
+        if entry not in ("d", "p"):
             raise OhHellError(HELP)
-        if later := [marked for marked in review.differences if marked > step]:
+        if entry == "d" and (later := [mark for mark in review.differences if mark > step]):
             return later[0]
-        raise OhHellError("no difference follows" if review.adviser else "that needs --agent")
+        if entry == "p" and (earlier := [mark for mark in review.differences if mark < step]):
+            return earlier[-1]
+        raise OhHellError("no difference lies that way" if review.adviser else "that needs --agent")
 
     def _show(self, step: int, with_table: bool) -> None:
         review = self._review

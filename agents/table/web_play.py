@@ -1,6 +1,7 @@
 """The routes of a game in the browser. The game lives here, so a reload finds it as it was."""
 
 import dataclasses
+import functools
 import secrets
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ohhell_agents.loading import BUILT_IN
+from ohhell_agents.table.guide import guide
 from ohhell_agents.table.moments import Moment, with_symbol
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.scenes import scene, score_sheet
@@ -33,6 +35,7 @@ class WebPlay:
         named = (*BUILT_IN, *sitting.opponents, sitting.hints)
         self._agents = {printable(name): name for name in named}
         self._ticket = secrets.token_hex(8)
+        self._round_end: Moment | None = None  # kept until the next move, for a page that reloads
 
     def app(self) -> Starlette:
         return application(
@@ -89,12 +92,14 @@ class WebPlay:
     def _advance(self, moments: Sequence[Moment]) -> Response:
         # A ticket is good for one move, so a double click or an old tab cannot make another.
         self._ticket = secrets.token_hex(8)
+        self._round_end = next((m for m in moments[:-1] if m.position.phase == "over"), None)
         if self._recorder:
             self._recorder.save(self.sitting)
         return self._reply(moments)
 
     def _reply(self, moments: Sequence[Moment]) -> Response:
         sitting, rules = self.sitting, self.sitting.rules
+        seen = functools.partial(scene, rules, names=sitting.names, open_seats=[PERSON])
         return JSONResponse(
             {
                 "names": sitting.names,
@@ -102,7 +107,10 @@ class WebPlay:
                 "mode": "play",
                 "rules": self._chosen_rules,
                 "ticket": self._ticket,
-                "scenes": [scene(rules, moment, sitting.names, [PERSON]) for moment in moments],
+                "scenes": list(map(seen, moments)),
+                "lastRound": self._round_end and seen(self._round_end),
+                "underway": sitting.moves_made > 0 and not sitting.game.over,
+                "guide": guide(rules),
                 "choices": sitting.choices(),
                 "sheet": score_sheet(sitting.game.finished_rounds),
                 "notes": sitting.notes,

@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ohhell_agents.table.guide import guide
 from ohhell_agents.table.moments import with_symbol
 from ohhell_agents.table.review import Review
 from ohhell_agents.table.scenes import scene, score_sheet
@@ -20,6 +21,7 @@ def replay_app(review: Review) -> Starlette:
                 "names": review.names,
                 "handSizes": review.rules.hand_sizes,
                 "mode": "replay",
+                "guide": guide(review.rules),
                 "steps": len(review),
                 "roundStarts": review.round_starts,
                 "differences": list(review.differences),

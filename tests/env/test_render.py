@@ -4,7 +4,7 @@ from PIL import ImageColor
 
 from ohhell_env import PRESETS, Game, Rules, picture
 from ohhell_env.picture import draw_table
-from ohhell_env.render import render_text
+from ohhell_env.render import render_text, table_text
 
 
 def game_after(moves, hands=(("AS", "2H"), ("10S", "KD")), turned="7H", **rules):
@@ -77,3 +77,17 @@ def test_the_picture_shows_the_cards_in_their_colours():
     assert count(draw_table(game_after("")), picture.RED) > 100
     joker = game_after("", (("JK", "2C"), ("10S", "KC")), deck="500")
     assert count(draw_table(joker), picture.PURPLE) > 20
+
+
+def test_wide_letters_keep_the_columns_and_cancelled_cards_are_named():
+    rules = Rules(3, (2,), decks=2, duplicates="cancel", trump="none")
+    hands = [["2D", "3D"], ["JC", "4D"], ["JC", "5D"]]
+    game = Game(rules, dealer=0, deals=[{"hands": hands, "turned": None}])
+    for move in ("bid 0", "bid 0", "bid 0", "JC", "JC"):
+        game.step(game.actions.id(move))
+    *_, first, second, third, last = table_text(rules, game.round, ["专家", "ab", "c"]).splitlines()
+    assert (
+        first.startswith("> 专家 D")
+        and second.index("0") == third.index("0") == first.index("0") + 2
+    )
+    assert last == "Cancelled: JC"

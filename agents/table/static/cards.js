@@ -1,6 +1,6 @@
 // Card faces, drawn as SVG on a 100 by 140 grid from the shapes in index.html.
 
-import { element } from "./dom.js";
+import { element, labelled } from "./dom.js";
 
 export const SUIT_NAMES = { C: "clubs", D: "diamonds", H: "hearts", S: "spades" };
 const RANK_NAMES = { J: "jack", Q: "queen", K: "king", A: "ace" };
@@ -51,7 +51,7 @@ function middle(rank, suit) {
   return [frame, figure(), upsideDown(figure())];
 }
 
-export function cardName(card) {
+function cardName(card) {
   const [rank, suit] = parts(card);
   return card === "JK" ? "joker" : `${RANK_NAMES[rank] ?? rank} of ${SUIT_NAMES[suit]}`;
 }
@@ -67,19 +67,22 @@ export function cardFace(card) {
   const full = shape("g", { class: "full" }, ...middle(rank, suit), corner(), upsideDown(corner()));
   const plain = shape("g", { class: "plain" }, index(rank, suit, 23, 38), pip(suit, 68, 106, 48));
   const face = element("span", `card suit-${suit}`, shape("svg", { viewBox: "0 0 100 140" }, full, plain));
-  face.setAttribute("role", "img");
-  face.setAttribute("aria-label", cardName(card));
-  return face;
+  return labelled(face, "img", cardName(card));
 }
 
 // A card at the size of a word, for open hands and the last trick.
 export function cardChip(card) {
   const [rank, suit] = parts(card);
   const chip = element("span", `chip suit-${suit}`, rank, suitIcon(suit));
-  chip.setAttribute("role", "img");
-  chip.setAttribute("aria-label", cardName(card));
   chip.dataset.move = card;
-  return chip;
+  return labelled(chip, "img", cardName(card));
+}
+
+// Marks a card of a trick, and says whose it is.
+export function asPlayed(face, card, player, cancelled) {
+  face.classList.toggle("cancelled", cancelled);
+  face.title = `${player}: ${cardName(card)}${cancelled ? ", cancelled" : ""}`;
+  return labelled(face, "img", face.title);
 }
 
 export function arranged(hand) {

@@ -1,11 +1,19 @@
 // Small helpers. All text goes in as text nodes, so a name can never become markup.
 
+let server; // which run of the command drew this page
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
   node.append(...children.filter((child) => child !== null && child !== false));
+  return node;
+}
+
+export function labelled(node, role, label) {
+  node.setAttribute("role", role);
+  node.setAttribute("aria-label", label);
   return node;
 }
 
@@ -19,6 +27,8 @@ export async function ask(route, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   const response = await fetch(`api/${route}`, body && { ...post, body: JSON.stringify(body) })
     .catch(() => { throw new Error("the table is closed; start it again and reload"); });
+  server ??= response.headers.get("X-Table");
+  if (server !== response.headers.get("X-Table")) await new Promise(() => location.reload());
   const reply = await response.json().catch(() => ({ error: "the server failed" }));
   if (!response.ok) throw new Error(reply.error);
   return reply;
@@ -29,16 +39,10 @@ export function say(text, tone = "") {
   byId("status").className = tone;
 }
 
-export function showNotes(notes) {
-  byId("notes").textContent = notes.join(" ");
-  byId("notes").hidden = notes.length === 0;
+// Adds to what was said, so that the question and the reason for a refusal stay in view.
+export function remark(text, tone = "") {
+  byId("status").querySelector("mark")?.remove();
+  byId("status").append(" ", element("mark", tone, text));
 }
 
-// Calls `handle(key)` for plain key presses outside form fields. It returns true for its own keys.
-export function onKey(handle) {
-  document.addEventListener("keydown", (event) => {
-    const inForm = event.target.closest("dialog, select");
-    if (inForm || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (handle(event.key.length === 1 ? event.key.toLowerCase() : event.key)) event.preventDefault();
-  });
-}
+export const apologise = (error) => remark(`Sorry, ${error.message}.`, "error");

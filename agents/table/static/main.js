@@ -1,23 +1,40 @@
-import { ask, byId, onKey, say } from "./dom.js";
+import { apologise, ask, byId, element } from "./dom.js";
 import { startPlay } from "./play.js";
+import { onKey, uncover } from "./presses.js";
 import { startReplay } from "./replay.js";
 
 // On a small screen the score sheet covers the table when asked for.
-function showScores(shown = !document.body.classList.contains("scores")) {
-  document.body.classList.toggle("scores", shown);
+function showScores(wanted = !byId("main").inert) {
+  const shown = wanted && byId("scores-button").offsetWidth > 0;
+  if (shown === byId("main").inert) return;
+  byId("main").inert = shown;
   byId("scores-button").setAttribute("aria-expanded", shown);
+  if (!shown) uncover();
+  else if (!document.activeElement.closest("nav")) byId("sheet").focus();
+}
+
+async function showHelp() {
+  const { guide, notes } = await ask("table");
+  byId("guide").replaceChildren(
+    ...Object.entries(guide).flatMap(([title, text]) => [element("h3", "", title), element("p", "", text)]),
+    ...notes.map((note) => element("p", "note", `Note: ${note}`)),
+  );
+  byId("help").showModal();
 }
 
 byId("scores-button").addEventListener("click", () => showScores());
+byId("help-button").addEventListener("click", () => showHelp().catch(apologise));
+window.addEventListener("resize", () => showScores(byId("main").inert));
 onKey((key) => {
   if (key === "s") showScores();
+  if (key === "?") showHelp().catch(apologise);
   if (key === "Escape") showScores(false);
-});
+}, { underSheet: true });
 
 try {
   const table = await ask("table");
   document.body.classList.add(table.mode);
   (table.mode === "play" ? startPlay : startReplay)(table);
 } catch (error) {
-  say(`Sorry, ${error.message}.`, "error");
+  apologise(error);
 }

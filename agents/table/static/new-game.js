@@ -1,6 +1,7 @@
 // The form for a new game.
 
 import { ask, byId, element } from "./dom.js";
+import { guard } from "./presses.js";
 
 const MIXED = "";
 
@@ -10,7 +11,7 @@ function fill(select, values, chosen) {
   return select;
 }
 
-export function openNewGame({ menu, rules, names, opponents }, start) {
+export function openNewGame({ menu, rules, names, opponents, underway }, start) {
   const dialog = byId("new-game");
   const form = dialog.querySelector("form");
   const fields = form.elements;
@@ -55,5 +56,8 @@ export function openNewGame({ menu, rules, names, opponents }, start) {
   fill(fields.players, Array.from({ length: menu.maxPlayers - 1 }, (_, n) => n + 2), names.length);
   showSeats(opponents);
   byId("new-error").textContent = "";
+  byId("underway").hidden = !underway;
+  fields.deal.textContent = underway ? "Discard and deal" : "Deal";
   dialog.showModal();
+  guard();
 }

@@ -1,8 +1,9 @@
 // A game: shows the scenes that follow each move one by one, and then offers the choices.
 
 import { SUIT_NAMES, suitIcon } from "./cards.js";
-import { ask, button, byId, element, onKey, say, showNotes } from "./dom.js";
+import { apologise, ask, button, byId, element, remark, say } from "./dom.js";
 import { openNewGame } from "./new-game.js";
+import { guard, onKey, select } from "./presses.js";
 import { standings } from "./sheet.js";
 import { drawScene, showPanel } from "./table.js";
 
@@ -11,13 +12,12 @@ const QUESTIONS = { bid: "Your bid", rebid: "Bid again", trump: "Name trump" };
 const CALLS = { ...SUIT_NAMES, none: "no trump", inversion: "inversion" };
 
 let table; // the server's last reply
-let showing; // the scene on the table
 let waiting = false; // for the person's move
 let usingKeys = false;
-let typed = { digits: "", time: 0 };
+let typed = { digit: "", time: 0 };
 
 const pause = (kind) =>
-  new Promise((resume) => setTimeout(resume, PAUSES[kind] * byId("pace").value));
+  new Promise((go) => setTimeout(go, PAUSES[kind] * byId("pace").value));
 const moveButtons = () => [...document.querySelectorAll("main button[data-move]")];
 const legalButtons = () => moveButtons().filter((choice) => !choice.disabled);
 
@@ -27,77 +27,75 @@ export function startPlay(reply) {
   byId("hint-button").addEventListener("click", showHint);
   byId("new-button").addEventListener("click", newGame);
   document.addEventListener("pointerdown", () => { usingKeys = false; });
-  document.addEventListener("keydown", (event) => {
-    usingKeys = true;
-    if (event.repeat && event.key === "Enter") event.preventDefault(); // a held key plays one card
-  });
+  document.addEventListener("keydown", () => { usingKeys = true; });
   onKey(handleKey);
-  window.addEventListener("resize", () => (waiting ? offerChoices() : drawScene(table, showing)));
-  show(reply, { animate: false });
+  resume(reply);
 }
 
-function newGame() {
-  openNewGame(table, show);
+// The form asks the server first, since another tab may have a game under way.
+const newGame = () => ask("table").then((reply) => openNewGame(reply, show), apologise);
+
+// Draws the game where it stands, from the last round's result if this tab has not moved past it.
+function resume(reply) {
+  const unseen = reply.lastRound && sessionStorage.getItem("seen") !== reply.ticket;
+  show({ ...reply, scenes: unseen ? [reply.lastRound, ...reply.scenes] : reply.scenes }, false);
 }
 
-async function show(reply, { animate = true } = {}) {
+async function show(reply, animate = true) {
   table = reply;
   stopWaiting();
-  showNotes(reply.notes);
   for (const scene of reply.scenes) {
-    showing = scene;
     showPanel("");
     drawScene(reply, scene, { animate });
-    for (const beat of animate ? beatsOf(scene) : []) {
-      await beat();
+    say(scene.told);
+    const roundEnds = scene.phase === "over" && !scene.leaders;
+    for (const beat of [...(animate ? beatsOf(scene) : []), ...(roundEnds ? [showRoundScore] : [])]) {
+      await beat(scene);
       if (table !== reply) return; // a new game has begun meanwhile
     }
   }
   const last = reply.scenes.at(-1);
   if (last.leaders) showFinalScore(last);
-  else offerChoices();
+  else offerChoices(last);
 }
 
-// What to say and wait for before the next scene.
+// What to wait for before the next scene.
 function beatsOf(scene) {
-  say(scene.told);
   if (!scene.trickOver) return scene.turn === 0 ? [] : [() => pause(scene.move ? "move" : "deal")];
   const sweep = () => {
     byId("trick").className = "swept";
     return pause("sweep");
   };
-  const roundEnds = scene.phase === "over" && !scene.leaders;
-  return [() => pause("trick"), sweep, ...(roundEnds ? [() => showRoundScore(scene)] : [])];
+  return [() => pause("trick"), sweep];
 }
 
-function showRoundScore(scene) {
-  return new Promise((resume) => {
-    const next = button("primary", resume, "Next round");
-    const { bid, tricks } = scene.seats[0];
-    const title = bid === tricks ? "You made your bid" : "You missed your bid";
-    showPanel("results", element("h2", "", title), standings(table, scene), element("footer", "", next));
-    next.focus();
-  });
+function showResults(className, title, scene, ...choices) {
+  drawScene(table, { ...scene, trick: [] });
+  showPanel(className, title, standings(table, scene), element("footer", "", ...choices));
+  guard();
+  select(choices.at(-1));
+}
+
+async function showRoundScore(scene) {
+  const { bid, tricks } = scene.seats[0];
+  const title = bid === tricks ? "You made your bid" : "You missed your bid";
+  say(`${title}.`, "turn");
+  await new Promise((go) => showResults("results", title, scene, button("primary", go, "Next round")));
+  sessionStorage.setItem("seen", table.ticket);
 }
 
 function showFinalScore(scene) {
-  const again = button("primary", newGame, "Play again");
   const save = byId("download").cloneNode(true);
   save.removeAttribute("id");
-  byId("trick").replaceChildren();
   say(`${scene.status}.`, "turn");
-  showPanel("results final", element("h2", "", "Final score"), standings(table, scene),
-    element("footer", "", save, again));
-  again.focus();
+  showResults("results final", "Final score", scene, save, button("primary", newGame, "Play again"));
 }
 
-function offerChoices() {
-  const scene = table.scenes.at(-1);
-  drawScene(table, scene);
-  if (scene.trickOver) byId("trick").replaceChildren();
+function offerChoices(scene) {
+  drawScene(table, scene.trickOver ? { ...scene, trick: [] } : scene);
   if (scene.phase !== "play") {
     const choices = element("div", "choices", ...Object.keys(table.choices).map(choiceButton));
-    showPanel(`question ${scene.phase}`, element("h2", "", QUESTIONS[scene.phase]), choices);
+    showPanel(`question ${scene.phase}`, QUESTIONS[scene.phase], choices);
   }
   const reasons = new Set();
   for (const choice of moveButtons().filter(({ dataset }) => dataset.move in table.choices)) {
@@ -109,10 +107,12 @@ function offerChoices() {
     if (reason) reasons.add(reason);
   }
   const task = QUESTIONS[scene.phase] ?? (scene.trickOver || !scene.trick.length ? "Your lead" : "Your card");
+  byId("just-before").textContent = scene.trickOver ? "" : scene.told; // it had no pause of its own
   say(`${[task, ...reasons].join(": ")}.`, "turn");
   waiting = true;
   byId("hint-button").disabled = false;
-  if (usingKeys) legalButtons()[0].focus();
+  guard();
+  if (usingKeys) select(legalButtons()[0]);
 }
 
 function choiceButton(name) {
@@ -120,6 +120,7 @@ function choiceButton(name) {
   const label = kind === "bid" ? [value] : [value in SUIT_NAMES && suitIcon(value), CALLS[value]];
   const choice = element("button", "", ...label);
   choice.dataset.move = name;
+  if (kind === "bid") choice.setAttribute("aria-label", `Bid ${value}`);
   return choice;
 }
 
@@ -140,19 +141,18 @@ async function move(name) {
 
 // Draws the game as the server has it, since another tab may have moved.
 async function recover(error) {
-  await ask("table").then((reply) => show(reply, { animate: false }), () => {});
-  say(`Sorry, ${error.message}.`, "error");
+  await ask("table").then(resume, () => {});
+  apologise(error);
 }
 
 async function showHint() {
   if (!waiting) return;
   const asked = table;
-  say("Thinking…");
+  remark("Thinking…");
   try {
     const hint = await ask("hint", { ticket: asked.ticket });
     if (table !== asked || !waiting) return;
-    showNotes(hint.notes);
-    say(`Hint: ${hint.told}`, "hint");
+    remark(`Hint: ${hint.told}`);
     for (const choice of legalButtons()) markHint(choice, hint);
   } catch (error) {
     await recover(error);
@@ -163,25 +163,25 @@ function markHint(choice, { move: best, chances }) {
   const chance = chances[choice.dataset.move];
   choice.classList.toggle("advised", choice.dataset.move === best);
   choice.querySelector(".chance")?.remove();
-  if (chance !== undefined) choice.append(element("span", "chance", `${Math.round(100 * chance)}%`));
-  if (usingKeys && choice.dataset.move === best) choice.focus();
+  if (chance >= 0.005) choice.append(element("span", "chance", `${Math.round(100 * chance)}%`));
+  if (usingKeys && choice.dataset.move === best) select(choice);
 }
 
 function handleKey(key) {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (key === "h") showHint();
   else if (key === "n") newGame();
-  else if (step && waiting) {
+  else if (!waiting) return false;
+  else if (step) {
     const choices = legalButtons();
     const now = choices.indexOf(document.activeElement);
-    choices.at(now < 0 ? Math.min(step, 0) : (now + step) % choices.length).focus();
+    select(choices.at(now < 0 ? Math.min(step, 0) : (now + step) % choices.length));
   } else if (/^\d$/.test(key)) {
-    const bid = (digits) => legalButtons().find(({ dataset }) => dataset.move === `bid ${digits}`);
-    const both = Date.now() - typed.time < 1000 ? typed.digits + key : key;
-    typed = { digits: key, time: Date.now() };
-    const choice = bid(both) ?? bid(key);
-    if (choice) choice.focus();
-    else document.activeElement.blur(); // or Enter would make some other bid
+    const both = `bid ${typed.digit}${key}`;
+    const bid = Date.now() - typed.time < 1000 && both in table.choices ? both : `bid ${key}`;
+    typed = { digit: key, time: Date.now() };
+    // A refused bid clears the selection, or Enter would make some other move.
+    select(legalButtons().find(({ dataset }) => dataset.move === bid));
   } else return false;
   return true;
 }

@@ -1,6 +1,7 @@
 // A recorded game. The step is kept in the address, so a reload or a link comes back to it.
 
-import { ask, byId, element, onKey, say, showNotes } from "./dom.js";
+import { apologise, ask, byId, element, remark, say } from "./dom.js";
+import { onKey } from "./presses.js";
 import { drawScene } from "./table.js";
 
 export function startReplay(facts) {
@@ -17,9 +18,11 @@ export function startReplay(facts) {
       if (wanted !== step) return; // a later request has overtaken this one
       history.replaceState(null, "", `#${wanted}`);
       drawScene(facts, scene, { animate });
-      narrate(scene);
+      say(scene.leaders ? `${scene.told} ${scene.status}.` : scene.told);
+      if (scene.difference) remark(scene.difference.told);
+      byId("slider").setAttribute("aria-valuetext", `${wanted} of ${last}, ${scene.heading}`);
     } catch (error) {
-      say(`Sorry, ${error.message}.`, "error");
+      apologise(error);
     }
   }
 
@@ -28,6 +31,7 @@ export function startReplay(facts) {
     "step-on": ["ArrowRight", () => step + 1],
     "round-back": ["PageUp", () => facts.roundStarts.findLast((start) => start < step) ?? 0],
     "round-on": ["PageDown", () => facts.roundStarts.find((start) => start > step) ?? last],
+    "previous-difference": ["p", () => marked.findLast((mark) => mark < step) ?? marked.at(-1) ?? step],
     "next-difference": ["d", () => marked.find((mark) => mark > step) ?? marked[0] ?? step],
   };
   const keys = { Home: () => 0, End: () => last, ...Object.fromEntries(Object.values(controls)) };
@@ -37,20 +41,13 @@ export function startReplay(facts) {
   onKey((key) => key in keys && Boolean(go(keys[key]())));
 
   const goToAddress = () => go(Number.parseInt(location.hash.slice(1), 10) || 0);
-  byId("next-difference").hidden = marked.length === 0;
+  byId("differences").hidden = marked.length === 0;
+  for (const mark of marked) {
+    byId("marks").appendChild(element("i")).style.left = `${(100 * mark) / last}%`;
+  }
+  byId("verdict").textContent = facts.verdict;
   byId("slider").max = last;
   byId("slider").addEventListener("input", () => go(Number(byId("slider").value)));
-  window.addEventListener("resize", () => go(step));
   window.addEventListener("hashchange", goToAddress);
-  showNotes([...facts.notes, ...(facts.verdict ? [facts.verdict] : [])]);
   goToAddress();
-}
-
-function narrate(scene) {
-  const { difference } = scene;
-  say(scene.leaders ? `${scene.told} ${scene.status}.` : scene.told);
-  if (!difference) return;
-  byId("status").append(" ", element("mark", "", difference.told));
-  const hand = document.querySelector(`[data-seat="${scene.mover}"]:not([hidden])`);
-  hand.querySelector(`[data-move="${difference.move}"]`)?.classList.add("advised");
 }

@@ -13,13 +13,13 @@ const spread = (count, centre, step) =>
 export function seating(players, narrow) {
   const side = SIDE_SEATS[narrow ? "narrow" : "wide"][players];
   const top = players - 1 - 2 * side;
-  const few = players <= 5;
+  const few = players <= 4;
   const heights = narrow
     ? spread(side, side > 2 ? 53 : 50, [0, 0, 22, 17, 13.5][side])
     : spread(side, side > 1 ? 52 : 50, [0, 0, 24, 19][side]);
-  const reach = narrow ? 19 : few ? 14 : 27;
+  const reach = narrow ? 17 : few ? 14 : 27;
   const topCardHeight = few ? 35 : narrow ? 19 : 29;
-  const topCards = spread(top, 50, narrow ? 17 : few ? 12 : 9.5);
+  const topCards = spread(top, 50, narrow ? 17 : 9.5);
   const along = spread(top, 50, narrow ? 29 : top > 3 ? 17 : 26);
   const flank = (edge, sign) =>
     heights.map((y) => ({ edge, seat: [50 + 50 * sign, y], card: [50 + sign * reach, y] }));

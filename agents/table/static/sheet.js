@@ -1,10 +1,12 @@
 // The score sheet, the last trick, and the results of a round.
 
-import { cardChip } from "./cards.js";
+import { asPlayed, cardChip } from "./cards.js";
 import { byId, element } from "./dom.js";
 
 const row = (className, tag, ...cells) =>
   element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
+
+const unseen = (text) => element("div", "unseen", text);
 
 export function drawSheet(facts, scene) {
   const finished = facts.sheet.slice(0, scene.round + (scene.phase === "over" ? 1 : 0));
@@ -13,9 +15,10 @@ export function drawSheet(facts, scene) {
     const cells = facts.names.map((_, seat) => (past ? result(past, seat) : element("td")));
     return element("tr", round === scene.round ? "current" : "", element("th", "", `${size}`), ...cells);
   });
-  const head = row("", "th", "", ...facts.names.map((name) => element("span", "", name)));
+  const head = row("", "th", unseen("Cards"), ...facts.names.map((name) => element("span", "", name)));
   const sheet = element("table", "", element("thead", "", head), element("tbody", "", ...rows));
   sheet.classList.toggle("crowded", facts.names.length > 4);
+  byId("side").style.setProperty("--players", facts.names.length);
   byId("sheet").replaceChildren(sheet);
   if (byId("sheet").dataset.round !== `${scene.round}`) {
     byId("sheet").dataset.round = scene.round;
@@ -34,8 +37,7 @@ function result({ bids, tricks, scores }, seat) {
 function drawLastTrick(facts, trick) {
   if (!trick) return byId("last-trick").replaceChildren("None yet this round.");
   const chips = trick.plays.map(([seat, card]) => {
-    const chip = cardChip(card);
-    chip.title = facts.names[seat];
+    const chip = asPlayed(cardChip(card), card, facts.names[seat], trick.cancelled.includes(card));
     chip.classList.toggle("won", seat === trick.winner);
     return chip;
   });
@@ -52,6 +54,9 @@ export function standings(facts, scene) {
     `${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`, `${bids[seat]}`,
     `${tricks[seat]}`, `${points[seat] > 0 ? "+" : ""}${points[seat]}`, `${scores[seat]}`,
   ));
-  const head = row("", "th", "", "Bid", "Took", "Points", "Total");
-  return element("div", "standings", element("table", "", head, ...rows));
+  const head = row("", "th", unseen("Player"), "Bid", "Took", "Points", "Total");
+  const caption = scene.leaders && element("caption", "", "Bid, took and points are the last round's.");
+  const list = element("div", "standings", element("table", "", caption, head, ...rows));
+  list.tabIndex = 0; // it may scroll
+  return list;
 }

@@ -1,12 +1,15 @@
 // Draws one scene. What is legal and who won come from the server: no rule is decided here.
 
-import { SUIT_NAMES, arranged, cardChip, cardFace, suitIcon } from "./cards.js";
-import { byId, element } from "./dom.js";
+import { SUIT_NAMES, arranged, asPlayed, cardChip, cardFace, suitIcon } from "./cards.js";
+import { byId, element, labelled } from "./dom.js";
 import { seating } from "./seating.js";
 import { drawSheet } from "./sheet.js";
 
-const NARROWEST_CARD_STEP = 34; // pixels: enough for a finger
-const NARROW = 720; // pixels: below this, the seats are laid out as for a phone
+const NARROWEST_CARD_STEP = 30; // pixels: enough for a finger
+const NARROW = 690; // pixels: in a table below this, the seats are laid out as for a phone
+
+let refit = () => {};
+window.addEventListener("resize", () => refit());
 
 function put(node, [x, y]) {
   node.style.setProperty("--x", `${x}%`);
@@ -15,33 +18,51 @@ function put(node, [x, y]) {
 }
 
 export function drawScene(facts, scene, { animate = false } = {}) {
-  const players = facts.names.length;
-  const narrow = byId("main").clientWidth < NARROW;
-  const places = seating(players, narrow);
-  const open = scene.seats[1].hand !== null;
-  const fitsAtSeats = !narrow && scene.handSize <= (players > 10 ? 0 : players > 4 ? 6 : 13);
   byId("heading").textContent = scene.heading;
-  const looks = { few: players <= 4, crowded: players > 5, narrow, open: open && fitsAtSeats };
-  byId("table").className = Object.keys(looks).filter((look) => looks[look]).join(" ");
-  byId("seats").replaceChildren(
-    ...places.map((place, seat) => drawSeat(facts, scene, seat, place, fitsAtSeats)),
-  );
-  const listed = open && !fitsAtSeats;
-  byId("hand").hidden = listed;
-  byId("all-hands").hidden = !listed;
-  byId("all-hands").replaceChildren(...(listed ? listHands(facts, scene) : []));
-  drawTrick(scene, places, animate);
+  byId("trick").className = "";
   drawTrump(scene);
   drawTally(scene);
   drawHand(scene);
   drawSheet(facts, scene);
+  fit(facts, scene, animate);
+  refit = () => fit(facts, scene, false);
 }
 
-function openHand(scene, seat) {
-  const hand = element("div", "chips", ...arranged(scene.seats[seat].hand).map(cardChip));
-  hand.dataset.seat = seat;
-  return hand;
+// All that depends on the window's size. It replaces no button, so a hint and the selection stay.
+function fit(facts, scene, animate) {
+  const players = facts.names.length;
+  const narrow = byId("table").clientWidth < NARROW;
+  const places = seating(players, narrow);
+  const open = facts.mode === "replay";
+  const fitsAtSeats = !narrow && scene.handSize <= (players > 10 ? 0 : players > 4 ? 6 : 13);
+  const looks = { crowded: players > 4, narrow, open: open && fitsAtSeats };
+  byId("table").className = Object.keys(looks).filter((look) => looks[look]).join(" ");
+  byId("seats").replaceChildren(
+    ...places.map((place, seat) => drawSeat(facts, scene, seat, place, fitsAtSeats)),
+  );
+  drawTrick(facts, scene, places, animate);
+  const listed = open && !fitsAtSeats;
+  byId("hand").hidden = listed;
+  byId("all-hands").hidden = !listed;
+  byId("all-hands").replaceChildren(...(listed ? listHands(facts, scene) : []));
+  byId("all-hands").children[scene.mover]?.scrollIntoView({ block: "nearest" });
+  // The number of rows follows the deal, so that the table keeps its size through a round.
+  const fitting = Math.floor((byId("hand").clientWidth - 40) / NARROWEST_CARD_STEP);
+  const rows = Math.ceil(scene.handSize / Math.max(fitting, 1));
+  byId("hand").style.setProperty("--rows", rows);
+  byId("hand").style.setProperty("--columns", Math.ceil(scene.seats[0].held / rows) || 1);
 }
+
+// A seat's cards in order, each made by `draw`. In a replay, the adviser's choice is marked.
+function cardsOf(scene, seat, draw) {
+  return arranged(scene.seats[seat].hand).map((card) => {
+    const node = draw(card);
+    node.classList.toggle("advised", seat === scene.mover && card === scene.difference?.move);
+    return node;
+  });
+}
+
+const openHand = (scene, seat) => element("div", "chips", ...cardsOf(scene, seat, cardChip));
 
 function listHands(facts, scene) {
   return facts.names.map((name, seat) =>
@@ -57,7 +78,7 @@ function drawSeat(facts, scene, seat, place, showHand) {
     "div", "plate",
     element("span", "name", facts.names[seat]),
     element("span", `count ${standing} ${bid === null ? "waiting" : ""}`, count),
-    element("span", "score", `${score}`, element("small", "", " pts")),
+    element("span", "score", `${score}`, element("small", "", Math.abs(score) === 1 ? " pt" : " pts")),
     seat === scene.dealer && badge("dealer", "D", "Dealer"),
     seat === scene.declarer && badge("declarer", "★", "Highest bidder"),
   );
@@ -66,19 +87,21 @@ function drawSeat(facts, scene, seat, place, showHand) {
   const cards = hand ? showHand && openHand(scene, seat) : element("div", "backs", ...backs);
   const node = element("div", `seat ${place.edge}`, plate, seat > 0 && cards);
   node.classList.toggle("acting", seat === scene.turn);
+  labelled(node, "group", `${facts.names[seat]}${seat === scene.turn ? ", to move" : ""}`);
   return put(node, place.seat);
 }
 
 function badge(className, sign, meaning) {
   const node = element("span", `badge ${className}`, sign);
   node.title = meaning;
-  return node;
+  return labelled(node, "img", meaning);
 }
 
-function drawTrick(scene, places, animate) {
+function drawTrick(facts, scene, places, animate) {
   const winner = scene.trickOver ? scene.lastTrick.winner : null;
   const cards = scene.trick.map(([seat, card], order) => {
-    const node = put(element("div", "played", cardFace(card)), places[seat].card);
+    const face = asPlayed(cardFace(card), card, facts.names[seat], scene.cancelled.includes(card));
+    const node = put(element("div", "played", face), places[seat].card);
     const [fromX, fromY] = places[seat].seat;
     const [toX, toY] = winner === null ? [50, 50] : places[winner].seat;
     node.style.setProperty("--from", `${fromY}% auto auto ${fromX}%`);
@@ -89,7 +112,6 @@ function drawTrick(scene, places, animate) {
     if (order === 0) node.append(element("span", "tag", "led"));
     return node;
   });
-  byId("trick").className = "";
   byId("trick").replaceChildren(...cards);
 }
 
@@ -110,26 +132,18 @@ function drawTally({ seats, handSize, carried }) {
 }
 
 function drawHand(scene) {
-  const slots = arranged(scene.seats[0].hand).map((card) => {
+  byId("hand").replaceChildren(...cardsOf(scene, 0, (card) => {
     const slot = element("button", "slot", cardFace(card));
     slot.dataset.move = card;
     slot.disabled = true;
     return slot;
-  });
-  // The number of rows follows the deal, so that the table keeps its size through a round.
-  const fitting = Math.floor((byId("hand").clientWidth - 50) / NARROWEST_CARD_STEP);
-  const rows = Math.ceil(scene.handSize / Math.max(fitting, 1));
-  const perRow = Math.ceil(slots.length / rows);
-  byId("hand").dataset.seat = 0;
-  byId("hand").replaceChildren(
-    ...Array.from({ length: rows }, (_, row) =>
-      element("div", "row", ...slots.slice(row * perRow, (row + 1) * perRow))),
-  );
+  }));
 }
 
-export function showPanel(className, ...children) {
-  const panel = byId("panel");
+// With no title, the panel is put away.
+export function showPanel(className, title, ...children) {
+  const panel = labelled(byId("panel"), "group", title ?? "");
   panel.className = className;
-  panel.replaceChildren(...children);
-  panel.hidden = children.length === 0;
+  panel.replaceChildren(...(title ? [element("h2", "", title), ...children] : []));
+  panel.hidden = !title;
 }

@@ -1,76 +1,89 @@
-"""The page itself, in headless Chromium."""
+"""The page itself, in headless Chromium and Firefox."""
 
-import contextlib
-import shutil
-import threading
+import itertools
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
 from ohhell_agents.table.review import Review
-from ohhell_agents.table.server import listen, server_of
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
-from ohhell_env import PRESETS, Rules
+from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record
 from tests.agents.table.players import LOWEST, POLICY, play_out
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-# Skips the page's pauses, and notes how long each finished trick would have stayed in view.
-NO_PAUSES = """
-    const later = setTimeout;
-    window.trickPauses = [];
-    window.setTimeout = (resume, delay) => {
-        if (document.querySelector("#trick:not(.swept) .won")) trickPauses.push(delay);
-        return later(resume, 0);
-    };
-"""
-LEGAL = "main button[data-move]:enabled"
-PHONE = {"width": 375, "height": 667}
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the browser tests need chromium on PATH")
-expect.set_options(timeout=30_000)
+LEGAL, CARDS = "main button[data-move]:enabled", "#hand button:enabled"
+MISFITS = Path(__file__).with_name("misfits.js").read_text()
+PHONE, SIDEWAYS = (360, 640), (844, 390)
+SIZES = [PHONE, (390, 664), (640, 360), SIDEWAYS, (768, 1024), (1366, 650), (1280, 800)]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+def as_dealer(rules):
+    """The person bids last, and plays last to the first trick."""
+    seed = next(seed for seed in itertools.count() if Game(rules, seed).round.dealer == 0)
+    return Sitting(rules, [LOWEST], POLICY, seed)
 
 
-@pytest.fixture
-def visit(browser):
-    """Serves an app and opens it. Any console error or outside request fails the test."""
-    problems = []
-    with contextlib.ExitStack() as stack:
+def seated(visit, sitting, size=(1280, 800)):
+    page = visit(WebPlay(sitting).app(), size)
+    page.wait_for_selector(LEGAL)
+    return page
 
-        def visit(app, viewport=None):
-            listener, server = stack.enter_context(listen(0)), server_of(app)
-            url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            page = browser.new_page(viewport=viewport, reduced_motion="reduce")
-            stack.callback(page.close)
-            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-            page.on("pageerror", problems.append)
-            page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
-            page.add_init_script(NO_PAUSES)
-            page.goto(url)
-            return page
 
-        yield visit
-    assert not problems
+def replay_of(rules, names=None):
+    sitting = Sitting(rules, [LOWEST], LOWEST, seed=1)
+    play_out(sitting)
+    return Review(Record.of(sitting.game, names), POLICY)
+
+
+def resize(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.evaluate(
+        """async ([width, height]) => {
+            const frame = () => new Promise(requestAnimationFrame);
+            while (innerWidth !== width || innerHeight !== height) await frame();
+            await frame();  // the resize event comes just before it
+        }""",
+        size,
+    )
+
+
+def choose(page, move):
+    """Makes a move, and waits for what the table asks next."""
+    page.click(f'button[data-move="{move}"]:enabled')
+    page.wait_for_selector(f"{LEGAL}, .results")
+
+
+def finish_round(page):
+    while not page.locator(".results").count():
+        choose(page, page.locator(LEGAL).first.get_attribute("data-move"))
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.dataset.move ?? document.activeElement.innerText")
+
+
+def thaw(page):
+    """Lets the guard on a new question run out. It must outlast a double click."""
+    lengths = page.evaluate("""() => document.getAnimations()
+        .filter(({ playState }) => playState === "paused")
+        .map((guard) => (guard.finish(), guard.effect.getTiming().duration))""")
+    assert min(lengths) >= 500
+
+
+def press_on(page, selector):
+    """A click that, unlike Playwright's own, does not wait until it would be taken."""
+    box = page.locator(selector).first.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def moves_made(page, sitting):
+    """The page takes its choices away as it sends a move, so wait until it has some."""
+    page.wait_for_selector(f"{LEGAL}, .results")
+    return sitting.moves_made
 
 
 def offered(page):
@@ -104,6 +117,7 @@ def test_a_game_is_played_to_the_final_score_by_mouse(visit, tmp_path):
     assert Record.load(tmp_path / "game.json") == sitting.record()
     page.reload()
     expect(page.locator(".final td:last-child")).to_have_text(totals)
+    expect(page.locator(".final caption")).to_contain_text("last round")
 
 
 def test_the_keyboard_hints_and_a_reload(visit):
@@ -114,7 +128,7 @@ def test_the_keyboard_hints_and_a_reload(visit):
     expect(page.locator(".advised")).to_have_text("050%")
     page.keyboard.press("3")
     page.keyboard.press("Enter")
-    page.wait_for_selector(f"#hand {LEGAL.removeprefix('main ')}")
+    page.wait_for_selector(CARDS)
     assert sitting.game.round.bids[0] == 3
 
     choices = offered(page)
@@ -128,41 +142,191 @@ def test_the_keyboard_hints_and_a_reload(visit):
     assert card not in sitting.game.round.hands[0]
 
 
-def test_every_preset_starts_from_the_form_and_fits_a_phone(visit):
+def test_a_new_question_takes_no_answer_by_mouse_or_key(visit):
+    sitting = as_dealer(Rules.preset("auction", hand_sizes=(1, 2)))
+    page = seated(visit, sitting)
+    page.evaluate("window.frozen = true")
+    page.keyboard.press("1")
+    for question in (".trump button", CARDS, ".results button", ".bid button"):
+        page.keyboard.press("Enter")
+        page.wait_for_selector(question)
+        made, selected = sitting.moves_made, focused(page)
+        page.keyboard.press("Enter")
+        page.keyboard.press("Space")
+        assert (moves_made(page, sitting), focused(page)) == (made, selected)
+        press_on(page, question)
+        assert moves_made(page, sitting) == made
+        assert page.locator(question).count()
+        thaw(page)
+        page.locator(question).first.focus()
+        page.keyboard.press("Shift")  # the page selects for those who use keys
+    assert sitting.moves_made == 3
+
+
+def test_what_a_cover_hid_takes_no_answer_while_hidden_or_just_after(visit):
+    sitting = as_dealer(Rules())
+    page = seated(visit, sitting, PHONE)
+    page.evaluate("window.frozen = true")
+    page.keyboard.press("3")
+    page.keyboard.press("s")
+    for key in ("Enter", "2", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#sheet")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.press("Enter")
+    assert (moves_made(page, sitting), focused(page)) == (0, "bid 3")
+    thaw(page)
+
+    page.keyboard.press("?")
+    page.get_by_role("button", name="Close").click()
+    page.wait_for_function("() => document.getAnimations().some((a) => a.playState === 'paused')")
+    press_on(page, LEGAL)
+    assert moves_made(page, sitting) == 0
+
+
+def test_a_refused_bid_that_is_typed_selects_no_other(visit):
+    page = seated(visit, as_dealer(Rules(hand_sizes=(12,))))
+    page.evaluate("Date.now = () => 1")
+    page.keyboard.type("11")
+    assert focused(page) == "bid 11"
+    page.keyboard.type("2")
+    expect(page.locator("button:focus")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(),
+        Rules.preset("auction", hand_sizes=(13,)),
+        Rules.preset("cancellation", hand_sizes=(13,)),
+        Rules(5, (10,)),
+        Rules(8, (26,), decks=4),
+        Rules(12, (17,), decks=4),
+    ],
+    ids=lambda rules: f"{rules.players}x{rules.peak}",
+)
+def test_the_hand_the_question_and_the_trick_fit_together(visit, rules):
+    page, found = seated(visit, as_dealer(rules)), []
+    for move in ("bid 1", "trump S", None) if rules.trump == "auction" else ("bid 1", None):
+        page.keyboard.press("h")
+        page.wait_for_selector(".advised")
+        expect(page.locator("#hand .card")).to_have_count(rules.peak)
+        for size in SIZES:
+            resize(page, size)
+            found += (f"{size}, before {move}: {bad}" for bad in page.evaluate(MISFITS))
+        if move:
+            choose(page, move)
+    expect(page.locator(".played")).to_have_count(rules.players - 1)
+    assert not found, "\n".join(found)
+
+
+def test_a_hint_keeps_the_reason_and_outlasts_resizing_with_the_selection(visit):
+    page = seated(visit, as_dealer(Rules()))
+    page.keyboard.press("h")
+    page.wait_for_selector(".advised")
+    page.keyboard.press("3")
+    resize(page, PHONE)
+    expect(page.locator("#status")).to_contain_text("the bids may not total 7")
+    expect(page.locator("#status")).to_contain_text("would bid 0.")
+    expect(page.locator(".advised .chance")).to_be_visible()
+    assert focused(page) == "bid 3"
+
+
+def test_a_rounds_result_keeps_its_focus_and_outlasts_a_reload(visit):
+    page = seated(visit, as_dealer(Rules(hand_sizes=(1, 2), scoring=lambda *outcome: 1)))
+    finish_round(page)
+    expect(page.locator(".score").first).to_have_text("1 pt")
+    page.reload()
+    page.wait_for_selector(".results")
+    for key in ("5", "ArrowLeft"):
+        page.keyboard.press(key)
+    assert focused(page) == "Next round"
+    page.keyboard.press("Enter")
+    page.wait_for_selector(LEGAL)
+    page.reload()
+    page.wait_for_selector(LEGAL)
+
+
+def test_help_tells_the_rules_in_force_and_cancelled_cards_are_marked(visit):
+    rules = Rules(4, (1,), decks=2, duplicates="cancel", trump="none")
+    sitting = as_dealer(rules)
+    hands = [["2D"], ["JC"], ["7C"], ["JC"]]
+    sitting.game = Game(rules, dealer=0, deals=[{"hands": hands, "turned": None}])
+    for _ in range(3):
+        sitting.game.step(sitting.game.legal_actions()[0])
+    page = seated(visit, sitting)
+    page.get_by_role("button", name="Help").click()
+    for text in ("identical cards in a trick cancel", "no trump suit", "10 plus the bid", "Enter"):
+        expect(page.locator("#help")).to_contain_text(text)
+    page.keyboard.press("Escape")
+    choose(page, "bid 0")
+    expect(page.locator("#trick .cancelled")).to_have_count(2)
+    expect(page.locator("#trick").get_by_label("jack of clubs, cancelled")).to_have_count(2)
+    choose(page, "2D")
+    expect(page.locator("#last-trick .cancelled")).to_have_count(2)
+
+
+def test_seats_are_named_for_who_plays_with_no_note(visit):
+    page = seated(visit, Sitting(Rules(2, (1,)), ["expert"], "expert", seed=1))
+    page.keyboard.press("h")
+    expect(page.locator("mark")).to_contain_text("Hint: generalist would bid")
+    expect(page.locator(".plate .name")).to_have_text(["You", "generalist 1"])
+    assert "expert" not in page.inner_text("body")
+
+
+def test_every_preset_starts_from_the_form_which_asks_before_discarding_a_game(visit):
     web = WebPlay(Sitting(Rules(players=2), ["random"], LOWEST), seed=1)
     page = visit(web.app(), PHONE)
-    page.wait_for_selector(LEGAL)
     for preset in PRESETS:
+        page.wait_for_selector(LEGAL)
         page.get_by_role("button", name="New game").click()
         page.select_option("[name=rules]", preset)
-        page.get_by_role("button", name="Deal").click()
-        page.wait_for_selector("dialog", state="hidden")
-        page.wait_for_selector(LEGAL)
+        expect(page.locator("#underway")).to_be_hidden()
+        page.get_by_role("button", name="Deal", exact=True).click()
+        page.wait_for_selector("#new-game", state="hidden")
         assert web.sitting.rules == Rules.preset(preset)
-        boxes = page.locator(".plate, #panel, #hand .card").evaluate_all(
-            "(all) => all.map((one) => one.getBoundingClientRect().toJSON())"
-        )
-        assert len(boxes) == web.sitting.rules.players + 1 + web.sitting.rules.hand_sizes[0]
-        for number, box in enumerate(boxes):
-            assert 0 <= box["left"] < box["right"] <= PHONE["width"]
-            assert box["bottom"] <= PHONE["height"]
-            if number < web.sitting.rules.players:
-                assert not any(overlap(box, other) for other in boxes[number + 1 :])
+    page.wait_for_selector(LEGAL)
+    finish_round(page)
+    page.keyboard.press("n")
+    expect(page.locator("#underway")).to_be_visible()
+    expect(page.get_by_role("button", name="Discard and deal")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    assert web.sitting.moves_made == 2
+
+    page.keyboard.press("s")
+    sizes = "(all) => all.map((one) => parseFloat(getComputedStyle(one).fontSize))"
+    assert min(page.locator("#sheet *").evaluate_all(sizes)) >= 12
 
 
-def overlap(one, other):
-    sides = (("left", "right"), ("top", "bottom"))
-    return all(one[low] < other[high] and other[low] < one[high] for low, high in sides)
+def test_an_old_tab_turns_into_whatever_now_serves_its_port(visit):
+    apps = [WebPlay(as_dealer(Rules())).app()]
+
+    async def latest(scope, receive, send):
+        await apps[-1](scope, receive, send)
+
+    page = visit(latest)
+    page.wait_for_selector(LEGAL)
+    apps.append(replay_app(replay_of(Rules(2, (2,)), ["Ann", "Bo"])))
+    page.locator(LEGAL).first.click()
+    expect(page.locator(".plate .name")).to_have_text(["Ann", "Bo"])
+    apps.append(apps[0])
+    page.get_by_role("button", name="Next move").click()
+    page.wait_for_selector(LEGAL)
 
 
 def test_replay_steps_marks_and_keeps_names_as_text(visit):
-    sitting = Sitting(Rules(players=3, hand_sizes=(3, 2)), [LOWEST], LOWEST, seed=1)
-    play_out(sitting)
-    page = visit(replay_app(Review(Record.of(sitting.game, ["a", "<b id=x>b</b>", "c"]), POLICY)))
+    review = replay_of(Rules(players=3, hand_sizes=(3, 2)), ["a", "<b id=x>b</b>", "c"])
+    first, second, *_ = review.differences
+    page = visit(replay_app(review))
     expect(page.locator(".plate .name")).to_have_text(["a", "<b id=x>b</b>", "c"])
     expect(page.locator("main [data-move]")).to_have_count(9)
+    expect(page.locator("#marks i")).to_have_count(len(review.differences))
     page.get_by_role("button", name="Next difference").click()
     expect(page.locator("mark")).to_contain_text("would have bid 0")
+    page.keyboard.press("d")
+    expect(page.locator("#slider")).to_have_value(str(second))
+    page.get_by_role("button", name="Previous difference").click()
+    expect(page.locator("#slider")).to_have_value(str(first))
     page.keyboard.press("PageDown")
     expect(page.locator("#heading")).to_have_text("Round 2 of 2, 2 cards")
     page.reload()
@@ -170,3 +334,45 @@ def test_replay_steps_marks_and_keeps_names_as_text(visit):
     page.keyboard.press("End")
     expect(page.locator("#status")).to_contain_text("Game over")
     assert page.locator("#x").count() == 0
+
+
+def test_a_replays_controls_stay_in_place_from_round_to_round(visit):
+    page = visit(replay_app(replay_of(Rules(10, (1, 7), decks=2))))
+    page.wait_for_selector(".plate")
+    for size in (PHONE, SIDEWAYS, (1280, 800)):
+        resize(page, size)
+        places = []
+        for key, heading in (("Home", "Round 1"), ("PageDown", "Round 2")):
+            page.keyboard.press(key)
+            expect(page.locator("#heading")).to_contain_text(heading)
+            assert not page.evaluate(MISFITS)
+            places.append(page.locator("#step-on").bounding_box())
+        assert places[0] == places[1]
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)  # the markup is the same in both
+def test_an_accessibility_audit_finds_nothing(visit):
+    def audit(page):
+        results = Axe().run(page)
+        assert not results.violations_count, results.generate_report()
+
+    page = seated(visit, as_dealer(Rules.preset("auction", hand_sizes=(1, 1))))
+    expect(page.get_by_role("status")).to_have_text("Your bid.")
+    expect(page.get_by_role("group", name="You, to move")).to_be_visible()
+    audit(page)
+    page.get_by_role("button", name="Bid 1").click()
+    page.get_by_role("button", name="hearts", exact=True).click()
+    page.wait_for_selector(CARDS)
+    expect(page.get_by_role("status")).to_have_text("Your card.")
+    expect(page.locator("[aria-live]")).to_contain_text("played")
+    audit(page)
+    finish_round(page)
+    audit(page)
+    for key in "?n":
+        page.keyboard.press(key)
+        page.wait_for_selector("dialog[open]")
+        audit(page)
+        page.keyboard.press("Escape")
+    page = visit(replay_app(replay_of(Rules(3, (2,)))), PHONE)
+    page.wait_for_selector(".plate")
+    audit(page)

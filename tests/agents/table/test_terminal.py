@@ -106,9 +106,9 @@ def test_only_the_persons_hand_is_shown(ohhell):
 def test_hints_come_from_policies_and_from_other_agents(ohhell):
     command = "play --rules short.json --opponents random --seed 1 --hints"
     with_odds = ohhell(f"{command} {POLICY}", ["hint"])
-    assert "would have bid 0.\n   5" in with_odds
+    assert "would bid 0.\n   5" in with_odds
     without = ohhell(f"{command} heuristic", ["hint"])
-    assert "Hint: heuristic would have bid" in without
+    assert "Hint: heuristic would bid" in without
     assert "%" not in without
 
 
@@ -122,16 +122,16 @@ def test_a_hint_does_not_change_the_game():
 def test_the_default_opponents_and_hints_are_the_expert(ohhell):
     output = ohhell("play --seed 1", ["hint", "0", "1"])
     assert all(f"expert {seat} bid" in output for seat in (1, 2, 3))
-    assert "Hint: expert would have bid" in output
+    assert "Hint: expert would bid" in output
     assert "%  bid" in output
     assert "Note:" not in output
 
 
-def test_the_expert_under_other_rules_is_one_calm_note(ohhell):
+def test_seats_and_hints_are_named_for_who_really_plays(ohhell):
     output = ohhell("play --rules five-hundred --seed 1", ["hint"])
-    notes = [line for line in output.splitlines() if line.startswith("Note:")]
-    assert len(notes) == 1
-    assert "generalist" in notes[0]
+    assert "generalist 9" in output
+    assert "Hint: generalist would bid" in output
+    assert "expert" not in output
 
 
 def test_a_warning_from_an_agent_is_shown_once(ohhell):

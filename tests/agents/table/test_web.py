@@ -2,13 +2,15 @@ import json
 import re
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 from starlette.testclient import TestClient
 
-from ohhell_agents.cli import main
+from ohhell_agents.cli import main, play, replay
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.review import Review
+from ohhell_agents.table.server import listen
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
@@ -180,6 +182,16 @@ def test_a_busy_port_is_reported_before_a_record_is_begun(capsys, tmp_path):
         assert main(["play", "--web", "--port", port, "--record", str(tmp_path / "g.json")]) == 2
     assert f"cannot serve on port {port}" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_without_a_port_a_busy_one_gives_way_to_a_free_one(monkeypatch):
+    with listen(0) as taken:
+        usual = taken.getsockname()[1]
+        monkeypatch.setattr("ohhell_agents.table.server.DEFAULT_PORT", usual)
+        with listen(replay.Options(Path()).port) as other:
+            assert other.getsockname()[1] != usual
+    with listen(play.Options().port) as first:
+        assert first.getsockname()[1] == usual
 
 
 def test_a_missing_extra_gets_its_install_command(monkeypatch, capsys):

@@ -1,0 +1,117 @@
+"""The rules in force, in a few sentences for someone who has never played."""
+
+import itertools
+
+from ohhell_env.render import counted
+from ohhell_env.rules import Rules
+
+_NAMED_SCORINGS = {
+    "exact": "A bid that you make scores 10 plus the bid. A miss scores nothing.",
+    "basic": "A bid that you make scores 10 plus the bid. A miss scores 1 for each trick taken.",
+    "penalty": "A bid that you make scores 10 plus the bid. A miss costs 1 for each trick over or "
+    "under.",
+    "progressive": "A bid that you make scores 10 plus its square, but a bid of 0 scores {zero} "
+    "for each card in the hand. A miss scores 1 for each trick taken.",
+}
+
+
+def guide(rules: Rules) -> dict[str, str]:
+    """A paragraph for each heading."""
+    sections = {
+        "The aim": _aim(rules),
+        "Tricks": _tricks(rules),
+        "Trump": _trump(rules),
+        "Bidding": _bidding(rules),
+        "Scoring": _scoring(rules),
+    }
+    return {title: " ".join(sentences) for title, sentences in sections.items()}
+
+
+def _aim(rules: Rules) -> list[str]:
+    rounds = counted(len(rules.hand_sizes), "round")
+    return [
+        "In each round you look at your cards, bid how many tricks you will take, and try to take "
+        "exactly that many.",
+        f"The highest total after {rounds} wins. Hand sizes: {_schedule(rules.hand_sizes)}.",
+    ]
+
+
+def _schedule(sizes: tuple[int, ...]) -> str:
+    """Such as "7 down to 1 up to 7". A size in the middle of a rise or a fall is left out."""
+    steps = [0, *(later - size for size, later in itertools.pairwise(sizes)), 0]
+    text, skipped = "", False
+    for size, (before, after) in zip(sizes, itertools.pairwise(steps), strict=True):
+        if before == after and abs(before) == 1:
+            skipped = True
+        else:
+            joint = f" {'up' if before > 0 else 'down'} to " if skipped else ", "
+            text, skipped = f"{text}{joint}{size}", False
+    return text.removeprefix(", ")
+
+
+def _tricks(rules: Rules) -> list[str]:
+    said = [
+        "A trick is one card from each player. The dealer's left leads first.",
+        "You must follow the suit led if you can, and otherwise you may play any card.",
+        "The highest trump wins, or else the highest card of the suit led. Aces are high, and the "
+        "winner leads next.",
+    ]
+    if rules.deck != "standard":
+        said.append("Cards numbered above 10 rank below the jack. The joker is the highest trump.")
+    if rules.decks > 1 and rules.duplicates == "first":
+        said.append(f"There are {rules.decks} decks, and of identical cards the first is higher.")
+    elif rules.decks > 1:
+        said.append(
+            f"There are {rules.decks} decks, and identical cards in a trick cancel: none of them "
+            "can win. If no card can, the same player leads again and the next trick counts for "
+            "both. Such a trick at the end of a round goes to its leader."
+        )
+    return said
+
+
+def _trump(rules: Rules) -> list[str]:
+    if rules.trump == "auction":
+        said = ["The highest bidder names the trump suit. Of equal bids, the earliest wins."]
+        if rules.allow_no_trump:
+            said.append("That player may also name no trump.")
+        if rules.allow_inversion:
+            said.append("Naming inversion means no trump, with twos high and aces low.")
+        return said
+    if rules.trump == "none":
+        return ["There is no trump suit."]
+    if rules.trump != "turn-up":
+        said = [f"The trump suit is always {rules.trump}."]
+    else:
+        said = ["A card is turned up after the deal, and its suit is trump."]
+        if rules.deck != "standard":
+            said.append("If it is the joker, there is no trump suit.")
+        if rules.peak * rules.players == rules.cards and not rules.no_trump_at_peak:
+            ending = "there is no trump" if rules.full_deal == "none" else "the dealer shows one"
+            said.append(f"When no card is left, {ending}.")
+    if rules.no_trump_at_peak:
+        said.append(f"Rounds of {counted(rules.peak, 'card')} have no trump.")
+    return said
+
+
+def _bidding(rules: Rules) -> list[str]:
+    said = ["Everyone bids in turn, from the dealer's left."]
+    if rules.trump == "auction":
+        said.append("Once trump is named, all but the highest bidder bid again.")
+    if rules.hook:
+        said.append(
+            "The very last bid may not make the bids add up to the number of tricks, so somebody "
+            "must miss."
+        )
+    return said
+
+
+def _scoring(rules: Rules) -> list[str]:
+    if isinstance(rules.scoring, str):
+        return [_NAMED_SCORINGS[rules.scoring].format(zero=rules.points(0, 0, 1))]
+    size = rules.peak
+    made = ", ".join(str(rules.points(bid, bid, size)) for bid in range(size + 1))
+    missed = ", ".join(str(rules.points(0, tricks, size)) for tricks in range(1, size + 1))
+    return [
+        f"With {counted(size, 'card')}, making a bid of 0, 1 and so on scores {made}.",
+        f"Missing a bid of 0 by 1, 2 and so on scores {missed}.",
+    ]

@@ -1,0 +1,44 @@
+// Keys, the selection, and the guard that keeps a second press from answering a new question.
+
+import { byId } from "./dom.js";
+
+const DOUBLE_PRESS = 500; // milliseconds
+const ANSWERS = "#panel, #hand, dialog footer";
+
+let guards = [];
+let selected; // what had the focus at the table, or would have had it under a cover
+
+// Call this whenever something new comes under the pointer or the focus.
+export function guard() {
+  guards = [...document.querySelectorAll(ANSWERS)]
+    .map((node) => node.animate({ pointerEvents: ["none", "none"] }, DOUBLE_PRESS));
+}
+
+export function select(node) {
+  if (node) node.focus();
+  else document.activeElement.blur();
+  selected = node;
+}
+
+// The table is back in view after the score sheet or a dialog.
+export function uncover() {
+  guard();
+  if (!document.activeElement.closest("nav")) select(selected);
+}
+
+// Calls `handle(key)` for plain key presses outside form fields. It returns true for its own keys.
+export function onKey(handle, { underSheet = false } = {}) {
+  document.addEventListener("keydown", (event) => {
+    const elsewhere = event.target.closest("dialog, select") || (byId("main").inert && !underSheet);
+    if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (handle(event.key.length === 1 ? event.key.toLowerCase() : event.key)) event.preventDefault();
+  });
+}
+
+document.addEventListener("keydown", (event) => {
+  const answers = ["Enter", " "].includes(event.key) && event.target.closest(ANSWERS);
+  const early = guards.some(({ playState }) => playState !== "finished");
+  if (answers && (early || event.repeat)) event.preventDefault();
+});
+byId("main").addEventListener("focusin", ({ target }) => { selected = target; });
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", uncover);
