@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,7 @@ class Game:
         rules = load_rules(rules)
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
         self._adopt(rules, games_from_bytes(_BLANK), skip_forced)
-        self.turn = self._kernels.begin(self._specs, self._games, game_seed(seed), dealer)
+        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer)
         if deals is not None:
             self._deals = read_deals(rules, deals, self._games["dealer"].item())
             self._use_given_deal()
@@ -77,7 +77,7 @@ class Game:
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
         self.actions, self.layout, self._specs = _derived_from(rules)
-        self._kernels, self._action_count = _kernels(), len(self.actions.names)
+        self._action_count = len(self.actions.names)
         self._deals = self._finished = ()
         self.over = False
 
@@ -101,7 +101,7 @@ class Game:
         if type(action) is not int:
             action = int(action) if type(action) is np.int64 else as_integer("an action", action)
         if 0 <= action < self._action_count:
-            turn = self._kernels.play(self._specs, self._games, action, self.skip_forced)
+            turn = _kernels.play(self._specs, self._games, action, self.skip_forced)
             if turn >= 0:
                 self.turn = turn
                 return False
@@ -158,7 +158,7 @@ class Game:
             seat = in_range("seat", seat, 0, self.rules.players - 1)
         observation = np.empty(self.layout.size, _FLOAT32)
         mask = np.empty(self._action_count, _INT8)
-        self._kernels.observe(self._specs, self._games, seat, observation, mask)
+        _kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> Floats:
@@ -172,7 +172,7 @@ class Game:
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            self._kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
+            _kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
         return out
 
     @property
@@ -194,7 +194,7 @@ class Game:
 
     def _end_round(self) -> None:
         self._finished += (self._games.tobytes(),)
-        turn = self._kernels.deal_next(self._specs, self._games)
+        turn = _kernels.deal_next(self._specs, self._games)
         if turn == tables.GAME_ENDED:
             self.over, self.turn = True, self._games["turn"].item()
             return
@@ -216,24 +216,35 @@ def _derived_from(rules: Rules) -> tuple[Actions, Layout, Specs]:
     return actions_of(rules), layout_of(rules), spec_of(rules)
 
 
-class _Kernels(NamedTuple):
-    """Those that every game calls, where numba's dispatch would cost more than their work."""
+class _Kernels:
+    """Those that every game calls, where a look at the types would cost more than their work.
 
-    begin: Callable[..., int]
-    play: Callable[..., int]
-    observe: Callable[..., None]
-    pay: Callable[..., None]
-    deal_next: Callable[..., int]
+    Each is compiled when it is first needed.
+    """
+
+    @functools.cached_property
+    def begin(self) -> Callable[..., int]:
+        return _for_one_table(tables.begin, np.uint64(0), 0)
+
+    @functools.cached_property
+    def play(self) -> Callable[..., int]:
+        return _for_one_table(tables.play, 0, False)
+
+    @functools.cached_property
+    def observe(self) -> Callable[..., None]:
+        return _for_one_table(tables.observe, 0, np.empty(1, _FLOAT32), np.empty(1, _INT8))
+
+    @functools.cached_property
+    def pay(self) -> Callable[..., None]:
+        return _for_one_table(tables.pay, 0, np.empty(1, _FLOAT32))
+
+    @functools.cached_property
+    def deal_next(self) -> Callable[..., int]:
+        return _for_one_table(tables.deal_next)
 
 
-@functools.cache
-def _kernels() -> _Kernels:
-    table = spec_of(Rules()), new_games(1)
-    floats, mask = np.empty(1, np.float32), np.empty(1, np.int8)
-    return _Kernels(
-        begin=specialised(tables.begin, *table, np.uint64(0), 0),
-        play=specialised(tables.play, *table, 0, False),
-        observe=specialised(tables.observe, *table, 0, floats, mask),
-        pay=specialised(tables.pay, *table, 0, floats),
-        deal_next=specialised(tables.deal_next, *table),
-    )
+def _for_one_table(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
+    return specialised(function, spec_of(Rules()), new_games(1), *example)
+
+
+_kernels = _Kernels()

@@ -2,23 +2,33 @@
 
 import copy
 import functools
+import itertools
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
-from ohhell_env.crew import Crew
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers, games_from_bytes, new_games
+from ohhell_env.engine.state import (
+    GAME,
+    NOTHING,
+    Flags,
+    Floats,
+    Integers,
+    games_from_bytes,
+    new_games,
+)
 from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
+from ohhell_env.memory import require_memory
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules
 from ohhell_env.rules_file import RulesLike, load_rules
@@ -26,6 +36,8 @@ from ohhell_env.seeds import game_seed, table_seeds
 
 MAX_TABLES = 2**22
 MAX_THREADS = 1024
+
+_INT64 = np.dtype(np.int64)  # looked up once, not at every step
 
 
 class VectorEnv:
@@ -53,26 +65,34 @@ class VectorEnv:
         self.reward = one_of("reward", reward, REWARDS)
         self.threads = min(in_range("threads", threads, 1, MAX_THREADS), count)
         self.skip_forced = bool(skip_forced)
+        require_memory(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
         self._seeds = self._read_seeds(seed)
         self._started = False
         self._specs = spec_of(self.rules)
-        self._allowed = np.zeros((count, 2), np.int64)
         self._everywhere = np.ones(count, bool)
         self._step = _new_step(self.rules, count)
-        self._crew: Crew | None = None
+        self._masks = np.zeros_like(self._step.action_mask)
+        self._pool: ThreadPoolExecutor | None = None  # its threads end when it is dropped
+        self._process = os.getpid()
 
     def __len__(self) -> int:
         return self.tables
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_crew": None}
+        return self.__dict__ | {"_pool": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         # Shallow copies and some pickles (Ray's, joblib's) hand back shared or read-only arrays.
-        self.games, self._allowed = games_from_bytes(self.games.tobytes()), self._allowed.copy()
+        self.games, self._masks = games_from_bytes(self.games.tobytes()), self._masks.copy()
         self._seeds, self._step = self._seeds.copy(), copy.deepcopy(self._step)
+
+    def close(self) -> None:
+        """Ends the helper threads now, rather than when this object goes. It can still step."""
+        if self._pool is not None and self._process == os.getpid():
+            self._pool.shutdown()
+        self._pool = None
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
@@ -105,7 +125,7 @@ class VectorEnv:
         self._require_reset()
         moves = self._integers("actions", actions)
         active = self._everywhere if where is None else self._flags(where)
-        table = _kernels().first_illegal(self._allowed, moves, active)
+        table = _kernels().first_illegal(self._masks, moves, active)
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
         return self._advance(moves, active)
@@ -124,15 +144,29 @@ class VectorEnv:
         return Game.from_position(self.rules, self.games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags) -> Step:
-        before = (self._specs, REWARDS.index(self.reward), self.skip_forced, self.games)
-        after = (self._allowed, self._step)
+        step, reward = self._step, REWARDS.index(self.reward)
+        step.rewards.fill(0)
+        arguments = (self._specs, reward, self.skip_forced, self.games, moves, active, self._masks)
         if self.threads == 1:
-            _kernels().step_tables(*before, moves, active, *after, 0, self.tables)
-            return self._step
-        if self._crew is None or self._crew.process != os.getpid():
-            self._crew = Crew(self.threads, self.tables, before, after)
-        self._crew.step(moves, active)
-        return self._step
+            _kernels().step_tables(*arguments, step, 0, self.tables)
+        else:
+            self._share(functools.partial(_kernels().step_tables, *arguments, step))
+        step.action_mask[...] = self._masks
+        return step
+
+    def _share(self, advance: Callable[[int, int], int]) -> None:
+        """Gives each thread a range of the tables, the caller's own too."""
+        if self._pool is None or self._process != os.getpid():  # a fork inherits no threads
+            self._pool, self._process = ThreadPoolExecutor(self.threads - 1, "ohhell"), os.getpid()
+        edges = (self.tables * share // self.threads for share in range(self.threads + 1))
+        own, *others = itertools.pairwise(edges)
+        jobs = [self._pool.submit(advance, *share) for share in others]
+        try:
+            advance(*own)
+        finally:
+            wait(jobs)
+        for job in jobs:
+            job.result()
 
     def _require_reset(self) -> None:
         if not self._started:
@@ -148,6 +182,8 @@ class VectorEnv:
         return np.array([game_seed(each) for each in seed], np.uint64)
 
     def _integers(self, name: str, given: Any, broadcast: bool = False) -> Integers:
+        if type(given) is np.ndarray and given.shape == (self.tables,) and not _needs_copy(given):
+            return given
         values = _as_array(given)
         if broadcast and values.ndim == 0:
             values = np.full(self.tables, values)
@@ -164,7 +200,14 @@ class VectorEnv:
             flags = flags.astype(bool)
         if flags.dtype != bool or flags.shape != (self.tables,):
             raise OhHellError(f"where must be {self.tables} booleans, one a table")
-        return np.ascontiguousarray(flags)
+        return flags.copy()  # it may be one of the arrays that the step fills
+
+
+def table_bytes(rules: Rules) -> int:
+    """The memory that each table of a `VectorEnv` takes."""
+    step = _new_step(rules, 1)
+    seed_and_action = 16
+    return GAME.itemsize + sum(part.nbytes for part in (*step, step.action_mask)) + seed_and_action
 
 
 def _new_step(rules: Rules, count: int) -> Step:
@@ -187,15 +230,15 @@ class _Kernels(NamedTuple):
     """Those that every step calls, where numba's dispatch would cost as much as 30 tables."""
 
     first_illegal: Callable[..., int]
-    step_tables: Callable[..., None]
+    step_tables: Callable[..., int]
 
 
 @functools.cache
 def _kernels() -> _Kernels:
-    allowed, moves, active = np.empty((1, 2), np.int64), np.empty(1, np.int64), np.empty(1, bool)
-    arrays = (new_games(1), moves, active, allowed, _new_step(Rules(), 1))
+    masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
+    arrays = (new_games(1), moves, active, masks, _new_step(Rules(), 1))
     return _Kernels(
-        first_illegal=specialised(engine.first_illegal, allowed, moves, active),
+        first_illegal=specialised(engine.first_illegal, masks, moves, active),
         step_tables=specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, 0, 1),
     )
 
@@ -211,4 +254,4 @@ def _as_array(given: Any) -> NDArray[Any]:
 
 def _needs_copy(values: NDArray[Any]) -> bool:
     """The kernels take one kind of array, and do not check."""
-    return values.dtype != np.int64 or not values.flags.carray
+    return values.dtype != _INT64 or not values.flags.carray

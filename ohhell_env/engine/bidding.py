@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import BID, CALL, NOTHING, PLAY, REBID, UNNAMED, GameRecord
 
@@ -34,7 +34,7 @@ def hooked_bid(spec: Spec, game: GameRecord) -> Any:
 
 @kernel
 def place_bid(spec: Spec, game: GameRecord, bid: int) -> None:
-    seat, first_pass_of_auction = game.turn, game.trump == UNNAMED
+    seat, first_pass_of_auction = wide(game.turn), game.trump == UNNAMED
     game.bids[seat] = bid
     if first_pass_of_auction:
         game.first_bids[seat] = bid
@@ -52,7 +52,7 @@ def place_bid(spec: Spec, game: GameRecord, bid: int) -> None:
 @kernel
 def name_trump(spec: Spec, game: GameRecord, trump: int) -> None:
     game.trump, game.phase, game.bids_left = trump, REBID, spec.players - 1
-    _pass_turn_to(spec, game, game.leader)
+    _pass_turn_to(spec, game, wide(game.leader))
 
 
 @kernel

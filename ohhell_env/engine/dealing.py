@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.engine.bidding import left_of, open_bidding
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import TURN_UP, Spec
 from ohhell_env.engine.state import NOTHING, UNNAMED, GameRecord
 
@@ -17,7 +17,7 @@ _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 @kernel
 def scramble(seed: Any, counter: int) -> Any:
     """The SplitMix64 generator's output number `counter`, as a uint64."""
-    bits = np.uint64(seed) + np.uint64(counter + 1) * _GOLDEN_GAMMA
+    bits = np.uint64(seed) + np.uint64(np.int64(counter + 1)) * _GOLDEN_GAMMA
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -49,7 +49,7 @@ def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
     game.trump = spec.round_trump[game.round]
     if game.trump == TURN_UP:
         game.trump = spec.suit[UNNAMED, shown]  # the joker's own suit stands for no trump
-    game.leader = left_of(spec, game.dealer)
+    game.leader = left_of(spec, wide(game.dealer))
     game.plays = game.trick_start = game.carried = 0
     for seat in range(spec.players):
         game.held[seat] = game.size
@@ -60,14 +60,14 @@ def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
 @kernel
 def deal(spec: Spec, game: GameRecord) -> None:
     """Shuffles, deals and opens round `game.round`."""
-    stream, size = scramble(game.seed, game.round), spec.hand_sizes[game.round]
+    stream, size = scramble(game.seed, wide(game.round)), spec.hand_sizes[game.round]
     stock = game.log_cards  # free until the first card is played
     for place in range(spec.cards):
         stock[place] = spec.pack[place]
     dealt = 0
     for seat in range(spec.players):
         for slot in range(size):
-            drawn = dealt + random_below(stream, dealt, spec.cards - dealt)
+            drawn = unsigned(dealt + random_below(stream, dealt, spec.cards - dealt))
             game.hands[seat, slot] = stock[drawn]
             stock[drawn] = stock[dealt]
             dealt += 1

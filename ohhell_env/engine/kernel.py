@@ -1,49 +1,62 @@
-"""The decorator that compiles a kernel and caches the result safely.
+"""The decorator that compiles a kernel, through numba's documented API alone.
 
-Numba's cache notices an edit to a kernel's own file but not to a callee's. So the cache folder is
-named after a hash of every source that the kernel could have been built from.
+A kernel that only other kernels call is an `overload`, which needs no wrapper for Python and no
+cache of its own. One that Python calls is compiled for the types it is given, and cached whole.
 """
 
 import functools
-import hashlib
-import os
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
 
 import numba
 import numpy as np
-import platformdirs
-from numba.core import config, event
+from numba import extending
 
-from ohhell_env.engine.compiler import EngineCompiler
+from ohhell_env.engine import cache, progress
+from ohhell_env.engine.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ENGINE = Path(__file__).parent
-_settings: Any = config  # numba creates these attributes at run time
+_INTERPRETED = cast(Any, numba.config).DISABLE_JIT
+# A callee would inherit `fastmath` from its caller, unless it is told.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
 
-# Numba compiles a kernel again for each integer type, and for each constant, that it is given.
-# Passing integers through this keeps it to one compilation.
-wide = cast(Callable[[Any], int], np.int64)
+# Numba compiles a kernel again for each integer type that it is given. Passing integers through
+# this keeps it to one compilation.
+wide = cast(Callable[[Any], int], int if _INTERPRETED else np.int64)
+
+# An index that went through this is not tested for being negative, which matters in tight loops.
+# Never subtract one such index from another.
+unsigned = cast(Callable[[Any], int], int if _INTERPRETED else np.uint32)
 
 
-def kernel(function: Function) -> Function:
-    """Compiles a function that allocates nothing and releases the GIL."""
-    package = function.__module__.partition(".")[0]
-    # Without numba's runtime there is no reference counting, which costs more than a move.
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-    options["no_cfunc_wrapper"] = True
-    if package == _ENGINE.parent.name:
-        options |= {"forceinline": True, "pipeline_class": EngineCompiler}
-    folder = _cache_folder(package)
-    usual_folder, _settings.CACHE_DIR = _settings.CACHE_DIR, str(folder or "")
-    try:
-        return cast(Function, numba.njit(cache=folder is not None, **options)(function))
-    finally:
-        _settings.CACHE_DIR = usual_folder
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Compiles a function that releases the GIL. `options` are numba's, such as `fastmath`."""
+    if function is None:
+        return functools.partial(kernel, **options)
+    if _INTERPRETED:
+        return interpreted(function)
+    options = _OPTIONS | options
+    by_kinds: dict[Any, Callable[..., Any]] = {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        kinds = _kind(arguments)
+        if kinds not in by_kinds:
+            by_kinds[kinds] = specialised(call, *arguments)
+        return by_kinds[kinds](*arguments)
+
+    @extending.overload(call, jit_options=options, strict=False)
+    def _(*types: Any) -> Any:
+        progress.reached(function)
+        return function
+
+    cast(Any, call).options = options
+    return call
 
 
 def specialised(function: Function, *example: Any) -> Function:
@@ -51,50 +64,21 @@ def specialised(function: Function, *example: Any) -> Function:
 
     It does not look at its arguments' types, so give it only arrays that you made or checked.
     """
-    dispatcher: Any = function
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example))))
+    if _INTERPRETED:
+        return function
+    return cast(Function, _compiled(function, tuple(map(numba.typeof, example))))
 
 
 @functools.cache
-def _cache_folder(package: str) -> Path | None:
-    """The first place that can be written to, or None to compile in every process."""
-    digest = hashlib.sha256(f"{numba.__version__} {_settings.BOUNDSCHECK}".encode())
-    for source in _sources(package):
-        digest.update(source)
-    homes = [_settings.CACHE_DIR, _ENGINE / "__pycache__", platformdirs.user_cache_dir("ohhell")]
-    for home in filter(os.path.isabs, homes):
-        folder = Path(home, f"kernels-{digest.hexdigest()[:16]}")
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        return folder
-    return None
+def _compiled(entry: Any, signature: tuple[Any, ...]) -> Any:
+    with progress.compiling(entry):
+        return cache.compile_cached(entry, signature)
 
 
-def _sources(package: str) -> Iterator[bytes]:
-    constants = ("actions.py", "cards.py", "observation.py", "rules.py")
-    for path in (*sorted(_ENGINE.glob("*.py")), *(_ENGINE.parent / name for name in constants)):
-        yield path.read_bytes()
-    if package != _ENGINE.parent.name:
-        for root in getattr(sys.modules[package], "__path__", ()):
-            sources = (path.read_bytes() for path in sorted(Path(root).rglob("*.py")))
-            yield from (source for source in sources if b"@kernel" in source)
-
-
-class _CompileNotice(event.Listener):
-    """Explains the pause, once a process."""
-
-    told = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.told and event.data["dispatcher"].py_func.__module__.startswith("ohhell_"):
-            self.told = True
-            print("ohhell: compiling for this machine, which takes a moment", file=sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
+def _kind(value: Any) -> Any:
+    """Tells apart whatever `numba.typeof` does, in a fraction of its time."""
+    if isinstance(value, np.ndarray | np.void):
+        return type(value), value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    return type(value), type(value) is int and value >= 2**63

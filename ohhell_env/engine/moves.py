@@ -4,7 +4,7 @@ from typing import Any
 
 from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
 from ohhell_env.engine.dealing import deal, first_dealer
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import CALL, OVER, PLAY, GameRecord
 from ohhell_env.engine.tricks import lay_card, led_suit
@@ -30,16 +30,15 @@ def list_legal(spec: Spec, game: GameRecord) -> None:
 
 @kernel
 def _list_cards(spec: Spec, game: GameRecord) -> int:
-    seat, led, count = game.turn, led_suit(spec, game), 0
-    for slot in range(game.held[seat]):
+    hand, held = game.hands[unsigned(game.turn)], game.held[unsigned(game.turn)]
+    suits, led = spec.suit[unsigned(game.trump)], led_suit(spec, game)
+    can_follow, count = False, 0
+    for slot in range(held):
+        can_follow |= suits[unsigned(hand[slot])] == led
+    for slot in range(held):
         # Writing every card and counting only some avoids a branch that cannot be predicted.
-        card = game.hands[seat, slot]
-        game.legal[count] = card
-        count += spec.suit[game.trump, card] == led
-    if count == 0:
-        count = game.held[seat]
-        for slot in range(count):
-            game.legal[slot] = game.hands[seat, slot]
+        card = game.legal[unsigned(count)] = hand[slot]
+        count += (suits[unsigned(card)] == led) == can_follow
     return _drop_copies(game, count) if spec.decks > 1 else count
 
 
@@ -78,7 +77,7 @@ def apply_move(spec: Spec, game: GameRecord, action: int) -> None:
     elif action < spec.first_call:
         place_bid(spec, game, action - spec.first_bid)
     else:
-        name_trump(spec, game, spec.calls[action - spec.first_call])
+        name_trump(spec, game, wide(spec.calls[action - spec.first_call]))
     if game.phase == OVER:
         for seat in range(spec.players):
             game.scores[seat] += round_points(spec, game, seat)
@@ -100,12 +99,12 @@ def apply_choice(spec: Spec, game: GameRecord, action: int, skip_forced: bool) -
 
 @kernel
 def _remove_from_hand(game: GameRecord, card: int) -> None:
-    seat, found = game.turn, 0
-    last = game.held[seat] - 1
-    for slot in range(last + 1):
-        if game.hands[seat, slot] == card:
+    hand, held = game.hands[unsigned(game.turn)], game.held[unsigned(game.turn)]
+    found = 0
+    for slot in range(held):  # to the end, since a branch out of it could not be predicted
+        if hand[slot] == card:
             found = slot
-    game.hands[seat, found] = game.hands[seat, last]
+    hand[found] = hand[unsigned(held - 1)]
 
 
 @kernel
@@ -126,7 +125,7 @@ def start_round(spec: Spec, game: GameRecord) -> None:
 @kernel
 def next_round(spec: Spec, game: GameRecord) -> None:
     game.round += 1
-    game.dealer = left_of(spec, game.dealer)
+    game.dealer = left_of(spec, wide(game.dealer))
     start_round(spec, game)
 
 

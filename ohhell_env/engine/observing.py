@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     NOTHING,
@@ -36,58 +36,64 @@ def relative_seat(spec: Spec, seat: int, observer: int) -> Any:
 def write_observation(spec: Spec, game: GameRecord, observer: int, out: Floats) -> None:
     for place in range(len(out)):
         out[place] = 0
-    relative = spec.relative_seat[observer]
+    relative = spec.relative_seat[unsigned(observer)]
     if game.phase != OVER:
-        out[spec.at_phase + game.phase] = 1
-        out[spec.at_turn + relative[game.turn]] = 1
+        out[spec.at_phase + unsigned(game.phase)] = 1
+        out[spec.at_turn + relative[unsigned(game.turn)]] = 1
     out[spec.at_round] = game.round / spec.rounds
-    out[spec.at_hand_size + game.size - 1] = 1
-    out[spec.at_dealer + relative[game.dealer]] = 1
-    out[spec.at_leader + relative[game.leader]] = 1
+    out[spec.at_hand_size + unsigned(game.size - 1)] = 1
+    out[spec.at_dealer + relative[unsigned(game.dealer)]] = 1
+    out[spec.at_leader + relative[unsigned(game.leader)]] = 1
     if game.trump != UNNAMED:
-        out[spec.at_trump + game.trump] = 1
+        out[spec.at_trump + unsigned(game.trump)] = 1
     if game.shown != NOTHING:
-        out[spec.at_shown + game.shown] = 1
+        out[spec.at_shown + unsigned(game.shown)] = 1
     if spec.cancel:
         out[spec.at_carried] = game.carried / spec.peak
     _write_seats(spec, game, relative, out)
     _write_plays(spec, game, observer, out)
-    _write_hand(game, observer, out, spec.at_hand)
+    _write_hand(spec, game, observer, out, wide(spec.at_hand))
 
 
 @kernel
 def _write_seats(spec: Spec, game: GameRecord, relative: Integers, out: Floats) -> None:
     at_scores, at_tricks, at_bids = spec.at_scores, spec.at_tricks, spec.at_bids
-    at_voids, suits, peak = spec.at_voids, spec.suits, spec.peak
+    at_voids, suits, peak = spec.at_voids, unsigned(spec.suits), np.float32(spec.peak)
+    bid_count = unsigned(spec.peak + 1)
     for seat in range(spec.players):
         row, bid, voids = relative[seat], game.bids[seat], game.voids[seat]
         out[at_scores + row] = np.float32(game.scores[seat]) / np.float32(SCORE_SCALE)
-        out[at_tricks + row] = np.float32(game.tricks[seat]) / np.float32(peak)
-        out[at_bids + row * (peak + 1) + max(bid, 0)] = bid != NOTHING
+        out[at_tricks + row] = np.float32(game.tricks[seat]) / peak
+        if bid != NOTHING:
+            out[at_bids + row * bid_count + unsigned(bid)] = 1
         if game.first_bids[seat] != NOTHING:
-            out[spec.at_first_bids + row * (peak + 1) + game.first_bids[seat]] = 1
+            out[spec.at_first_bids + row * bid_count + unsigned(game.first_bids[seat])] = 1
+        first, bits = at_voids + row * suits, _BITS[unsigned(voids)]
         for suit in range(JOKER_SUIT):
-            out[at_voids + row * suits + suit] = _BITS[voids, suit]
+            out[first + unsigned(suit)] = bits[suit]
         if suits > JOKER_SUIT:
-            out[at_voids + row * suits + JOKER_SUIT] = _BITS[voids, JOKER_SUIT]
+            out[first + unsigned(JOKER_SUIT)] = bits[JOKER_SUIT]
 
 
 @kernel
 def _write_plays(spec: Spec, game: GameRecord, observer: int, out: Floats) -> None:
-    at_cards, at_seats, seat_code = spec.at_log_cards, spec.at_log_seats, spec.seat_code[observer]
-    finished, open_trick = (np.int32(0), game.trick_start), (game.trick_start, game.plays)
-    for at_plane, (start, end) in ((spec.at_played, finished), (spec.at_trick, open_trick)):
-        for play in range(start, end):
-            card = game.log_cards[play]
-            out[at_plane + card] += _ONE
-            out[at_cards + play] = spec.card_code[card]
-            out[at_seats + play] = seat_code[game.log_seats[play]]
+    at_cards, at_seats = spec.at_log_cards, spec.at_log_seats
+    at_played, at_trick, trick_start = spec.at_played, spec.at_trick, game.trick_start
+    seat_code, has_copies = spec.seat_code[unsigned(observer)], spec.decks > 1
+    for play in range(game.plays):
+        card = unsigned(game.log_cards[play])
+        place = (at_played if play < trick_start else at_trick) + card
+        out[place] = out[place] + _ONE if has_copies else _ONE
+        out[at_cards + play] = spec.card_code[card]
+        out[at_seats + play] = seat_code[unsigned(game.log_seats[play])]
 
 
 @kernel
-def _write_hand(game: GameRecord, seat: int, out: Floats, at_plane: int) -> None:
-    for slot in range(game.held[seat]):
-        out[at_plane + game.hands[seat, slot]] += _ONE
+def _write_hand(spec: Spec, game: GameRecord, seat: int, out: Floats, at_plane: int) -> None:
+    hand, has_copies = game.hands[unsigned(seat)], spec.decks > 1
+    for slot in range(game.held[unsigned(seat)]):
+        place = unsigned(at_plane + hand[slot])
+        out[place] = out[place] + _ONE if has_copies else _ONE
 
 
 @kernel
@@ -96,7 +102,7 @@ def write_mask(game: GameRecord, observer: int, out: Integers) -> None:
         out[action] = 0
     if observer == game.turn:
         for slot in range(game.legal_count):
-            out[game.legal[slot]] = 1
+            out[unsigned(game.legal[slot])] = 1
 
 
 @kernel
@@ -104,4 +110,4 @@ def write_state(spec: Spec, game: GameRecord, out: Floats) -> None:
     """Seat 0's observation, and then the other seats' hands."""
     write_observation(spec, game, wide(0), out)
     for seat in range(1, spec.players):
-        _write_hand(game, seat, out, spec.observation_size + (seat - 1) * spec.kinds)
+        _write_hand(spec, game, seat, out, spec.observation_size + (seat - 1) * spec.kinds)

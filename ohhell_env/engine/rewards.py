@@ -1,5 +1,9 @@
 """What each seat is paid when a round ends."""
 
+from typing import Any
+
+from numba.extending import register_jitable
+
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.moves import is_last_round, round_points
 from ohhell_env.engine.spec import Spec
@@ -7,6 +11,12 @@ from ohhell_env.engine.state import Floats, GameRecord
 
 REWARDS = ("points", "relative", "win")
 _POINTS, _RELATIVE, _WIN = range(len(REWARDS))
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def margin(points: Any, total: Any, players: int) -> Any:
+    """A seat's points less the mean of the others'. NumPy's arrays and kernels can both call it."""
+    return (points * players - total) / (players - 1)
 
 
 @kernel
@@ -23,6 +33,6 @@ def write_rewards(spec: Spec, game: GameRecord, kind: int, out: Floats) -> None:
         if kind == _POINTS:
             out[seat] = points
         elif kind == _RELATIVE:
-            out[seat] = points - (total - points) / (spec.players - 1)
+            out[seat] = margin(points, total, spec.players)
         else:
             out[seat] = (is_last_round(spec, game) and game.scores[seat] == best) / leaders

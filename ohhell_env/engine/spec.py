@@ -19,19 +19,19 @@ _NUMBERS = (
     *("players", "rounds", "peak", "decks", "hook", "cancel", "auction", "turn_up"),
     *("cards", "kinds", "suits"),  # physical cards, distinct cards, suits with the joker's own
     *("first_bid", "first_call", "actions", "observation_size"),
-    *(f"at_{name}" for name in PART_NAMES),  # where each part of an observation starts
 )
 
 SPEC = np.dtype(
     [
-        *((name, np.int32) for name in _NUMBERS),
+        *((name, np.int64) for name in _NUMBERS),
+        *((f"at_{name}", np.uint32) for name in PART_NAMES),  # where an observation's parts start
         ("calls", np.int8, len(TRUMPS)),  # the trump that each call names
         ("hand_sizes", np.int8, MAX_ROUNDS),
         ("round_trump", np.int8, MAX_ROUNDS),
         ("pack", np.int8, MAX_CARDS),
         ("suit", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: the joker changes suit
         ("rank", np.int8, (UNNAMED + 1, MAX_KINDS)),  # [trump, card]: inversion reverses ranks
-        ("relative_seat", np.int8, (MAX_PLAYERS, MAX_PLAYERS)),  # [observer, seat]
+        ("relative_seat", np.uint8, (MAX_PLAYERS, MAX_PLAYERS)),  # [observer, seat]
         ("seat_code", np.float32, (MAX_PLAYERS, MAX_PLAYERS)),  # [observer, seat], in the log
         ("card_code", np.float32, MAX_KINDS),  # in the log
         ("points", np.int32, (MAX_HAND + 1,) * 3),  # [hand size, bid, tricks]
@@ -66,8 +66,8 @@ def spec_of(rules: Rules) -> Specs:
         "observation_size": layout.size,
         **{f"at_{name}": part.start for name, part in layout.slices.items()},
     }
-    for name in _NUMBERS:
-        spec[name] = numbers[name]
+    for name, number in numbers.items():
+        spec[name] = number
     for name, values in (
         ("calls", [TRUMPS.index(call) for call in actions.calls]),
         ("hand_sizes", rules.hand_sizes),

@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.moves import (
     apply_choice,
     is_last_round,
@@ -16,16 +14,15 @@ from ohhell_env.engine.moves import (
     start_round,
 )
 from ohhell_env.engine.observing import write_mask, write_observation, write_state
-from ohhell_env.engine.prefetching import prefetch_row
 from ohhell_env.engine.rewards import write_rewards
-from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, GameRecord, Games, Integers
+from ohhell_env.engine.spec import Specs
+from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
 from ohhell_env.engine.tricks import led_suit
 
 ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
 
-_WORD = 64
-_FITS_IN_CACHE = 512  # tables; for fewer, prefetching costs more than it saves
+_FITS_IN_CACHE = 1024  # tables
+_FETCHED_AT_ONCE = 16
 
 
 class Step(NamedTuple):
@@ -115,13 +112,11 @@ def write_states(specs: Specs, games: Games, out: Floats) -> None:
 
 
 @kernel
-def first_illegal(allowed: Integers, actions: Integers, active: Flags) -> int:
-    """The first active table whose action is not in its set of bits, or NOTHING."""
+def first_illegal(masks: Integers, actions: Integers, active: Flags) -> int:
+    """The first active table whose action is not in its mask, or NOTHING."""
     for table in range(len(actions)):
         action = actions[table]
-        if active[table] and not (
-            0 <= action < 2 * _WORD and allowed[table, action // _WORD] >> action % _WORD & 1
-        ):
+        if active[table] and not (0 <= action < masks.shape[1] and masks[table, action]):
             return table
     return NOTHING
 
@@ -134,31 +129,28 @@ def step_tables(
     games: Games,
     actions: Integers,
     active: Flags,
-    allowed: Integers,
+    masks: Integers,
     out: Step,
     start: int,
     end: int,
-) -> None:
-    """Makes a legal move at each active table from `start` to `end - 1`, and fills `out`.
+) -> int:
+    """Makes a legal move at each active table from `start` to `end - 1`, and updates `out`.
 
-    An action of NOTHING makes no move. `allowed` gets each table's legal actions as bits, so that
-    the next actions can be checked without touching the games.
+    An action of NOTHING makes no move. Masks go to `masks`, and not to `out`, where a user could
+    change them before the next actions are checked. The result means nothing, but keeps the
+    compiler from leaving out `_fetch`.
     """
-    spec = specs[0]
-    for table in range(start, end):
-        if len(games) > _FITS_IN_CACHE:
-            prefetch_row(games, table + 2)
-            prefetch_row(out.observation, table + 2)
-        game, moving = games[table], active[table]  # `active` may be one of the arrays of `out`
-        if moving and actions[table] != NOTHING:
+    spec, fetched = specs[0], 0
+    for table in range(max(start, 0), end):  # `max` spares each index the test for its sign
+        if len(games) > _FITS_IN_CACHE and table % _FETCHED_AT_ONCE == 0:
+            fetched += _fetch(games, table, min(table + _FETCHED_AT_ONCE, end))
+        game = games[table]
+        if active[table] and actions[table] != NOTHING:
             apply_choice(spec, game, actions[table], skip_forced)
         out.round_over[table] = game.phase == OVER
         out.game_over[table] = game.phase == OVER and is_last_round(spec, game)
         for seat in range(spec.players):
-            out.rewards[table, seat] = 0
             out.scores[table, seat] = game.scores[seat]
-        if not moving:
-            continue
         if game.phase == OVER:
             write_rewards(spec, game, reward, out.rewards[table])
             out.hand_size[table] = game.size
@@ -168,16 +160,20 @@ def step_tables(
                 start_game(spec, game, next_seed(game.seed), wide(0))
             else:
                 next_round(spec, game)
-        _write_turn(spec, game, table, allowed, out)
+        if active[table]:
+            turn = out.seat[table] = wide(game.turn)
+            write_observation(spec, game, turn, out.observation[table])
+            write_mask(game, turn, masks[table])
+    return fetched
 
 
 @kernel
-def _write_turn(spec: Spec, game: GameRecord, table: int, allowed: Integers, out: Step) -> None:
-    turn: Any = np.int64(game.turn)
-    out.seat[table] = turn
-    write_observation(spec, game, turn, out.observation[table])
-    write_mask(game, turn, out.action_mask[table])
-    allowed[table, 0] = allowed[table, 1] = 0
-    for slot in range(game.legal_count):
-        word, bit = divmod(np.uint8(game.legal[slot]), np.uint8(_WORD))
-        allowed[table, word] |= 1 << bit
+def _fetch(games: Games, start: int, end: int) -> int:
+    """Reads the busy parts of several records, so that the waits for memory overlap."""
+    total = 0
+    for table in range(start, end):
+        game = games[unsigned(table)]
+        total += game.phase + game.legal_count + game.voids[0] + game.scores[0]
+        total += game.hands[0, 0] + game.hands[2, 0] + game.hands[3, 12]
+        total += game.log_cards[0] + game.log_seats[0]
+    return total

@@ -4,7 +4,7 @@ from typing import Any
 
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import left_of
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, OVER, GameRecord
 
@@ -22,13 +22,15 @@ def led_suit(spec: Spec, game: GameRecord) -> Any:
     """The suit to follow, or NOTHING for the seat that leads."""
     if game.plays == game.trick_start:
         return NOTHING
-    return spec.suit[game.trump, game.log_cards[game.trick_start]]
+    lead = game.log_cards[unsigned(game.trick_start)]
+    return wide(spec.suit[unsigned(game.trump), unsigned(lead)])
 
 
 @kernel
 def strength(spec: Spec, game: GameRecord, card: int, led: int) -> Any:
     """Of two cards in a trick, the stronger wins. A card that cannot win has strength 0."""
-    suit, rank = spec.suit[game.trump, card], spec.rank[game.trump, card]
+    place = unsigned(game.trump), unsigned(card)
+    suit, rank = spec.suit[place], spec.rank[place]
     if suit == trump_suit(game):
         return _TRUMPS + rank
     return _FOLLOWS + rank if suit == led else 0
@@ -40,7 +42,7 @@ def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
     led = spec.suit[game.trump, game.log_cards[start]] if start < end else NOTHING
     best, best_strength = NOTHING, 0
     for play in range(start, end):
-        card = game.log_cards[play]
+        card = wide(game.log_cards[unsigned(play)])
         power = strength(spec, game, card, led)
         if spec.cancel:
             for other in range(start, end):
@@ -55,26 +57,26 @@ def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
 def takes_lead(spec: Spec, game: GameRecord, card: int) -> Any:
     """Whether `card`, played now, would be the best of the trick so far."""
     game.log_cards[game.plays] = card  # past the log's end, so the position is unchanged
-    return winning_play(spec, game, game.trick_start, game.plays + 1) == game.plays
+    return winning_play(spec, game, wide(game.trick_start), game.plays + 1) == game.plays
 
 
 @kernel
 def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
     """Plays `card` for the seat to act. It reads no hand, so it can replay a log too."""
-    seat = game.turn
-    game.log_cards[game.plays], game.log_seats[game.plays] = card, seat
+    seat, play = unsigned(game.turn), unsigned(game.plays)
+    game.log_cards[play], game.log_seats[play] = card, seat
     game.plays += 1
     game.held[seat] -= 1
     led = led_suit(spec, game)
-    game.voids[seat] |= (spec.suit[game.trump, card] != led) << led
-    game.turn = left_of(spec, seat)
+    game.voids[seat] |= (spec.suit[unsigned(game.trump), unsigned(card)] != led) << led
+    game.turn = left_of(spec, wide(seat))
     if game.turn == game.leader:
         _settle_trick(spec, game)
 
 
 @kernel
 def _settle_trick(spec: Spec, game: GameRecord) -> None:
-    best = winning_play(spec, game, game.trick_start, game.plays)
+    best = winning_play(spec, game, wide(game.trick_start), wide(game.plays))
     tricks_left = game.held[game.leader]
     winner = NOTHING
     if best != NOTHING:

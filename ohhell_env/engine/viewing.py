@@ -6,10 +6,12 @@ the heuristic and the deal sampler all start from one, so that none of them rest
 
 from typing import Any
 
+import numpy as np
+
 from ohhell_env.actions import TRUMPS
 from ohhell_env.engine.bidding import name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -67,7 +69,7 @@ def _marked(seen: Floats, start: int, length: int) -> int:
     """Which place of a one-hot part is set, or NOTHING."""
     found = NOTHING
     for place in range(length):
-        if seen[start + place] > 0.5:
+        if seen[unsigned(start + place)] > 0.5:
             found = place
     return found
 
@@ -127,7 +129,7 @@ def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: i
             name_trump(spec, view, trump)
         elif view.phase in (BID, REBID):
             part = spec.at_first_bids if spec.auction and view.phase == BID else spec.at_bids
-            bid = _marked(seen, part + view.turn * (spec.peak + 1), view.size + 1)
+            bid = _marked(seen, unsigned(part + view.turn * (spec.peak + 1)), view.size + 1)
             if bid == NOTHING:
                 return
             place_bid(spec, view, bid)
@@ -138,7 +140,7 @@ def _read_hand(spec: Spec, seen: Floats, view: GameRecord) -> Any:
     held = 0
     for card in range(spec.kinds):
         if seen[spec.at_hand + card] > 0.5:
-            for _ in range(_whole(seen[spec.at_hand + card], spec.decks)):
+            for _ in range(_whole(np.float64(seen[spec.at_hand + card]), spec.decks)):
                 if held == view.held[0]:
                     return False
                 view.hands[0, held] = card

@@ -1,0 +1,130 @@
+"""Keeps compiled kernels between runs.
+
+Numba's own cache misses an edit to a callee in another file, trusts damaged files, and can mix up
+the entries of two machines that write at once. So numba only ever sees a private folder. That is
+kept as one zip file for each kernel, which is replaced atomically and has checksums, and whose name
+is a hash of all that the kernel was built from. Whatever goes wrong with it, the kernel compiles.
+"""
+
+import contextlib
+import hashlib
+import inspect
+import os
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+
+from ohhell_env.engine.callees import globals_of, kernels_under
+
+_FOLDER = "ohhell-kernels"
+_KEPT_SECONDS = 30 * 24 * 3600  # since the last use
+
+_config: Any = numba.config  # numba creates its attributes at run time
+_config_lock = threading.RLock()
+
+
+def compile_cached(entry: Any, signature: tuple[Any, ...]) -> Any:
+    """The machine code of the kernel `entry` for one signature."""
+    function = entry.__wrapped__
+    try:
+        name = f"{function.__name__}-{_fingerprint(entry, signature)}.zip"
+        archives = [Path(home, _FOLDER, name) for home in _homes()]
+        with tempfile.TemporaryDirectory(prefix="ohhell-") as scratch:
+            found = next(filter(None, map(_read, archives)), {})
+            for path, content in found.items():
+                Path(scratch, path).parent.mkdir(exist_ok=True)
+                Path(scratch, path).write_bytes(content)
+            with _numba_cache_in(scratch):
+                dispatcher = numba.njit(cache=True, **entry.options)(function)
+            compiled = dispatcher.compile(signature)
+            if (files := _files_in(Path(scratch))) != found:
+                any(_write(archive, files) for archive in archives)
+            return compiled
+    except OSError:  # no source file, or no room for the private folder
+        return numba.njit(**entry.options)(function).compile(signature)
+
+
+def _homes() -> list[str]:
+    """The folder that the user chose, or else beside the code or among the user's caches."""
+    if _config.CACHE_DIR:
+        return [_config.CACHE_DIR]
+    homes = [str(Path(__file__).with_name("__pycache__")), platformdirs.user_cache_dir("ohhell")]
+    return list(filter(os.path.isabs, homes))
+
+
+def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
+    """Covers every kernel that `entry` reaches, and their constants. Numba adds the CPU."""
+    values = [entry, *(value for kernel in kernels_under(entry) for value in globals_of(kernel))]
+    facts = numba.__version__, _config.BOUNDSCHECK, signature, list(map(_describe, values))
+    digest = hashlib.sha256(repr(facts).encode())
+    functions = filter(inspect.isfunction, values)
+    for source in sorted({inspect.getfile(inspect.unwrap(function)) for function in functions}):
+        digest.update(Path(source).read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    return getattr(value, "__name__", value)
+
+
+@contextlib.contextmanager
+def _numba_cache_in(folder: str) -> Iterator[None]:
+    with _config_lock:
+        usual, _config.CACHE_DIR = _config.CACHE_DIR, folder
+        try:
+            yield
+        finally:
+            _config.CACHE_DIR = usual
+
+
+def _files_in(folder: Path) -> dict[str, bytes]:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.glob("*/*")}
+
+
+def _read(archive: Path) -> dict[str, bytes]:
+    """Nothing for an archive that is missing or damaged."""
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            files = {name: packed.read(name) for name in packed.namelist()}
+    except Exception:  # zipfile has a dozen ways to report damage
+        return {}
+    with contextlib.suppress(OSError):
+        os.utime(archive)
+    return files
+
+
+def _write(archive: Path, files: dict[str, bytes]) -> bool:
+    partial = archive.with_suffix(f".{secrets.token_hex(8)}")
+    try:
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        _remove_old(archive.parent)
+        with zipfile.ZipFile(partial, "w") as packed:
+            for name, content in files.items():
+                packed.writestr(name, content)
+        partial.replace(archive)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        return False
+    return True
+
+
+def _remove_old(folder: Path) -> None:
+    for path in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
+    for released in folder.parent.glob("kernels-" + "[0-9a-f]" * 16):  # as version 0.1 kept them
+        shutil.rmtree(released, ignore_errors=True)
