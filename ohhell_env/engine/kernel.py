@@ -50,7 +50,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
             by_kinds[kinds] = specialised(call, *arguments)
         return by_kinds[kinds](*arguments)
 
-    @extending.overload(call, jit_options=options, strict=False)
+    @extending.overload(call, jit_options=cast(Any, options), strict=False)
     def _(*types: Any) -> Any:
         progress.reached(function)
         return function

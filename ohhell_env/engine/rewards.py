@@ -13,7 +13,7 @@ REWARDS = ("points", "relative", "win")
 _POINTS, _RELATIVE, _WIN = range(len(REWARDS))
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def margin(points: Any, total: Any, players: int) -> Any:
     """A seat's points less the mean of the others'. NumPy's arrays and kernels can both call it."""
     return (points * players - total) / (players - 1)

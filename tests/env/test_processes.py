@@ -1,12 +1,9 @@
-"""What only a fresh process can show: imports, the kernel cache, and workers."""
+"""What only a fresh process can show: imports, workers, and numba's own switches."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
 
 import ohhell_env
 
@@ -48,9 +45,45 @@ for action in (9, 10, -1):
         print(action)
 """
 
+USERS_OWN_NUMBA = """
+import numba, sympy
+import ohhell_env
+from numba.experimental import jitclass
+
+settings = dict(vars(numba.config))
+ohhell_env.Game(seed=0).observe()
+assert vars(numba.config) == settings
+
+@jitclass
+class Counter:
+    count: int
+
+    def __init__(self):
+        self.count = 41
+
+x = sympy.Symbol("x")
+print(numba.njit(sympy.lambdify(x, x + 1, "math"))(Counter().count))
+"""
+
+A_LITTLE_OF_EVERYTHING = """
+import hashlib
+import numpy as np
+import ohhell_agents, ohhell_env
+
+for preset in ("river", "auction", "five-hundred", "cancellation"):
+    tables = ohhell_env.VectorEnv(2, preset, "relative", [7, 2**64 - 1], hand_sizes=[2, 1])
+    game, step = ohhell_env.Game(tables.rules, 7), tables.reset()
+    heuristic, digest = ohhell_agents.load("heuristic", tables.rules), hashlib.sha256()
+    while not game.over:
+        actions = heuristic.act_batch(step.observation, step.action_mask)
+        game.step(actions[0])
+        step = tables.step(actions)
+        digest.update(b"".join(array.tobytes() for array in step))
+    print(game.finished_rounds, digest.hexdigest())
+"""
+
 
 def run(folder, script, **variables):
-    """Runs a script in `folder`, where a copy of the package wins over the real one."""
     (folder / "script.py").write_text(script)
     environment = os.environ | {"PYTHONPATH": str(PACKAGE.parent), **variables}
     done = subprocess.run(
@@ -58,12 +91,6 @@ def run(folder, script, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done
-
-
-@pytest.fixture
-def installed(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path / PACKAGE.name
 
 
 def test_forked_and_spawned_workers_agree_and_torch_stays_out(tmp_path):
@@ -74,28 +101,13 @@ def test_bounds_checks_reach_the_kernels_when_asked_for(tmp_path):
     assert run(tmp_path, OUT_OF_BOUNDS, NUMBA_BOUNDSCHECK="1").stdout.split() == ["10", "-1"]
 
 
-def test_it_runs_where_no_cache_can_be_written(tmp_path, installed):
-    # Nothing can be made under a file, even by root, which permissions would not stop.
-    blocked = installed / "engine" / "__pycache__"
-    blocked.touch()
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked / "home"))
-    done = run(tmp_path, "import ohhell_env; print(ohhell_env.Game(seed=0).round)", **homes)
-    assert done.stdout == f"{ohhell_env.Game(seed=0).round}\n"
-    assert done.stderr.splitlines() == ["ohhell: compiling for this machine, which takes a moment"]
-    assert not list(tmp_path.rglob("*.nbi"))
+def test_a_users_own_numba_code_compiles_beside_a_warm_cache(tmp_path):
+    ohhell_env.Game(seed=0).observe()
+    done = run(tmp_path, USERS_OWN_NUMBA)
+    assert (done.stdout, done.stderr) == ("42\n", "")
 
 
-def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path, installed):
-    script = """
-from ohhell_env import Rules
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import new_games
-from ohhell_env.engine.tables import suit_to_follow
-print(suit_to_follow(spec_of(Rules()), new_games(1)))
-"""
-    first, second = (run(tmp_path, script, NUMBA_CACHE_DIR="") for _ in range(2))
-    assert "compiling" in first.stderr
-    assert (second.stdout, second.stderr) == ("-1\n", "")
-    callee = installed / "engine" / "tricks.py"
-    callee.write_text(callee.read_text().replace("        return NOTHING", "        return 99"))
-    assert run(tmp_path, script, NUMBA_CACHE_DIR="").stdout == "99\n"
+def test_without_the_compiler_the_games_are_the_same(tmp_path, capsys):
+    exec(A_LITTLE_OF_EVERYTHING, {})
+    done = run(tmp_path, A_LITTLE_OF_EVERYTHING, NUMBA_DISABLE_JIT="1")
+    assert (done.stdout, done.stderr) == (capsys.readouterr().out, "")
