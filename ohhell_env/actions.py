@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from ohhell_env.cards import SUIT_NAMES, SUITS, card_name, pack, plain
+from ohhell_env.cards import SUIT_NAMES, SUITS, card_name, plain
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.rules import Rules
 
@@ -22,13 +22,12 @@ class Actions:
 
     def __init__(self, rules: Rules) -> None:
         allowed = {"none": rules.allow_no_trump, "inversion": rules.allow_inversion}
-        self.calls = tuple(
-            trump for trump in TRUMPS if rules.trump == "auction" and allowed.get(trump, True)
-        )
-        self.first_bid = len(pack(rules.deck))
+        calls = (*SUITS[: rules.suits], *filter(allowed.get, allowed))
+        self.calls = calls if rules.trump == "auction" else ()
+        self.first_bid = len(rules.pack)
         self.first_call = self.first_bid + rules.peak + 1
         self.names = (
-            *(card.name for card in pack(rules.deck)),
+            *(card.name for card in rules.pack),
             *(f"bid {bid}" for bid in range(rules.peak + 1)),
             *(f"trump {trump}" for trump in self.calls),
         )

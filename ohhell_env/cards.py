@@ -12,6 +12,7 @@ SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
 SUIT_SYMBOLS = "♣♦♥♠"
 RANKS = (*map(str, range(2, 16)), "J", "Q", "K", "A")
 JOKER_SUIT = len(SUITS)
+ALL_RANKS = 13  # of the standard deck
 
 # For each pack: the highest number card in each suit, and whether there is a joker.
 DECKS = {
@@ -30,16 +31,22 @@ class Card(NamedTuple):
 
 
 @functools.cache
-def pack(deck: str) -> tuple[Card, ...]:
-    """The distinct cards of a deck, by suit and then rank. A card's index here is its action."""
+def pack(deck: str, ranks: int = ALL_RANKS, suits: int = len(SUITS)) -> tuple[Card, ...]:
+    """The distinct cards of a deck, by suit and then rank. A card's index here is its action.
+
+    `ranks` and `suits` shorten the standard deck to its top ranks in its first suits.
+    """
     highest_numbers, has_joker = DECKS[deck]
     cards = [
         Card(name + SUITS[suit], suit, rank)
-        for suit, highest in enumerate(highest_numbers)
-        for rank, name in enumerate(RANKS)
-        if not name.isdigit() or int(name) <= highest
+        for suit, highest in enumerate(highest_numbers[:suits])
+        for rank, name in _ranks_up_to(highest)[ALL_RANKS - ranks :]
     ]
     return (*cards, Card("JK", JOKER_SUIT, len(RANKS))) if has_joker else tuple(cards)
+
+
+def _ranks_up_to(highest: int) -> list[tuple[int, str]]:
+    return [(i, name) for i, name in enumerate(RANKS) if not name.isdigit() or int(name) <= highest]
 
 
 def plain(text: str) -> str:

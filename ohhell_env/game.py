@@ -136,6 +136,8 @@ class Game:
         if actions.names[action] not in self.round.hands[self.turn]:
             return f"you do not hold {actions.names[action]}"
         suit = tables.suit_to_follow(self._specs, self._games)
+        if self._specs["suit"][0, game["trump"], game["legal"][0]] != suit:
+            return "you cannot follow suit, so you must play a trump"
         return f"you must follow {(*SUIT_NAMES, 'the joker')[suit]}"
 
     def refusal(self, action: int) -> str:
@@ -187,6 +189,10 @@ class Game:
     def round(self) -> Round:
         """The round being played, or the last one when the game is over."""
         return describe_round(self.rules, self._games[0])
+
+    def round_seen_by(self, seat: int) -> Round:
+        """`round` with only what `seat` may see: no other hand, and no bid that is still hidden."""
+        return self.round.seen_by(in_range("seat", seat, 0, self.rules.players - 1))
 
     @property
     def finished_rounds(self) -> list[Round]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.actions import TRUMPS
-from ohhell_env.cards import JOKER_SUIT, pack
+from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.rules import Rules
 
 # Policy files record this. It changes when any value of any observation does.
@@ -42,7 +42,7 @@ class Layout:
         for name, part in self.parts.items():
             self.low[self.slices[name]], self.high[self.slices[name]] = part.low, part.high
         # The full state is seat 0's observation followed by the other seats' hands.
-        hidden = (rules.players - 1) * len(pack(rules.deck))
+        hidden = (rules.players - 1) * len(rules.pack)
         self.state_size = self.size + hidden
         self.state_low = np.pad(self.low, (0, hidden))
         self.state_high = np.pad(self.high, (0, hidden), constant_values=rules.decks)
@@ -62,8 +62,8 @@ def layout_of(rules: Rules) -> Layout:
 
 
 def _parts(rules: Rules) -> dict[str, Slice]:
-    players, peak, cards = rules.players, rules.peak, pack(rules.deck)
-    suits = JOKER_SUIT + any(card.suit == JOKER_SUIT for card in cards)
+    players, peak, cards = rules.players, rules.peak, rules.pack
+    suits = rules.suits + any(card.suit == JOKER_SUIT for card in cards)
     copies = Slice((len(cards),), high=rules.decks)
     lowest, highest = _score_range(rules)
     return {

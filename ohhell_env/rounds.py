@@ -1,10 +1,10 @@
 """A round in plain Python with every hand open, for drawing, recording and testing."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from ohhell_env.actions import TRUMPS, actions_of
-from ohhell_env.engine.state import NOTHING, OVER, UNNAMED, GameRecord
+from ohhell_env.engine.state import BID, NOTHING, OVER, UNNAMED, GameRecord
 from ohhell_env.observation import PHASES
 from ohhell_env.rules import Rules
 
@@ -41,6 +41,17 @@ class Round:
     tricks: tuple[int, ...]
     points: tuple[int, ...] | None  # once the round is over
     scores: tuple[int, ...]  # these include `points`
+    sealed: tuple[int, ...] = ()  # the seats that have bid, while bids are hidden from the others
+
+    def seen_by(self, observer: int) -> Self:
+        """Only what one seat may see: the other hands are empty, and their sealed bids None."""
+        seats, hidden = range(len(self.hands)), set(self.sealed) - {observer}
+        return replace(
+            self,
+            bids=tuple(None if seat in hidden else self.bids[seat] for seat in seats),
+            dealt=tuple(self.dealt[seat] if seat == observer else () for seat in seats),
+            hands=tuple(self.hands[seat] if seat == observer else () for seat in seats),
+        )
 
 
 def describe_round(rules: Rules, game: GameRecord) -> Round:
@@ -52,6 +63,7 @@ def describe_round(rules: Rules, game: GameRecord) -> Round:
     dealt = [hands[seat] + [card for owner, card in log if owner == seat] for seat in seats]
     bids, tricks = (game[field][: rules.players].tolist() for field in ("bids", "tricks"))
     starts = range(0, int(game["trick_start"]), rules.players)
+    is_secret = rules.bidding == "simultaneous" and game["phase"] == BID
     return Round(
         index=int(game["round"]),
         hand_size=size,
@@ -74,6 +86,7 @@ def describe_round(rules: Rules, game: GameRecord) -> Round:
         tricks=tuple(tricks),
         points=tuple(rules.points(bids[s], tricks[s], size) for s in seats) if over else None,
         scores=tuple(game["scores"][: rules.players].tolist()),
+        sealed=tuple(seat for seat in seats if is_secret and bids[seat] != NOTHING),
     )
 
 

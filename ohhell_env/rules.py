@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Set
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import Any, Self, TypeAlias
 
-from ohhell_env.cards import DECKS, pack
+from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
+from ohhell_env.formulas import Formulas
 from ohhell_env.scoring import (
     MAX_POINTS,
     SCORINGS,
@@ -26,10 +27,24 @@ MAX_ROUNDS = 200
 CHOICES = {
     "deck": tuple(DECKS),
     "duplicates": ("first", "cancel"),
-    "trump": ("turn-up", "spades", "none", "auction"),
+    "trump": ("turn-up", *SUIT_NAMES, "none", "auction"),
     "full_deal": ("dealer-card", "none"),
+    "bidding": ("turns", "simultaneous"),
 }
-SWITCHES = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook")
+SWITCHES = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", "must_trump")
+
+# Off by default. `to_dict` lists them only when on, so what was stored before them stays the same.
+_HOUSE_DEFAULTS = {
+    "hook_from": 1,
+    "must_trump": False,
+    "bidding": "turns",
+    "ranks": ALL_RANKS,
+    "suits": len(SUIT_NAMES),
+}
+_TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
+
+Scoring: TypeAlias = str | Formulas | ScoreTable
+ScoringLike: TypeAlias = Scoring | Mapping[str, str | float] | ScoringFunction
 
 
 def _down_and_up(largest: int) -> tuple[int, ...]:
@@ -79,7 +94,8 @@ class Rules:
     """A frozen, hashable rule set. `Rules()` is the `river` preset.
 
     Without `hand_sizes`, the schedule goes from seven cards (or as many as the deck allows) down
-    to one and back. A `scoring` function is called once for each outcome and kept as a table.
+    to one and back. A `scoring` function is called once for each outcome and kept as a table,
+    and formulas are kept as they were written.
     """
 
     players: int
@@ -87,14 +103,19 @@ class Rules:
     deck: str
     decks: int
     duplicates: str
-    trump: str
+    trump: str | tuple[str, ...]
     full_deal: str
     no_trump_at_peak: bool
     allow_no_trump: bool
     allow_inversion: bool
     hook: bool
-    scoring: str | ScoreTable
+    scoring: Scoring
     zero_multiplier: int | None
+    hook_from: int
+    must_trump: bool
+    bidding: str
+    ranks: int
+    suits: int
 
     def __init__(
         self,
@@ -103,21 +124,32 @@ class Rules:
         deck: str = "standard",
         decks: int = 1,
         duplicates: str = "first",
-        trump: str = "turn-up",
+        trump: str | Sequence[str] = "turn-up",
         full_deal: str = "dealer-card",
         no_trump_at_peak: bool = False,
         allow_no_trump: bool = False,
         allow_inversion: bool = False,
         hook: bool = True,
-        scoring: str | ScoringFunction | ScoreTable = "exact",
+        scoring: ScoringLike = "exact",
         zero_multiplier: int | None = None,
+        hook_from: int = 1,
+        must_trump: bool = False,
+        bidding: str = "turns",
+        ranks: int = ALL_RANKS,
+        suits: int = len(SUIT_NAMES),
     ) -> None:
         store = functools.partial(object.__setattr__, self)
         store("players", in_range("players", players, 2, MAX_PLAYERS))
         store("decks", in_range("decks", decks, 1, MAX_DECKS))
-        for name, choice in zip(CHOICES, (deck, duplicates, trump, full_deal), strict=True):
+        store("ranks", in_range("ranks", ranks, 2, ALL_RANKS))
+        store("suits", in_range("suits", suits, 1, len(SUIT_NAMES)))
+        store("hook_from", in_range("hook_from", hook_from, 1, MAX_HAND))
+        store("trump", _checked_trump(trump))
+        choices = {"deck": deck, "duplicates": duplicates, "full_deal": full_deal}
+        for name, choice in (choices | {"bidding": bidding}).items():
             store(name, one_of(name, choice, CHOICES[name]))
-        switches = (no_trump_at_peak, allow_no_trump, allow_inversion, hook)
+        self._check_combination()
+        switches = (no_trump_at_peak, allow_no_trump, allow_inversion, hook, must_trump)
         for name, switch in zip(SWITCHES, switches, strict=True):
             store(name, _checked_switch(name, switch))
         if hand_sizes is None:
@@ -144,14 +176,15 @@ class Rules:
         fields = {name: getattr(self, name) for name in FIELDS}
         fields |= {one_of("rule", name, FIELDS): value for name, value in changes.items()}
         if changes.get("hand_sizes") is None:
-            table = Rules(fields["players"], deck=fields["deck"], decks=fields["decks"])
+            table = Rules(**{name: fields[name] for name in _TABLE_FIELDS})
             shape = self._shape()
             fields["hand_sizes"] = shape(table.largest_hand) if shape else self.hand_sizes
         return type(self)(**fields)
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON. `Rules(**fields)` gives these rules back."""
-        return {name: _as_lists(getattr(self, name)) for name in FIELDS}
+        """The fields for JSON, less house rules that are off. `Rules(**fields)` undoes it."""
+        fields = {name: _as_json(getattr(self, name)) for name in FIELDS}
+        return dict(field for field in fields.items() if field not in _HOUSE_DEFAULTS.items())
 
     @property
     def name(self) -> str:
@@ -159,9 +192,14 @@ class Rules:
         return next((name for name in PRESETS if self == Rules(**PRESETS[name])), "custom")
 
     @property
+    def pack(self) -> tuple[Card, ...]:
+        """The distinct cards, in the order of their actions."""
+        return pack(self.deck, self.ranks, self.suits)
+
+    @property
     def cards(self) -> int:
         """How many cards there are, copies included."""
-        return len(pack(self.deck)) * self.decks
+        return len(self.pack) * self.decks
 
     @property
     def largest_hand(self) -> int:
@@ -173,8 +211,15 @@ class Rules:
         """The largest hand of the schedule."""
         return max(self.hand_sizes)
 
+    @property
+    def trump_rotation(self) -> tuple[str, ...]:
+        """`trump` as a list that repeats, which has one entry unless trump rotates."""
+        return (self.trump,) if isinstance(self.trump, str) else self.trump
+
     def points(self, bid: int, tricks: int, hand_size: int) -> int:
         """What a seat scores for a round."""
+        if isinstance(self.scoring, Formulas):
+            return self.scoring.points(bid, tricks, hand_size, self.players, MAX_POINTS)
         if not isinstance(self.scoring, str):
             return self.scoring[hand_size - 1][bid][tricks]
         multiplier = self.zero_multiplier
@@ -184,6 +229,22 @@ class Rules:
 
     def _shape(self) -> Callable[[int], tuple[int, ...]] | None:
         return next((s for s in _SHAPES if s(self.largest_hand) == self.hand_sizes), None)
+
+    def _check_combination(self) -> None:
+        if self.deck != "standard" and (self.ranks, self.suits) != (ALL_RANKS, len(SUIT_NAMES)):
+            raise OhHellError(f"ranks and suits shorten the standard deck, not deck {self.deck!r}")
+        if self.cards < self.players:
+            raise OhHellError(
+                f"ranks and suits leave {self.cards} cards, too few for {self.players} players"
+            )
+        for suit in SUIT_NAMES[self.suits :]:
+            if suit in self.trump_rotation:
+                raise OhHellError(
+                    f"trump cannot be {suit}: with suits = {self.suits}, the pack has only "
+                    f"{', '.join(SUIT_NAMES[: self.suits])}"
+                )
+        if self.bidding == "simultaneous" and self.trump == "auction":
+            raise OhHellError('bidding cannot be "simultaneous" when trump is "auction"')
 
     def _checked_schedule(self, hand_sizes: Iterable[int]) -> tuple[int, ...]:
         is_many = isinstance(hand_sizes, Iterable) and getattr(hand_sizes, "ndim", 1) > 0
@@ -204,15 +265,30 @@ class Rules:
             )
         return sizes
 
-    def _checked_scoring(self, scoring: str | ScoringFunction | ScoreTable) -> str | ScoreTable:
+    def _checked_scoring(self, scoring: ScoringLike) -> Scoring:
         if isinstance(scoring, str):
             return one_of("scoring", scoring, SCORINGS)
+        if isinstance(scoring, Mapping):
+            scoring = Formulas.of(scoring)
+        if isinstance(scoring, Formulas):
+            for size in sorted(set(self.hand_sizes)):
+                for bid, tricks in itertools.product(range(size + 1), repeat=2):
+                    scoring.points(bid, tricks, size, self.players, MAX_POINTS)
+            return scoring
         if callable(scoring):
             return tabulate(scoring, self.peak)
         return checked_table(scoring, self.peak)
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
+
+
+def _checked_trump(trump: object) -> str | tuple[str, ...]:
+    if not isinstance(trump, list | tuple):
+        return one_of("trump", trump, CHOICES["trump"])
+    if not 1 <= len(trump) <= MAX_ROUNDS:
+        raise OhHellError(f"a rotation of trump must have from 1 to {MAX_ROUNDS} entries")
+    return tuple(one_of("trump in a rotation", entry, (*SUIT_NAMES, "none")) for entry in trump)
 
 
 def _checked_switch(name: str, value: object) -> bool:
@@ -222,5 +298,7 @@ def _checked_switch(name: str, value: object) -> bool:
     return bool(value)
 
 
-def _as_lists(value: Any) -> Any:
-    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Formulas):
+        return dataclasses.asdict(value)
+    return [_as_json(item) for item in value] if isinstance(value, tuple) else value

@@ -1,4 +1,4 @@
-"""What a round pays. Every scoring, named or a user's own, ends up as a table."""
+"""What a round pays. The engine gets every scoring, named or a user's own, as a table."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -49,8 +49,8 @@ def checked_table(table: Any, peak: int) -> ScoreTable:
     """Checks a saved table, and cuts it to the hand sizes up to `peak`."""
     if not isinstance(table, Sequence):
         raise OhHellError(
-            f"scoring must be one of {', '.join(SCORINGS)}, a function or a table, "
-            f"not {quoted(table)}"
+            f"scoring must be one of {', '.join(SCORINGS)}, two formulas, a function or a "
+            f"table, not {quoted(table)}"
         )
     if len(table) < peak:
         raise OhHellError(

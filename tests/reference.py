@@ -14,7 +14,8 @@ def full_deck(rules):
         "500": [rank + suit for rank in ("11", "12") for suit in "CDHS"] + ["13H", "13D", "JK"],
         "500-73": [str(rank) + suit for rank in range(11, 16) for suit in "CDHS"] + ["JK"],
     }[rules.deck]
-    usual = [rank + suit for rank in ORDER[:9] + ORDER[-4:] for suit in "CDHS"]
+    ranks = (ORDER[:9] + ORDER[-4:])[-rules.ranks :]
+    usual = [rank + suit for rank in ranks for suit in "CDHS"[: rules.suits]]
     return (usual + extra) * rules.decks
 
 
@@ -39,6 +40,10 @@ def random_deals(rules, first_dealer, generator):
 
 
 def points(rules, bid, tricks, size):
+    if hasattr(rules.scoring, "made"):  # the tests' own formulas, so Python may work them out
+        formula = rules.scoring.made if bid == tricks else rules.scoring.missed
+        names = {"bid": bid, "tricks": tricks, "off": abs(bid - tricks), "hand_size": size}
+        return round(eval(str(formula).replace("^", "**"), names | {"players": rules.players}))
     if not isinstance(rules.scoring, str):
         return rules.scoring[size - 1][bid][tricks]
     if bid != tricks:
@@ -97,22 +102,27 @@ class Reference:
 
     def _bidding(self):
         rules, order = self.rules, self._from(self.leader)
+        hook = rules.hook and self.size >= rules.hook_from and rules.bidding == "turns"
         if rules.trump != "auction":
             self.trump = "none"
             if self.shown not in (None, "JK"):
                 self.trump = self.shown[-1]
             peak_is_plain = rules.no_trump_at_peak and self.size == max(rules.hand_sizes)
-            if rules.trump == "spades" and not peak_is_plain:
-                self.trump = "S"
-            yield from self._pass("bid", order, rules.hook)
+            fixed = rules.trump
+            if not isinstance(fixed, str):
+                fixed = (fixed * len(rules.hand_sizes))[self.round]
+            if fixed in ("clubs", "diamonds", "hearts", "spades") and not peak_is_plain:
+                self.trump = fixed[0].upper()
+            yield from self._pass("bid", order, hook)
             return
         self.trump = None
         yield from self._pass("bid", order, hook=False)
         winner = max(order, key=lambda seat: self.bids[seat])
-        calls = [*"CDHS"] + ["none"] * rules.allow_no_trump + ["inversion"] * rules.allow_inversion
+        calls = [*"CDHS"[: rules.suits]]
+        calls += ["none"] * rules.allow_no_trump + ["inversion"] * rules.allow_inversion
         call = yield from self._ask("trump", winner, (f"trump {call}" for call in calls))
         self.trump = call.removeprefix("trump ")
-        yield from self._pass("rebid", [seat for seat in order if seat != winner], rules.hook)
+        yield from self._pass("rebid", [seat for seat in order if seat != winner], hook)
 
     def _pass(self, phase, seats, hook):
         for seat in seats:
@@ -141,9 +151,19 @@ class Reference:
         for seat in seats:
             hand, led = self.hands[seat], self._suit(self.trick[0]) if self.trick else None
             following = [card for card in hand if self._suit(card) == led]
-            card = yield from self._ask("play", seat, following or hand)
+            must_trump = self.rules.must_trump and led and not following
+            trumps = [
+                card for card in hand if must_trump and self._suit(card) == self._trump_suit()
+            ]
+            card = yield from self._ask("play", seat, following or trumps or hand)
             if led and not following:
                 self.voids[seat].add(led)
+            if (
+                must_trump
+                and not trumps
+                and (self.trump in [*"CDHS"] or self.rules.deck != "standard")
+            ):
+                self.voids[seat].add(self._trump_suit())
             hand.remove(card)
             self.trick.append(card)
             self.log.append((seat, card))
@@ -164,6 +184,7 @@ class Reference:
     def seen_by(self, observer):
         """All that a seat has seen, with seats counted from its own."""
         seats = self._from(observer)
+        secret = self.rules.bidding == "simultaneous" and self.phase == "bid"
         played = [card for _, card in self.log]
         return {
             "phase": self.phase,
@@ -175,7 +196,7 @@ class Reference:
             "turn": None if self.over else seats.index(self.turn),
             "trump": self.trump,
             "first_bids": [self.first_bids[seat] for seat in seats],
-            "bids": [self.bids[seat] for seat in seats],
+            "bids": [None if secret and seat != observer else self.bids[seat] for seat in seats],
             "tricks": [self.tricks[seat] for seat in seats],
             "carried": self.carried,
             "voids": [set(self.voids[seat]) for seat in seats],

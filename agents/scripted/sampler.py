@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
+from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import random_below, scramble
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import list_legal
@@ -69,7 +70,8 @@ def sample_games(
     """Complete games that could lie behind an observation, at that same moment.
 
     The observer is seat 0, and need not be the seat to act. Every deal that fits what it has seen
-    is equally likely, whatever the bids suggest. Each game deals its later rounds afresh.
+    is equally likely, whatever the bids suggest, and so is every value of a bid that is still
+    hidden. Each game deals its later rounds afresh.
     """
     rules = load_rules(rules)
     games = new_games(in_range("count", count, 0, MAX_SAMPLES))
@@ -150,7 +152,7 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
 
 @kernel
 def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> None:
-    """Gives a copy of the prepared view new hidden hands.
+    """Gives a copy of the prepared view new hidden hands, and any hidden bids at random.
 
     With little `stirring`, successive deals of a tight position are alike, but no less fair.
     """
@@ -160,7 +162,17 @@ def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> Non
         if place >= sampler.bound:
             _swap(sampler.cards, place, place + draw(sampler, sampler.hidden - place))
         game.hands[sampler.seat[place], sampler.slot[place]] = sampler.cards[place]
+    for seat in range(1, spec.players):
+        if has_hidden_bid(spec, game, seat):
+            game.bids[seat] = draw(sampler, game.size + 1)
     list_legal(spec, game)
+
+
+@kernel
+def has_hidden_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """Whether `seat` has made a bid that the other seats do not know yet."""
+    order = spec.relative_seat[game.leader]
+    return bids_are_hidden(spec, game) and order[seat] < order[game.turn]
 
 
 @kernel

@@ -21,9 +21,21 @@ def open_bidding(spec: Spec, game: GameRecord) -> None:
 
 
 @kernel
+def has_hook(spec: Spec, game: GameRecord) -> Any:
+    """Whether the hook holds in this round."""
+    return spec.hook != 0 and game.size >= spec.hook_from
+
+
+@kernel
+def bids_are_hidden(spec: Spec, game: GameRecord) -> Any:
+    """Whether a seat knows no bid but its own."""
+    return spec.simultaneous != 0 and game.phase == BID
+
+
+@kernel
 def hooked_bid(spec: Spec, game: GameRecord) -> Any:
     """The bid that the seat to act may not make. It is negative when every bid is allowed."""
-    if not spec.hook or game.bids_left > 1 or game.trump == UNNAMED:
+    if game.bids_left > 1 or not has_hook(spec, game) or game.trump == UNNAMED:
         return NOTHING
     others = 0
     for seat in range(spec.players):

@@ -6,8 +6,8 @@ from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
 from ohhell_env.engine.dealing import deal, first_dealer
 from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import CALL, OVER, PLAY, GameRecord
-from ohhell_env.engine.tricks import lay_card, led_suit
+from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, GameRecord
+from ohhell_env.engine.tricks import lay_card, led_suit, trump_suit
 
 
 @kernel
@@ -31,15 +31,24 @@ def list_legal(spec: Spec, game: GameRecord) -> None:
 @kernel
 def _list_cards(spec: Spec, game: GameRecord) -> int:
     hand, held = game.hands[unsigned(game.turn)], game.held[unsigned(game.turn)]
-    suits, led = spec.suit[unsigned(game.trump)], led_suit(spec, game)
-    can_follow, count = False, 0
-    for slot in range(held):
-        can_follow |= suits[unsigned(hand[slot])] == led
+    suits, due = spec.suit[unsigned(game.trump)], wide(led_suit(spec, game))
+    has_due, count = _holds_suit(spec, game, due), 0
+    if spec.must_trump and not has_due and due != NOTHING:
+        due = wide(trump_suit(game))
+        has_due = _holds_suit(spec, game, due)
     for slot in range(held):
         # Writing every card and counting only some avoids a branch that cannot be predicted.
         card = game.legal[unsigned(count)] = hand[slot]
-        count += (suits[unsigned(card)] == led) == can_follow
+        count += (suits[unsigned(card)] == due) == has_due
     return _drop_copies(game, count) if spec.decks > 1 else count
+
+
+@kernel
+def _holds_suit(spec: Spec, game: GameRecord, suit: int) -> bool:
+    hand, suits, found = game.hands[unsigned(game.turn)], spec.suit[unsigned(game.trump)], False
+    for slot in range(game.held[unsigned(game.turn)]):
+        found |= suits[unsigned(hand[slot])] == suit
+    return found
 
 
 @kernel

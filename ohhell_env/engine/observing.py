@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
@@ -51,6 +52,9 @@ def write_observation(spec: Spec, game: GameRecord, observer: int, out: Floats) 
     if spec.cancel:
         out[spec.at_carried] = game.carried / spec.peak
     _write_seats(spec, game, relative, out)
+    if bids_are_hidden(spec, game):
+        for place in range(spec.peak + 1, spec.players * (spec.peak + 1)):
+            out[spec.at_bids + unsigned(place)] = 0
     _write_plays(spec, game, observer, out)
     _write_hand(spec, game, observer, out, wide(spec.at_hand))
 
@@ -69,10 +73,12 @@ def _write_seats(spec: Spec, game: GameRecord, relative: Integers, out: Floats) 
         if game.first_bids[seat] != NOTHING:
             out[spec.at_first_bids + row * bid_count + unsigned(game.first_bids[seat])] = 1
         first, bits = at_voids + row * suits, _BITS[unsigned(voids)]
-        for suit in range(JOKER_SUIT):
-            out[first + unsigned(suit)] = bits[suit]
-        if suits > JOKER_SUIT:
-            out[first + unsigned(JOKER_SUIT)] = bits[JOKER_SUIT]
+        if suits == JOKER_SUIT:  # the usual case, where a loop of fixed length is one copy
+            for suit in range(JOKER_SUIT):
+                out[first + unsigned(suit)] = bits[suit]
+        else:
+            for suit in range(spec.suits):
+                out[first + unsigned(suit)] = bits[suit]
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.actions import TRUMPS, actions_of
-from ohhell_env.cards import JOKER_SUIT, RANKS, SUITS, pack
+from ohhell_env.cards import JOKER_SUIT, RANKS, SUIT_NAMES, SUITS
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
 from ohhell_env.observation import PART_NAMES, layout_of
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, Rules
@@ -17,6 +17,8 @@ TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
 
 _NUMBERS = (
     *("players", "rounds", "peak", "decks", "hook", "cancel", "auction", "turn_up"),
+    *("hook_from", "must_trump", "simultaneous"),
+    "ranks",  # cards in a suit, rounded down where suits differ
     *("cards", "kinds", "suits"),  # physical cards, distinct cards, suits with the joker's own
     *("first_bid", "first_call", "actions", "observation_size"),
 )
@@ -47,13 +49,17 @@ Specs: TypeAlias = NDArray[Any]  # an array of just that record, which is how Py
 def spec_of(rules: Rules) -> Specs:
     specs = np.zeros(1, SPEC)
     spec, actions, layout = specs[0], actions_of(rules), layout_of(rules)
-    kinds = len(pack(rules.deck))
+    kinds = len(rules.pack)
     numbers = {
         "players": rules.players,
         "rounds": len(rules.hand_sizes),
         "peak": rules.peak,
         "decks": rules.decks,
-        "hook": rules.hook,
+        "hook": rules.hook and rules.bidding == "turns",
+        "hook_from": rules.hook_from,
+        "must_trump": rules.must_trump,
+        "simultaneous": rules.bidding == "simultaneous",
+        "ranks": kinds // rules.suits,
         "cancel": rules.duplicates == "cancel" and rules.decks > 1,
         "auction": rules.trump == "auction",
         "turn_up": rules.trump == "turn-up",
@@ -71,7 +77,7 @@ def spec_of(rules: Rules) -> Specs:
     for name, values in (
         ("calls", [TRUMPS.index(call) for call in actions.calls]),
         ("hand_sizes", rules.hand_sizes),
-        ("round_trump", [_round_trump(rules, size) for size in rules.hand_sizes]),
+        ("round_trump", [_round_trump(rules, index) for index in range(len(rules.hand_sizes))]),
         ("pack", [*range(kinds)] * rules.decks),
         ("card_code", np.arange(1, kinds + 1) * (1 / kinds)),
     ):
@@ -79,26 +85,28 @@ def spec_of(rules: Rules) -> Specs:
     seats = np.arange(MAX_PLAYERS)
     spec["relative_seat"] = (seats - seats[:, None]) % rules.players
     spec["seat_code"] = (spec["relative_seat"] + 1) * (1 / rules.players)
-    _order_cards(spec, rules.deck)
+    _order_cards(spec, rules)
     for size in set(rules.hand_sizes):
         for bid, tricks in itertools.product(range(size + 1), repeat=2):
             spec["points"][size, bid, tricks] = rules.points(bid, tricks, size)
     return specs
 
 
-def _round_trump(rules: Rules, size: int) -> int:
-    if rules.trump == "auction":
+def _round_trump(rules: Rules, index: int) -> int:
+    size, rotation = rules.hand_sizes[index], rules.trump_rotation
+    trump = rotation[index % len(rotation)]
+    if trump == "auction":
         return UNNAMED
-    if rules.trump == "none" or (rules.no_trump_at_peak and size == rules.peak):
+    if trump == "none" or (rules.no_trump_at_peak and size == rules.peak):
         return NO_TRUMP
-    if rules.trump == "spades":
-        return SUITS.index("S")
+    if trump in SUIT_NAMES:
+        return SUIT_NAMES.index(trump)
     no_card_left = size * rules.players == rules.cards
     return NO_TRUMP if no_card_left and rules.full_deal == "none" else TURN_UP
 
 
-def _order_cards(spec: Spec, deck: str) -> None:
-    for index, card in enumerate(pack(deck)):
+def _order_cards(spec: Spec, rules: Rules) -> None:
+    for index, card in enumerate(rules.pack):
         spec["suit"][:, index], spec["rank"][:, index] = card.suit, card.rank
         if card.suit == JOKER_SUIT:
             spec["suit"][: len(SUITS), index] = range(len(SUITS))

@@ -40,7 +40,7 @@ GAME = np.dtype(
         ("legal", np.int8, MAX_MOVES),  # the actions open to `turn`, in no order
         ("bids", np.int8, MAX_PLAYERS),
         ("tricks", np.int8, MAX_PLAYERS),
-        ("voids", np.int8, MAX_PLAYERS),  # a bit for each suit that the seat failed to follow
+        ("voids", np.int8, MAX_PLAYERS),  # a bit for each suit that the seat has shown it lacks
         ("held", np.int8, MAX_PLAYERS),  # how many cards the seat has left
         ("scores", np.int32, MAX_PLAYERS),
         ("first_bids", np.int8, MAX_PLAYERS),  # the auction's first pass

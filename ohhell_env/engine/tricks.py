@@ -67,8 +67,10 @@ def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
     game.log_cards[play], game.log_seats[play] = card, seat
     game.plays += 1
     game.held[seat] -= 1
-    led = led_suit(spec, game)
-    game.voids[seat] |= (spec.suit[unsigned(game.trump), unsigned(card)] != led) << led
+    led, suit = led_suit(spec, game), spec.suit[unsigned(game.trump), unsigned(card)]
+    game.voids[seat] |= (suit != led) << led
+    if spec.must_trump and suit != led and suit != trump_suit(game):
+        game.voids[seat] |= 1 << trump_suit(game)
     game.turn = left_of(spec, wide(seat))
     if game.turn == game.leader:
         _settle_trick(spec, game)

@@ -1,7 +1,7 @@
 """Turns an observation back into a seat's view, by replaying it through the rules.
 
-A view is a game record in which the observer is seat 0 and the other hands are unknown. Features,
-the heuristic and the deal sampler all start from one, so that none of them restates a rule.
+A view is a game record in which the observer is seat 0 and the other hands are unknown, as are
+hidden bids, which stay NOTHING. Features, the heuristic and the deal sampler all start from one.
 """
 
 from typing import Any
@@ -130,7 +130,8 @@ def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: i
         elif view.phase in (BID, REBID):
             part = spec.at_first_bids if spec.auction and view.phase == BID else spec.at_bids
             bid = _marked(seen, unsigned(part + view.turn * (spec.peak + 1)), view.size + 1)
-            if bid == NOTHING:
+            is_hidden = spec.simultaneous != 0 and phase == BID and view.turn != 0
+            if (bid == NOTHING) != is_hidden:
                 return
             place_bid(spec, view, bid)
 

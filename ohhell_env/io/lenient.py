@@ -15,7 +15,7 @@ _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:\.0{0,2})?")  # "1.000" may me
 _DASHES = str.maketrans("‐‑‒–—−", "------")
 _LITERAL = re.compile(r"\b(?:true|false|null)\b", re.IGNORECASE)
 _ODD_SPACE = re.compile(r"[^\S\n ]")
-_SPACED_KEY = re.compile(r"^ *+[A-Za-z]++(?: ++[A-Za-z]++)++(?= *=)", re.MULTILINE)
+_SPACED_KEY = re.compile(r"^ *+[A-Za-z]++(?: ++[A-Za-z]++)++(?= *=(?!=))", re.MULTILINE)
 
 
 def decoded(data: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ohhell_env.errors import OhHellError, quoted, unknown
@@ -59,6 +60,10 @@ def _read_file(path: str) -> Rules:
 
 
 def _plain_value(name: str, value: Any) -> Any:
+    if name == "scoring" and isinstance(value, Mapping):
+        return plain_fields(value, "scoring", ("made", "missed"))
+    if name == "trump" and isinstance(value, list):
+        return [_keyword(entry) if isinstance(entry, str) else entry for entry in value]
     if name in SWITCHES:
         return _TRUTH.get(_keyword(value), value) if isinstance(value, str | int | float) else value
     if name in ("preset", *CHOICES) or (name == "scoring" and isinstance(value, str)):

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from ohhell_env import Game, Rules
+from ohhell_env.cards import SUIT_NAMES
+from ohhell_env.scoring import SCORINGS
 
 
 def seeded(examples):
@@ -23,6 +25,12 @@ def house_scoring(bid, tricks, hand_size):
     return 5 * hand_size + bid if bid == tricks else 2 * tricks - 3 * bid
 
 
+FORMULAS = [
+    {"made": "10 + bid^2", "missed": "-5 * off * (off + 1) / 2"},
+    {"made": "10 + bid if bid else max(2, hand_size // players)", "missed": 0},
+]
+
+
 def random_rules(generator):
     """Any options together. Full deals come up often, since several rules bear only on them."""
     table = {
@@ -30,16 +38,27 @@ def random_rules(generator):
         "deck": generator.choice(["standard", "standard", "500", "500-73"]),
         "decks": generator.choice([1, 1, 2, 2, 3, 4]),
     }
+    if table["deck"] == "standard" and generator.random() < 0.5:
+        table["suits"] = generator.choice([1, 2, 3, 4, 4])
+        fewest = -(-table["players"] // (table["suits"] * table["decks"]))
+        table["ranks"] = generator.randint(max(2, fewest), 13)
+    fixed = [*SUIT_NAMES[: table.get("suits", 4)], "none"]
+    rotation = generator.choices(fixed, k=generator.randint(1, 3))
+    trump = generator.choice(
+        [*["turn-up", "auction"] * 2, generator.choice(fixed), "none", rotation]
+    )
     largest = Rules(**table).largest_hand
-    sizes = [1, 2, 3, generator.randint(1, largest), largest]
-    switches = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook")
+    sizes = [1, min(2, largest), min(3, largest), generator.randint(1, largest), largest]
+    switches = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", "must_trump")
     return Rules(
         **table,
         hand_sizes=generator.choices(sizes, k=generator.randint(1, 3)),
         duplicates=generator.choice(["first", "cancel"]),
-        trump=generator.choice(["turn-up", "turn-up", "spades", "none", "auction", "auction"]),
+        trump=trump,
+        hook_from=generator.choice([1, 1, 2, 4]),
+        bidding="turns" if trump == "auction" else generator.choice(["turns", "simultaneous"]),
         full_deal=generator.choice(["dealer-card", "none"]),
-        scoring=generator.choice(["exact", "basic", "progressive", "penalty", house_scoring]),
+        scoring=generator.choice([*SCORINGS, house_scoring, *FORMULAS]),
         zero_multiplier=generator.choice([None, 0, 5]),
         **{switch: generator.random() < 0.5 for switch in switches},
     )

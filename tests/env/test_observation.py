@@ -147,7 +147,7 @@ def test_the_engines_view_equals_the_true_position(rules, seed):
         assert view is not None
         if generator.random() > 0.1:
             continue
-        true, seen = game.round, describe_round(rules, view)
+        true, seen = game.round_seen_by(observer), describe_round(rules, view)
         seats = [(observer + step) % players for step in range(players)]
         for field in ("index", "hand_size", "phase", "shown", "trump", "carried"):
             assert getattr(seen, field) == getattr(true, field)
