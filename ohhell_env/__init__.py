@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
+    from ohhell_env.position import observation_from
     from ohhell_env.record import Record
     from ohhell_env.vector import VectorEnv
 
@@ -28,6 +29,7 @@ __all__ = [
     "VectorEnv",
     "env",
     "load_rules",
+    "observation_from",
 ]
 
 __getattr__ = lazy_exports(
@@ -38,6 +40,7 @@ __getattr__ = lazy_exports(
         "Record": "record",
         "Step": "engine.tables",
         "VectorEnv": "vector",
+        "observation_from": "position",
     },
 )
 

@@ -47,15 +47,10 @@ def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
     hands = [[actions.card(name) for name in hand] for hand in deal["hands"]]
     used = Counter(card for hand in hands for card in hand)
 
-    shown = NOTHING if deal.get("turned") is None else actions.card(deal["turned"])
-    if spec_of(rules)[0]["round_trump"][index] != TURN_UP:
-        if shown != NOTHING:
-            raise OhHellError("no card is shown in this round, so leave out 'turned'")
-    elif shown == NOTHING:
-        raise OhHellError("a card is shown in this round, so 'turned' is needed")
-    elif used.total() < rules.cards:
+    shown = read_shown(rules, index, deal.get("turned"))
+    if shown != NOTHING and used.total() < rules.cards:
         used[shown] += 1
-    elif shown not in hands[dealer]:
+    elif shown not in (NOTHING, *hands[dealer]):
         raise OhHellError(f"all cards are dealt, so the dealer (seat {dealer}) must hold 'turned'")
 
     card, copies = used.most_common(1)[0]
@@ -64,6 +59,17 @@ def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
             f"{actions.name(card)} appears {copies} times, but the deck has {rules.decks}"
         )
     return Deal(hands, shown)
+
+
+def read_shown(rules: Rules, index: int, turned: object) -> int:
+    """The card shown in round `index`, or NOTHING where the rules show none."""
+    shown = NOTHING if turned is None else actions_of(rules).card(turned)
+    if spec_of(rules)[0]["round_trump"][index] != TURN_UP:
+        if shown != NOTHING:
+            raise OhHellError("no card is shown in this round, so leave out 'turned'")
+    elif shown == NOTHING:
+        raise OhHellError("a card is shown in this round, so 'turned' is needed")
+    return shown
 
 
 def _is_list(value: object) -> bool:

@@ -24,6 +24,7 @@ COMMANDS = {
     "exploit": "train a best response, to see how beatable an agent is",
     "benchmark": "compare training algorithms over several seeds",
     "play": "sit at the table, in the terminal or the browser",
+    "advise": "rank your moves in a hand at a real table",
     "replay": "step through a recorded game",
 }
 USER_MISTAKE, INTERRUPTED = 2, 130

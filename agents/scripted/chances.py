@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env.engine.bidding import left_of
+from ohhell_env.engine.bidding import bids_are_hidden, left_of
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec
@@ -93,8 +93,8 @@ def new_notes() -> NDArray[Any]:
 
 @kernel
 def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
-    """Whether `seat` has made the bid that it will play for."""
-    if game.phase == PLAY or game.trump == UNNAMED:
+    """Whether `seat` has made the bid that it will play for, and the others know it."""
+    if game.phase == PLAY or game.trump == UNNAMED or bids_are_hidden(spec, game):
         return game.phase == PLAY
     order = relative_seat(spec, seat, game.leader)
     return seat == game.declarer or order < relative_seat(spec, game.turn, game.leader)
@@ -167,6 +167,8 @@ def chance_now(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
     while seat != game.leader:
         wants_tricks = game.bids[seat] != game.tricks[seat]
         ruffs = can_ruff * (_RUFFS if wants_tricks else _RUFFS_ANYWAY)
+        if spec.must_trump:
+            ruffs = can_ruff
         if game.voids[seat] >> trump & 1:
             ruffs = 0.0
         if game.voids[seat] >> led & 1:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ohhell_agents.agent import BatchAgent
 from ohhell_agents.scripted.chances import Notes, has_final_bid, new_notes
 from ohhell_agents.scripted.heuristic import best_bid, choose_move, value_bids
-from ohhell_agents.scripted.playouts import play_out, rewind, seed_for
+from ohhell_agents.scripted.playouts import fill_hidden_bids, play_out, rewind, seed_for
 from ohhell_agents.scripted.sampler import (
     MAX_SAMPLES,
     Sampler,
@@ -106,7 +106,7 @@ def _search(
     """Plays out the next few of `deals` deals, and returns how many moves are still running."""
     spec, sampler = specs[0], samplers[0]
     for deal in range(done + 1, min(done + _DEALS_A_CALL, deals) + 1):
-        _deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
+        deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
         for slot in range(running):
             games[_SCRATCH] = games[_DEALT]
             totals[slot].margin += _margin_after(spec, games[_SCRATCH], totals[slot].move, notes[0])
@@ -142,7 +142,7 @@ def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
 
 
 @kernel
-def _deal_for_the_bids(
+def deal_for_the_bids(
     spec: Spec, game: GameRecord, scratch: GameRecord, sampler: Sampler, notes: Notes
 ) -> None:
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
@@ -151,7 +151,8 @@ def _deal_for_the_bids(
         rewind(spec, game, scratch)
         scratch.trump = game.trump  # so that only the bids that stand are replayed
         if _bids_are_credible(spec, game, scratch, sampler, notes, (attempt / _PATIENCE) ** 2):
-            return
+            break
+    fill_hidden_bids(spec, game, notes)
 
 
 @kernel

@@ -4,6 +4,7 @@ import hashlib
 
 from ohhell_agents.scripted.chances import Notes
 from ohhell_agents.scripted.heuristic import choose_move
+from ohhell_agents.scripted.sampler import has_hidden_bid
 from ohhell_env.engine.dealing import open_round
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.moves import apply_move
@@ -30,6 +31,17 @@ def rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
         seat = game.log_seats[play]
         out.hands[seat, out.held[seat]] = game.log_cards[play]
         out.held[seat] += 1
+
+
+@kernel
+def fill_hidden_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    """Makes each bid that seat 0 cannot see the one that the heuristic would make on that hand."""
+    turn = game.turn
+    for seat in range(1, spec.players):
+        if has_hidden_bid(spec, game, seat):
+            game.turn = seat  # with no hook, every seat has the same legal bids
+            game.bids[seat] = choose_move(spec, game, notes) - spec.first_bid
+            game.turn = turn
 
 
 @kernel

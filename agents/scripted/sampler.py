@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ohhell_agents.agent import as_array
 from ohhell_agents.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.engine.bidding import bids_are_hidden
@@ -91,13 +92,13 @@ def new_samplers() -> NDArray[Any]:
 def _vector_of(observation: Mapping[str, Any], size: int) -> NDArray[np.float32]:
     if not isinstance(observation, Mapping) or "observation" not in observation:
         raise OhHellError("give the environment's observation dict, with its 'observation' key")
-    vector = np.asarray(observation["observation"])
-    if vector.shape != (size,) or vector.dtype.kind not in "fiu":
+    vector = as_array(observation["observation"], np.float32)
+    if vector.shape != (size,):
         raise OhHellError(
-            f"under these rules an observation is {size} numbers, not {vector.dtype} of shape "
+            f"under these rules an observation is {size} numbers, not an array of shape "
             f"{vector.shape}; give the rules that are being played"
         )
-    return np.array([vector], np.float32)
+    return vector[None]
 
 
 @kernel

@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
 from ohhell_env.io.lenient import plain_fields, plain_key, whole_number
@@ -99,13 +101,13 @@ def _read_round(rules: Rules, entry: Any, number: int) -> RecordedRound:
         if not isinstance(fields["hands"], list):
             raise OhHellError(f"'hands' must be a list of {rules.players} hands")
         hands = tuple(
-            tuple(actions.name(actions.card(card)) for card in _items("each hand", hand))
+            tuple(actions.name(actions.card(card)) for card in listed("each hand", hand))
             for hand in fields["hands"]
         )
         turned = None if _is_blank(fields.get("turned")) else actions.card(fields["turned"])
         scores = None if _is_blank(fields.get("scores")) else _read_scores(rules, fields["scores"])
         moves: list[str] = []
-        for move in _items("'moves'", fields.get("moves")):
+        for move in listed("'moves'", fields.get("moves")):
             place = f"round {number}, move {len(moves) + 1}"
             is_bid = type(whole_number(move)) is int
             moves.append(actions.name(actions.id(f"bid {whole_number(move)}" if is_bid else move)))
@@ -116,7 +118,7 @@ def _read_round(rules: Rules, entry: Any, number: int) -> RecordedRound:
 
 
 def _read_scores(rules: Rules, scores: Any) -> tuple[int, ...]:
-    items = _items("'scores'", scores)
+    items = listed("'scores'", scores)
     if len(items) != rules.players:
         raise OhHellError(f"'scores' must be a list of {rules.players} totals")
     return tuple(as_integer("each of 'scores'", whole_number(score)) for score in items)
@@ -126,17 +128,19 @@ def _is_blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def _items(what: str, value: Any) -> list[Any]:
+def listed(what: str, value: Any) -> list[Any]:
     """A list, or one string such as "bid 1, bid 0, AS 2S"."""
     if value is None:
         return []
     if isinstance(value, str):
         value = re.findall(r"(?i)(?:(?:bid|trump)\s+)?[^\s,;]+", value)
-    if not isinstance(value, list):
+    elif isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
         raise OhHellError(f"{what} must be a list, not {quoted(value)}")
     if len(value) > _MAX_MOVES:
         raise OhHellError(f"{what} has {len(value):,} entries, more than any round has")
-    return value
+    return list(value)
 
 
 def write_fields(

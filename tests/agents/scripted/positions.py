@@ -13,6 +13,9 @@ RULE_SETS = {
     "no trump": Rules(players=3, trump="none", hook=False),
     "joker auction": Rules(players=7, deck="500", trump="auction", allow_inversion=True),
     "cancelled pairs": Rules(players=5, decks=3, duplicates="cancel", trump="spades"),
+    "romanian": Rules(ranks=8, hand_sizes=(8, 5), must_trump=True, hook_from=6),
+    "hidden bids": Rules(bidding="simultaneous", trump=["hearts", "none"]),
+    "tiny pack": Rules(players=2, ranks=3, suits=2, trump="auction", allow_inversion=True),
 }
 
 

@@ -5,8 +5,11 @@ import pytest
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_agents.scripted.chances import new_notes
 from ohhell_agents.scripted.montecarlo import MonteCarloAgent
-from ohhell_env import OhHellError, Rules
+from ohhell_agents.scripted.playouts import fill_hidden_bids
+from ohhell_env import Game, OhHellError, Rules
+from ohhell_env.engine.spec import spec_of
 from tests.agents.scripted.positions import (
     RULE_SETS,
     as_batch,
@@ -47,6 +50,18 @@ def test_it_beats_the_heuristic():
 def test_it_reads_the_bids_already_made(bids, bid):
     game = staged(["2C", "3C", "4C", "4S"], bids, turned="2S", hook=False)
     assert move_of(MonteCarloAgent, game) == bid
+
+
+def test_play_outs_fill_in_hidden_bids_without_peeking_at_them():
+    rules, notes = Rules(hand_sizes=(5,), bidding="simultaneous"), new_notes()[0]
+    for seed in range(10):
+        game, expected = Game(rules, seed, dealer=0), []
+        for _ in range(3):
+            expected.append(load("heuristic", rules).act(game.observe()) - game.actions.first_bid)
+            game.step(game.actions.id("bid 5"))
+        position = game._games[0]
+        fill_hidden_bids(spec_of(rules)[0], position, notes)
+        assert (position["turn"], position["bids"][1:4].tolist()) == (0, expected)
 
 
 @pytest.mark.parametrize("deals", [0, 10**7, 2.0])

@@ -29,7 +29,7 @@ def voids_of(now, seat):
 
 def stock_of(rules, now):
     """The cards in no hand, less a turned one. It fails if a card was dealt too often."""
-    stock = Counter([card.name for card in pack(rules.deck)] * rules.decks)
+    stock = Counter([card.name for card in rules.pack] * rules.decks)
     stock.subtract(itertools.chain(*now.dealt))
     if now.shown and now.hand_size * rules.players < rules.cards:
         stock[now.shown] -= 1
@@ -170,6 +170,23 @@ def test_samples_fit_the_view_on_and_off_turn_and_can_be_played_out(name):
             while not sample.over:
                 sample.step(sample.legal_actions()[0])
             assert sum(sample.round.tricks) == now.hand_size
+
+
+def test_a_seat_that_did_not_trump_when_it_had_to_holds_no_trump():
+    hands = ["AC 2H 3H", "2D 3D 4D", "KC 2S 3S"]
+
+    def suits_of_seat_one(must_trump):
+        game = staged(hands, "0, 0, 0, AC, 2D", trump="spades", must_trump=must_trump)
+        samples = sample_games(game.observe(0), game.rules, 100, seed=0)
+        return {card[-1] for sample in samples for card in sample.round.hands[1]}
+
+    assert (suits_of_seat_one(True), suits_of_seat_one(False)) == ({*"DH"}, {*"DHS"})
+
+
+def test_hidden_bids_are_sampled_too():
+    game = staged(["2C", "3C", "4C", "5C"], "1, 0", trump="none", bidding="simultaneous")
+    samples = sample_games(game.observe(0), game.rules, 40, seed=0)
+    assert {sample.round.bids for sample in samples} == {(1, 0, None, None), (1, 1, None, None)}
 
 
 def test_the_undealt_stock_is_dealt_from_too():

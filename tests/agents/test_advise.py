@@ -1,0 +1,107 @@
+import json
+import shlex
+
+import pytest
+
+from ohhell_agents import load
+from ohhell_agents.cli import main
+from ohhell_env import Rules, observation_from
+from ohhell_env.actions import actions_of
+
+
+@pytest.fixture
+def advise(capsys, tmp_path):
+    def advise(line, agent="heuristic", status=0, **rules):
+        (tmp_path / "rules.json").write_text(json.dumps(rules))
+        flags = ["--agent", agent, "--rules", str(tmp_path / "rules.json")]
+        assert main(["advise", *shlex.split(line), *flags]) == status
+        printed = capsys.readouterr()
+        return printed.err if status else printed.out
+
+    return advise
+
+
+def rows(text):
+    """Each move's percentages, in the order of the ranking."""
+    lines = (line.replace("%", "").split("  ") for line in text.splitlines() if "%" in line)
+    return {move: [int(cell) for cell in cells if cell] for move, *cells in lines}
+
+
+def test_moves_are_ranked_by_the_agents_probabilities(advise):
+    text = advise("--hand 'as kh 10d' --turned 2h --bids 1 0", "expert")
+    assert "Round 5 of 13, 3 cards. Trump: hearts. You are bidder 3 of 4." in text
+    seen = observation_from("river", 2, 3, 4, ["AS", "KH", "10D"], "2H", ["bid 1", "bid 0"])
+    probabilities, actions = load("expert").probabilities(seen), actions_of(Rules())
+    ranked = sorted((f"bid {n}" for n in range(4)), key=lambda m: -probabilities[actions.id(m)])
+    assert list(rows(text)) == ranked
+    for move, (percent, _) in rows(text).items():
+        assert percent == round(100 * probabilities[actions.id(move)])
+
+
+def test_cards_may_be_typed_in_any_usual_way(advise):
+    spellings = ["'as kh 10d'", "A♠,K♥,T♦", "AS KH 10D", "'10d, ♠A; kh'"]
+    assert len({advise(f"--hand {hand} --turned 2♣ --bids 1,0") for hand in spellings}) == 1
+
+
+def test_the_chance_of_making_a_bid(advise):
+    sure = rows(advise("--hand as --turned 2s"))
+    assert sure == {"bid 1": [100, 100], "bid 0": [0, 0]}
+    # A led queen of trumps wins unless one of the other three cards is the king or the ace.
+    chances = rows(advise("--hand qs --turned 2s"))
+    assert chances["bid 1"][1] == pytest.approx(100 * (47 * 46) / (50 * 49), abs=2)
+
+
+def test_the_dealer_is_not_offered_the_hooked_bid(advise):
+    text = advise("--hand as 7h --turned 2c --bids 1 0 0 --round 8 --scores 10 -3 21 11")
+    assert "Round 8 of 13" in text and "bidder 4 of 4, the dealer" in text
+    assert set(rows(text)) == {"bid 0", "bid 2"}
+
+
+def test_the_hand_may_be_as_dealt_or_what_is_left(advise):
+    rest = "--turned 2c --bids 1 0 1 0 --played 3s 4s as 5s"
+    text = advise(f"--hand as 7h 2d {rest}")
+    assert advise(f"--hand 7h 2d {rest}") == text
+    assert "3 cards" in text and "bidder 3 of 4; you bid 1 and have taken 1" in text
+    assert set(rows(text)) == {"7H", "2D"} and "chance" not in text
+
+
+def test_auctions_and_hidden_bids(advise):
+    assert "trump H" in rows(advise("--hand ah kh --bids 0 2 1 0", trump="auction"))
+    text = advise("--hand ah kh --bids 0 2 1 0 hearts", trump="auction")
+    assert "Trump: hearts. You are bidder 1" in text and rows(text)["bid 2"] == [100, 100]
+    text = advise("--hand ah --bids x ? x", trump="hearts", bidding="simultaneous")
+    assert "the dealer" in text and rows(text)["bid 1"] == [100, 100]
+
+
+class Lowest:
+    def __init__(self, rules, seed):
+        pass
+
+    def act(self, observation):
+        return observation["action_mask"].argmax()
+
+    def act_batch(self, observations, masks):
+        return masks.argmax(axis=1)
+
+
+def test_an_agent_without_probabilities_puts_its_move_first(advise):
+    text = advise("--hand as --turned 2s", f"{__name__}:Lowest")
+    assert list(rows(text).items()) == [("bid 0", [100, 0]), ("bid 1", [0, 100])]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--hand as zz --turned 2c", "'zz' is not a card"),
+        ("--hand as", "'turned' is needed"),
+        ("--hand as as --turned 2c", "AS appears 2 times"),
+        ("--hand 2s 3s 4s 5s 6s 7s 8s 9s --turned 2c", "no round of these rules"),
+        ("--hand as --turned 2c --round 1", "round 1 has a hand size of 7, but yours is 1"),
+        ("--hand as --turned 2c --bids 1 0 0 0", "move 4 ('bid 0') is impossible"),
+        ("--hand as --turned 2c --bids 1 0 --played 3s", "move 3 ('3S') is impossible"),
+        ("--hand as --turned 2c --bids 0 0 0 0 --played 2s 3s 4s as", "the round is over"),
+        ("--hand as --turned 2c --scores 1 2", "list of 4 totals"),
+    ],
+)
+def test_mistakes_are_named(advise, line, message):
+    assert message in advise(line, status=2)
