@@ -73,12 +73,14 @@ def _write_seats(spec: Spec, game: GameRecord, relative: Integers, out: Floats) 
         if game.first_bids[seat] != NOTHING:
             out[spec.at_first_bids + row * bid_count + unsigned(game.first_bids[seat])] = 1
         first, bits = at_voids + row * suits, _BITS[unsigned(voids)]
-        if suits == JOKER_SUIT:  # the usual case, where a loop of fixed length is one copy
-            for suit in range(JOKER_SUIT):
-                out[first + unsigned(suit)] = bits[suit]
-        else:
+        if suits < JOKER_SUIT:
             for suit in range(spec.suits):
                 out[first + unsigned(suit)] = bits[suit]
+            continue
+        for suit in range(JOKER_SUIT):  # of fixed length, so it compiles to one copy
+            out[first + unsigned(suit)] = bits[suit]
+        if suits > JOKER_SUIT:
+            out[first + unsigned(JOKER_SUIT)] = bits[JOKER_SUIT]
 
 
 @kernel
