@@ -127,6 +127,8 @@ def _parsed(formula: str | float) -> ast.expr:
         raise OhHellError(f"it cannot be read; {_ALLOWED}") from None
     called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
     for node in ast.walk(tree):
+        if node in called and (not isinstance(node, ast.Name) or node.id in NAMES):
+            raise OhHellError("only abs, min and max take brackets; write * to multiply")
         if isinstance(node, ast.Name):
             one_of("name", node.id, _FUNCTIONS if node in called else NAMES)
         is_no_number = isinstance(node, ast.Constant) and not isinstance(node.value, int | float)

@@ -106,9 +106,11 @@ class _Replay:
                     raise OhHellError(f"{place}: the bid of seat {seat} is not hidden")
                 move, first_hidden = "bid 0", first_hidden or number
             try:
-                self._move(seat, self.actions.id(move))
+                action = self.actions.id(move)
+                place += f" is impossible for seat {seat}"
+                self._move(seat, action)
             except OhHellError as error:
-                raise OhHellError(f"{place} is impossible for seat {seat}: {error}") from None
+                raise OhHellError(f"{place}: {error}") from None
         if first_hidden and self.game["phase"] != BID:
             raise OhHellError(f"move {first_hidden}: all have bid, so no bid is hidden any more")
 

@@ -28,10 +28,10 @@ from ohhell_env.engine.state import (
 from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
+from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.memory import require_memory
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules
-from ohhell_env.rules_file import RulesLike, load_rules
 from ohhell_env.seeds import game_seed, table_seeds
 
 MAX_TABLES = 2**22

@@ -82,16 +82,17 @@ def _position(options: Options, rules: Rules) -> "tuple[Observation, str]":
     # Cards that were played are missing from a hand that was typed as it stands now.
     gone = 0 if set(hand) & set(played) else len(played) // rules.players
     index, dealer = _round_index(rules, len(hand) + gone, options.round), rules.players - 1
-    moves = [*map(_bidding_move, _words(options.bids)), *played]
+    moves = [*(_bidding_move(rules, word) for word in _words(options.bids)), *played]
+    turned = None if str(options.turned).lower() in ("none", "") else options.turned
     scores = [whole_number(word) for word in _words(options.scores)] or None
     try:
-        now = replay_publicly(rules, dealer, index, options.turned, moves)
+        now = replay_publicly(rules, dealer, index, turned, moves)
         if now.turn is None:
             raise OhHellError("the round is over, so there is no move to advise on")
         if gone:
             plays = (play for trick in now.finished_tricks for play in trick.plays)
             hand += [card for seat, card in plays if seat == now.turn]
-        seen = observation_from(rules, now.turn, dealer, index, hand, options.turned, moves, scores)
+        seen = observation_from(rules, now.turn, dealer, index, hand, turned, moves, scores)
     except OhHellError as error:
         counting = "; the bids count as moves, and seat 0 bid first"
         raise OhHellError(f"{error}{counting * str(error).startswith('move ')}") from None
@@ -106,10 +107,10 @@ def _words(arguments: Sequence[str]) -> list[str]:
     return re.findall(r"[^\s,;]+", " ".join(arguments))
 
 
-def _bidding_move(word: str) -> str:
+def _bidding_move(rules: Rules, word: str) -> str:
     if word.lower() in ("x", "?"):
         return "bid ?"
-    return f"bid {word}" if re.search(r"\d", word) else f"trump {word}"
+    return f"trump {word}" if rules.trump == "auction" and not word.isdigit() else f"bid {word}"
 
 
 def _round_index(rules: Rules, size: int, number: int | None) -> int:

@@ -69,7 +69,7 @@ def test_auctions_and_hidden_bids(advise):
     assert "trump H" in rows(advise("--hand ah kh --bids 0 2 1 0", trump="auction"))
     text = advise("--hand ah kh --bids 0 2 1 0 hearts", trump="auction")
     assert "Trump: hearts. You are bidder 1" in text and rows(text)["bid 2"] == [100, 100]
-    text = advise("--hand ah --bids x ? x", trump="hearts", bidding="simultaneous")
+    text = advise("--hand ah --turned none --bids x ? x", trump="hearts", bidding="simultaneous")
     assert "the dealer" in text and rows(text)["bid 1"] == [100, 100]
 
 
@@ -93,6 +93,7 @@ def test_an_agent_without_probabilities_puts_its_move_first(advise):
     ("line", "message"),
     [
         ("--hand as zz --turned 2c", "'zz' is not a card"),
+        ("--hand as --turned 2c --bids one", "'bid one' is not a bid"),
         ("--hand as", "'turned' is needed"),
         ("--hand as as --turned 2c", "AS appears 2 times"),
         ("--hand 2s 3s 4s 5s 6s 7s 8s 9s --turned 2c", "no round of these rules"),

@@ -46,6 +46,8 @@ def test_what_a_formula_pays_for_five_tricks_on_a_bid_of_three(formula, points):
         ("-of", "'-of': unknown name 'of' .did you mean 'off'"),
         ("0 if players < 9 else trick", "unknown name 'trick'"),
         ("round(off)", "unknown name 'round'; choose from abs, min, max"),
+        ("-5(off + 1)", r"write \* to multiply"),
+        ("off (off + 1)", r"write \* to multiply"),
         ("max", "unknown name 'max'"),
         ("off / 2", "'off / 2' fails for bid 0, 1 tricks and hand size 1: it gives 1/2"),
         (0.5, "0.5 fails for bid 0.*not a whole number"),
@@ -92,6 +94,7 @@ def test_formulas_follow_the_table_and_are_checked_on_its_hand_sizes():
 PIECES = [*"0129.+-*/%^(),<e\0", "bid", "off", "**", "==", "max", "abs", " if ", " else ", "not "]
 
 
+@pytest.mark.filterwarnings("ignore:invalid decimal literal")
 @seeded(300)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_any_text_is_a_formula_or_our_error(formula):
