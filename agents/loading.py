@@ -1,75 +1,120 @@
 """Finds an agent by name, path or factory."""
 
-import importlib
 import os
 import re
-import sys
-from pathlib import Path
-from typing import Any, TypeAlias
+import warnings
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from ohhell_agents.agent import Agent
-from ohhell_agents.policy.files import SHIPPED, policy_path
+from ohhell_agents.imports import IMPORT_PATH, import_callable
+from ohhell_agents.models import names
+from ohhell_agents.models.agent import PolicyAgent
+from ohhell_agents.models.files import read_header
+from ohhell_agents.models.registry import MODELS, ModelLike, load_policy
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
 
 SCRIPTED = ("random", "heuristic", "montecarlo")
-BUILT_IN = (*SCRIPTED, *SHIPPED)
+LATEST = {"heuristic": "heuristic-v1", **names.LATEST}
+BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1")
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 
-_IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*")
-
 
 def load(
-    name: AgentLike, rules: RulesLike = "river", seed: int | None = 0, *, temperature: float = 0.0
+    name: AgentLike,
+    rules: RulesLike = "river",
+    seed: int | None = 0,
+    *,
+    temperature: float = 0.0,
+    model: ModelLike | None = None,
 ) -> Agent:
     """Returns an agent ready to play under `rules`.
 
     `name` is one of `BUILT_IN`, `montecarlo:N` for N sampled deals, the path of a policy file or
     run folder, or `package.module:factory`. An agent object is returned as it is. A policy plays
-    its best move, or samples at a `temperature` above zero.
+    its best move, or samples at a temperature above zero, which `NAME@2` also gives. A policy of
+    your own network needs that network as `model`.
     """
     rules = load_rules(rules)
     seed = None if seed is None else in_range("seed", seed, 0)
     if not isinstance(name, str | os.PathLike):
         return _checked(name, quoted(name))
-    scripted = isinstance(name, str) and (name in SCRIPTED or name.startswith("montecarlo:"))
-    if not scripted and policy_path(name) is not None:
-        from ohhell_agents.policy.loading import load_policy
-
-        return load_policy(name, rules, seed, temperature)
-    name = os.fspath(name)
-    if not scripted and not _IMPORT_PATH.fullmatch(name):
+    base, named_temperature = names.split_temperature(os.fspath(name))
+    scripted = isinstance(name, str) and (
+        base in (*SCRIPTED, "heuristic-v1") or base.startswith("montecarlo:")
+    )
+    if not scripted and names.policy_source(name) is not None:
+        return _policy(name, rules, seed, temperature, model or getattr(name, "model", None))
+    if not scripted and not IMPORT_PATH.fullmatch(base):
         raise OhHellError(
-            f"{unknown('agent', name, BUILT_IN)}, the path of a policy file or run folder "
+            f"{unknown('agent', base, BUILT_IN)}, the path of a policy file or run folder "
             "(there is none by that name), or package.module:factory"
         )
-    if temperature:
-        raise OhHellError(f"only a policy has a temperature, and {quoted(name)} is not one")
+    if temperature or named_temperature:
+        raise OhHellError(f"only a policy has a temperature, and {quoted(base)} is not one")
     if scripted:
-        return _scripted(name, rules, seed)
-    factory = import_callable(name)
+        return _scripted(base, rules, seed)
+    factory = import_callable(base)
     try:
         agent = factory(rules=rules, seed=seed)
     except Exception as error:
-        raise OhHellError(f"{name}(rules=…, seed=…) failed: {error!r}") from error
-    return _checked(agent, f"what {name} returned")
+        raise OhHellError(f"{base}(rules=…, seed=…) failed: {error!r}") from error
+    return _checked(agent, f"what {base} returned")
 
 
-def import_callable(path: str) -> Any:
-    """Imports `package.module:name`, from what is installed or from the working folder."""
-    if not _IMPORT_PATH.fullmatch(path):
-        raise OhHellError(f"{quoted(path)} is not of the form package.module:name")
-    module, _, attribute = path.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except Exception as error:
-        raise OhHellError(f"cannot import {path}: {error!r}") from error
-    if not callable(found):
-        raise OhHellError(f"{path} cannot be called")
-    return found
+def versioned_name(name: str, rules: Rules) -> str:
+    """A name that will load the same player in every later release, such as `expert-v1`."""
+    return pinned(names.best_suited(name, rules), LATEST)
+
+
+def pinned(name: str, latest: dict[str, str]) -> str:
+    """`name` with the version that `latest` gives it, if it has none."""
+    base, _ = names.split_temperature(name)
+    return latest.get(base, base) + name.removeprefix(base)
+
+
+@dataclass(frozen=True)
+class _WithModel(os.PathLike[str]):
+    path: str
+    model: ModelLike
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path
+
+
+def with_model(name: str | os.PathLike[str], model: ModelLike | None) -> str | os.PathLike[str]:
+    """`name`, in a form that takes a user's `model` along to `load` if its file needs one."""
+    source = None if model is None else names.policy_source(name)
+    if model is None or source is None or read_header(source.path).model in MODELS:
+        return name
+    return _WithModel(os.fspath(name), model)
+
+
+def _policy(
+    name: str | os.PathLike[str],
+    rules: Rules,
+    seed: int | None,
+    temperature: float,
+    model: ModelLike | None,
+) -> PolicyAgent:
+    player = names.best_suited(name, rules) if isinstance(name, str) else name
+    if differences := ", ".join(names.rule_differences(name, rules)):
+        if player != name:
+            problem = f"{player} plays in place of {name}, which was trained for river"
+        else:
+            problem = f"the policy {quoted(os.fspath(name))} was trained for other rules"
+        warnings.warn(f"{problem}: these rules differ in {differences}", stacklevel=3)
+    source = names.policy_source(player)
+    assert source is not None
+    if temperature and source.temperature:
+        raise OhHellError(f"{quoted(os.fspath(name))} already has a temperature; give only one")
+    policy = load_policy(source.path, rules, model)
+    return PolicyAgent(policy, rules, seed, source.temperature or temperature)
 
 
 def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
@@ -77,7 +122,7 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
         from ohhell_agents.scripted.random_agent import RandomAgent
 
         return RandomAgent(rules, seed)
-    if name == "heuristic":
+    if name.startswith("heuristic"):
         from ohhell_agents.scripted.heuristic import HeuristicAgent
 
         return HeuristicAgent(rules)

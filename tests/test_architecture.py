@@ -12,7 +12,17 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of ohhell_agents may import only from those before it.
 LAYERS = [
-    *("agent", "arena", "views", "memory", "scripted", "policy", "loading", "evaluation"),
+    *(
+        "agent",
+        "arena",
+        "views",
+        "memory",
+        "scripted",
+        "imports",
+        "models",
+        "loading",
+        "evaluation",
+    ),
     *("learner", "table", "training", "benchmark", "cli"),
 ]
 

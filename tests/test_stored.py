@@ -5,22 +5,25 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 from ohhell_agents import load
 from ohhell_agents.cli import main
-from ohhell_agents.policy import agent
-from ohhell_agents.policy.files import read_header
+from ohhell_agents.models.files import read_header
 from ohhell_env import PRESETS, Game, Rules
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_version_1_policy_gives_the_probabilities_that_it_gave(preset, monkeypatch):
-    monkeypatch.setattr(agent, "fastest_dtype", lambda device: torch.float32)
-    stored = json.loads((STORED / "policy-v1.json").read_text())[preset]
-    player, game = load(STORED / "policy-v1.safetensors", preset), Game(preset, 0)
+@pytest.mark.parametrize(
+    ("name", "preset"),
+    [("expert", "river"), *((name, each) for name in ("policy", "generalist") for each in PRESETS)],
+)
+def test_a_version_1_policy_gives_the_probabilities_that_it_gave(name, preset):
+    stored = json.loads((STORED / f"{name}-v1.json").read_text())[preset]
+    if name == "policy":
+        player, game = load(STORED / "policy-v1.safetensors", preset), Game(preset, 0)
+    else:
+        player, game = load(f"{name}-v1", preset), Game(preset, 1, skip_forced=True)
     compared = 0
     for number, move in enumerate(stored["moves"]):
         if expected := stored["probabilities"].get(str(number)):
@@ -28,14 +31,30 @@ def test_a_version_1_policy_gives_the_probabilities_that_it_gave(preset, monkeyp
             assert chances == pytest.approx(expected, abs=2e-4)
             compared += 1
         game.step(move)
-    assert compared == len(stored["probabilities"]) > 20
+    assert compared == len(stored["probabilities"]) > 10
 
 
-def test_a_version_1_run_resumes(tmp_path):
-    folder = Path(shutil.copytree(STORED / "run-v1", tmp_path / "run"))
+@pytest.mark.parametrize("name", ["run-v1", "run-v1-dmc", "run-v1-nfsp", "run-v1-past"])
+def test_a_version_1_run_resumes_with_its_own_settings(tmp_path, name):
+    folder = Path(shutil.copytree(STORED / name, tmp_path / "run"))
+    typed = json.loads((folder / "run.json").read_text())["settings"]
     before = (folder / "metrics.jsonl").read_text()
-    assert main(["train", "--resume", "--out", str(folder)]) == 0
+    assert main(["train", "--resume", "--out", str(folder), "--batch", str(typed["batch"])]) == 0
     header = read_header(folder / "policy.safetensors")
     assert header.rules == Rules(players=3, hand_sizes=(2, 3))
-    assert header.steps >= 4000
+    assert typed["steps"] <= header.steps < typed["steps"] + 1300
+    assert (header.model, header.shape.width) == ("cards-v1", typed["width"])
+    for flag in ("batch 1024", "epochs 1", "learning-rate 0.007", "entropy 0.05", "reports 20"):
+        assert f"--{flag}" in header.command
     assert before and (folder / "metrics.jsonl").read_text().startswith(before)
+
+
+@pytest.mark.parametrize("name", ["run-v1", "run-v1-dmc", "run-v1-nfsp", "run-v1-past"])
+def test_a_zeroed_version_1_checkpoint_leaves_the_policy_alone(tmp_path, name, capsys):
+    folder = Path(shutil.copytree(STORED / name, tmp_path / "run"))
+    data = (folder / "checkpoint.safetensors").read_bytes()
+    (folder / "checkpoint.safetensors").write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    assert main(["train", "--resume", "--out", str(folder)]) == 2
+    assert "--init" in capsys.readouterr().err
+    policy = "policy.safetensors"
+    assert (folder / policy).read_bytes() == (STORED / name / policy).read_bytes()

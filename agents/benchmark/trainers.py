@@ -12,8 +12,9 @@ from ohhell_agents.benchmark.results import Point, Run
 from ohhell_agents.benchmark.tasks import CURVE_OPPONENT, Task
 from ohhell_agents.benchmark.trial import Trial
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.loading import AgentLike, import_callable, load
-from ohhell_agents.training.settings import ALGORITHMS, Settings
+from ohhell_agents.imports import import_callable
+from ohhell_agents.loading import AgentLike, load
+from ohhell_agents.training.config import ALGORITHMS, Settings
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range, unknown
 

@@ -19,6 +19,7 @@ from ohhell_env.errors import OhHellError, one_of
 
 COMMANDS = {
     "train": "learn a policy by self-play",
+    "plot": "draw the learning curves of several runs together",
     "evaluate": "play duplicate matches against opponents",
     "tournament": "rank several agents against each other",
     "exploit": "train a best response, to see how beatable an agent is",

@@ -8,7 +8,7 @@ from rich.progress import Progress
 
 from ohhell_agents.benchmark.tasks import Task, find_task
 from ohhell_agents.cli.output import Console
-from ohhell_agents.training.settings import ALGORITHMS
+from ohhell_agents.training.config import ALGORITHMS
 
 
 @dataclass(frozen=True)

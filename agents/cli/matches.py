@@ -22,7 +22,7 @@ def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
     """The rules asked for, or else those of the first policy that has its own, or else `river`."""
     if given is not None:
         return load_rules(given)
-    from ohhell_agents.policy.files import trained_rules
+    from ohhell_agents.models.names import trained_rules
 
     return next(filter(None, map(trained_rules, agents)), Rules())
 

@@ -1,14 +1,17 @@
 """A training run's progress bar."""
 
 import dataclasses
+import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from ohhell_agents.training.run import is_leader, train
-from ohhell_agents.training.settings import Settings
+from ohhell_agents.training.config import Settings
+from ohhell_agents.training.run import is_leader, launcher, train
 from ohhell_agents.training.status import Status
 from ohhell_env.errors import printable
 
@@ -24,9 +27,26 @@ def train_with_progress(settings: Settings, console: Console) -> Path:
             return train(settings, on_status=display.show)
         except KeyboardInterrupt:
             if display.folder is not None:
-                command = shlex.join(["ohhell", "train", "--resume", "--out", str(display.folder)])
-                say(console, f"Saved. To carry on: {command}")
+                say(console, f"Saved. To carry on: {resume_command(settings, display.folder)}")
             raise
+
+
+def program() -> str:
+    """How to call us from this shell. After `make`, `ohhell` is in .venv but not on the PATH."""
+    script = Path(sys.executable).with_name("ohhell")
+    if shutil.which("ohhell") or not script.exists():
+        return "ohhell"
+    return shlex.quote(
+        os.path.relpath(script) if script.is_relative_to(Path.cwd()) else str(script)
+    )
+
+
+def resume_command(settings: Settings, folder: Path) -> str:
+    start = shlex.join([*launcher(), "-m", "ohhell_agents.cli"]) if launcher() else program()
+    words = ["train", "--resume", "--out", str(folder)]
+    words += [] if settings.device == "cpu" else ["--device", settings.device]
+    words += [] if settings.threads is None else ["--threads", str(settings.threads)]
+    return f"{start} {shlex.join(words)}"
 
 
 def say(console: Console, text: str) -> None:

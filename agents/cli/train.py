@@ -4,10 +4,11 @@ import dataclasses
 import shlex
 
 from ohhell_agents.cli.output import Console
-from ohhell_agents.cli.progress import say, train_with_progress
-from ohhell_agents.training.folder import SETTINGS_NAME, latest_run, stored_settings
+from ohhell_agents.cli.progress import program, say, train_with_progress
+from ohhell_agents.loading import with_model
+from ohhell_agents.training.config import MIXED, Settings
 from ohhell_agents.training.run import is_leader
-from ohhell_agents.training.settings import Settings
+from ohhell_agents.training.run_folder import SETTINGS_NAME, latest_run, stored_settings
 from ohhell_env import Rules
 
 Options = Settings
@@ -35,8 +36,26 @@ def run(options: Settings) -> None:
     from ohhell_agents.evaluation.duplicate import games_within, play_match
     from ohhell_agents.evaluation.report import results_table
 
-    rules = stored_settings(folder).fixed_rules or Rules()
+    settings = stored_settings(folder)
+    rules, policy = settings.fixed_rules or Rules(), with_model(folder, settings.model)
     games = games_within(MATCH_DECISIONS, rules)
-    console.print(results_table([play_match(folder, name, rules, games) for name in _BASELINES]))
+    console.print(results_table([play_match(policy, name, rules, games) for name in _BASELINES]))
     say(console, f"The policy, its metrics and their curves are in {folder}")
-    say(console, f"For more opponents: {shlex.join(['ohhell', 'evaluate', str(folder)])}")
+
+    flags, run = settings.flags(), shlex.quote(str(folder))
+    model = [flags["model"]] if ":" in settings.model_name else []
+    own_rules = [] if rules == Rules() else [shlex.join(["--rules", str(options.rules)])]
+    if isinstance(options.rules, Rules) and own_rules:  # resumed, so the file's name is not known
+        own_rules = [flags["rules"]]
+    same = [
+        flags[name]
+        for name in ("algo", "options", "reward")
+        if name in flags and getattr(settings, name) != getattr(Settings(), name)
+    ]
+    further = [*([flags["rules"]] if settings.rules == MIXED else own_rules), *model, *same]
+    for purpose, words in (
+        ("For more opponents", ["evaluate", run, *model]),
+        ("To play against it", ["play", "--opponents", run, *own_rules, *model]),
+        ("To train it further", ["train", "--init", run, "--minutes 10", *further]),
+    ):
+        say(console, f"{purpose}: {' '.join([program(), *words])}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ohhell_agents.arena import Entrant
 from ohhell_agents.loading import load
-from ohhell_agents.policy.loading import best_suited
+from ohhell_agents.models.names import best_suited
 from ohhell_agents.table.moments import Face, deed, short_name
 from ohhell_env.errors import printable
 from ohhell_env.game import Game

@@ -1,6 +1,38 @@
 """Self-play training."""
 
-from ohhell_agents.training.run import train
-from ohhell_agents.training.settings import ALGORITHMS, Settings
+from typing import TYPE_CHECKING
 
-__all__ = ["ALGORITHMS", "Settings", "train"]
+from ohhell_agents.training.config import ALGORITHMS, Settings
+from ohhell_agents.training.run import train
+from ohhell_env.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from ohhell_agents.training.algorithms.base import Algorithm
+    from ohhell_agents.training.algorithms.dmc import DMC
+    from ohhell_agents.training.algorithms.mmd import MMD
+    from ohhell_agents.training.algorithms.nfsp import NFSP
+    from ohhell_agents.training.algorithms.ppo import PPO
+    from ohhell_agents.training.rollout import Batch, Rollout, Turn
+
+__all__ = [
+    "ALGORITHMS",
+    "DMC",
+    "MMD",
+    "NFSP",
+    "PPO",
+    "Algorithm",
+    "Batch",
+    "Rollout",
+    "Settings",
+    "Turn",
+    "train",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Algorithm": "algorithms.base",
+        **{name.upper(): f"algorithms.{name}" for name in ALGORITHMS},
+        **dict.fromkeys(("Batch", "Rollout", "Turn"), "rollout"),
+    },
+)

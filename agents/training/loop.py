@@ -4,19 +4,20 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 
-from ohhell_agents.memory import keep_freed_memory
 from ohhell_agents.training import checkpoint
-from ohhell_agents.training.reports import REPORTS, draw_curves, measure, tensorboard_log
-from ohhell_agents.training.settings import Settings
+from ohhell_agents.training.config import Settings
+from ohhell_agents.training.distributed import World
+from ohhell_agents.training.metrics import measure, tensorboard_log, warm_up
 from ohhell_agents.training.status import Report, Status
-from ohhell_agents.training.team import Team
 from ohhell_agents.training.trainer import Trainer
 from ohhell_env import OhHellError
+from ohhell_env.io.files import write_atomically
 
 SAVE_SECONDS = 30
 _MOST_THREADS = 4  # the matrices are too small to gain from more
@@ -25,22 +26,22 @@ _MOST_THREADS = 4  # the matrices are too small to gain from more
 def run_loop(
     settings: Settings,
     folder: Path,
-    team: Team,
+    world: World,
     on_report: Callable[[Report], None],
     on_status: Callable[[Status], None],
 ) -> None:
     """Only rank 0 touches `folder` and makes the calls back."""
-    leads = team.rank == 0
+    leads = world.rank == 0
     resuming = leads and checkpoint.has_checkpoint(folder)
-    trainer = Trainer(settings, team, from_init=leads and not resuming)
+    trainer = Trainer(settings, world, from_init=leads and not resuming)
     if resuming:
         checkpoint.restore(trainer, folder)
     checkpoint.share(trainer)
-    with _tuned_process(settings.threads), _stop_requests() as stop:
+    with _stop_requests() as stop, contextlib.closing(_batches(trainer, stop)) as batches:
         if leads:
-            _lead(trainer, folder, stop, on_report, on_status)
+            _lead(trainer, folder, batches, on_report, on_status)
         else:
-            for _ in _batches(trainer, stop):
+            for _ in batches:
                 pass
     if trainer.progress < 1:
         raise KeyboardInterrupt
@@ -49,53 +50,62 @@ def run_loop(
 def _lead(
     trainer: Trainer,
     folder: Path,
-    stop: threading.Event,
+    batches: Iterator[dict[str, float]],
     on_report: Callable[[Report], None],
     on_status: Callable[[Status], None],
 ) -> None:
-    checkpoint.save(trainer, folder)
+    settings, reports = trainer.settings, trainer.counts.reports
     on_status(Status(folder, trainer.progress, trainer.counts))
-    saved_at, reports = time.monotonic(), trainer.counts.reports
+    saved_at, before = -float("inf"), trainer.progress
+
+    def passed_one_of(marks: int) -> bool:
+        return int(trainer.progress * marks) > int(before * marks)
+
     try:
         with tensorboard_log(folder, trainer.counts.steps) as log:
-            for figures, report_due in _batches(trainer, stop):
-                if report_due:
+            for figures in batches:
+                trainer.stopwatch.lap("other")
+                if report_due := passed_one_of(settings.reports):
                     reports.append(measure(trainer, figures))
+                if passed_one_of(settings.keep):
+                    checkpoint.keep_policy(trainer, folder)
                 if report_due or time.monotonic() - saved_at >= SAVE_SECONDS:
                     checkpoint.save(trainer, folder)
                     saved_at = time.monotonic()
                 if report_due:
                     log(reports[-1])
+                    trainer.stopwatch.lap("reports")
                     on_report(reports[-1])
-                on_status(Status(folder, trainer.progress, trainer.counts))
+                on_status(Status(folder, before := trainer.progress, trainer.counts))
         checkpoint.save(trainer, folder)
         if reports:
-            draw_curves(reports, folder)
-    except (OhHellError, OSError) as error:
-        raise OhHellError(
-            f"training stopped: {error}. The last good checkpoint is kept in {str(folder)!r}"
-        ) from error
+            from ohhell_agents.training.curves import CURVES_NAME, curves_picture
+
+            write_atomically(folder / CURVES_NAME, curves_picture({folder.name: reports}))
+    except (OhHellError, OSError, MemoryError, torch.OutOfMemoryError) as error:
+        problem = error if isinstance(error, OhHellError | OSError) else "memory ran out"
+        kept = f". The last good checkpoint is kept in {str(folder)!r}" * bool(trainer.counts.steps)
+        raise OhHellError(f"training stopped: {problem}{kept}") from error
 
 
-def _batches(trainer: Trainer, stop: threading.Event) -> Iterator[tuple[dict[str, float], bool]]:
-    """After each batch, its figures and whether a report is due. All ranks stop together."""
-    counts, team, stopping = trainer.counts, trainer.team, False
-    # The clock starts after the first batch, which may have had to wait for the compiler.
-    clock = None
-    while trainer.progress < 1 and not stopping:
-        reports_before = int(trainer.progress * REPORTS)
-        decisions, figures = trainer.learn_batch()
-        now = time.monotonic()
-        elapsed = now - clock if clock and team.rank == 0 else 0.0
-        news = torch.tensor([decisions, elapsed, stop.is_set()], dtype=torch.float64)
-        all_decisions, seconds, stop_requests = team.sum(news).tolist()
-        counts.steps += int(all_decisions)
-        counts.seconds += seconds
-        clock, stopping = now, stop_requests > 0
-        report_due = int(trainer.progress * REPORTS) > reports_before
-        if report_due:
-            trainer.host.remember(reports_before)
-        yield figures, report_due
+def _batches(trainer: Trainer, stop: threading.Event) -> Generator[dict[str, float], None, None]:
+    """Yields each batch's figures. All ranks stop together."""
+    world, clock, stopping = trainer.world, None, False
+    with _threads(trainer.settings.threads) as threads, ThreadPoolExecutor(threads) as pool:
+        while trainer.progress < 1 and not stopping:
+            decisions, figures = trainer.learn_batch(threads, pool.map)
+            if clock is None and world.rank == 0:
+                warm_up(trainer)
+            # The clock starts after the first batch, which may have had to wait for the compiler.
+            now = time.monotonic()
+            elapsed = now - clock if clock and world.rank == 0 else 0.0
+            if clock is None:
+                trainer.stopwatch.restart()
+            news = torch.tensor([decisions, elapsed, stop.is_set()], dtype=torch.float64)
+            steps, seconds, stop_requests = world.all_reduce(news).tolist()
+            trainer.advance(int(steps), seconds)
+            clock, stopping = now, stop_requests > 0
+            yield figures
 
 
 @contextlib.contextmanager
@@ -111,11 +121,10 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 
 @contextlib.contextmanager
-def _tuned_process(threads: int | None) -> Iterator[None]:
-    keep_freed_memory()
+def _threads(wanted: int | None) -> Iterator[int]:
     usual = torch.get_num_threads()
-    torch.set_num_threads(threads or min(usual, _MOST_THREADS))
+    torch.set_num_threads(wanted or min(usual, _MOST_THREADS))
     try:
-        yield
+        yield torch.get_num_threads()
     finally:
         torch.set_num_threads(usual)

@@ -1,172 +1,196 @@
-"""Plays a batch of rounds and keeps the learner's decisions. Every algorithm starts from this.
+"""Plays a round at many tables, and keeps the learner's decisions. Every algorithm starts here.
 
-Each table plays one round from a fresh seed, and a seat's reward is its points less the mean of
-the others'. Rounds barely affect each other, and a whole game's score would bury each decision in
-twelve rounds of luck. No table outlives its batch, so a checkpoint has no games to store.
+An episode is one seat's round. Rounds barely affect each other, and a whole game's score would bury
+each decision in twelve rounds of luck. No table outlives its rollout, so a checkpoint has no games.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from ohhell_agents.arena import Entrant
-from ohhell_agents.policy.beliefs import BELIEF, TELL_CLASSES, tally_tells
-from ohhell_agents.policy.features import Decisions, actions_at
-from ohhell_agents.policy.network import Network
-from ohhell_agents.policy.payoffs import payoffs_of
-from ohhell_agents.training.critic import describe_open_hands
+from ohhell_agents.arena import CALLER, Arena, Entrant
+from ohhell_agents.models.base import Model
+from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.training.stopwatch import Stopwatch
-from ohhell_agents.views import views_of
-from ohhell_env import Rules, VectorEnv
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env import OhHellError, Rules, VectorEnv
+from ohhell_env.engine.state import Integers
+from ohhell_env.errors import quoted
 
-LAST = -1  # in `successors`: the seat had no further choice in its round
-_TELL_SAMPLE = 16  # one decision in this many is enough to fit the tells
-
-
-class Seating(NamedTuple):
-    """Some tables under one rule set. With an `opponent`, the learner has one seat at each."""
-
-    rules: Rules
-    tables: int
-    opponent: Entrant | None = None
+LAST = -1  # in `next_steps`: the seat had no further choice in its round
 
 
 class Turn(NamedTuple):
-    """The learner's decisions at one moment of a batch."""
+    """The decisions that wait for the learner at one moment of a rollout."""
 
-    decisions: Decisions
-    open_hands: Tensor  # for a critic only
-    players: Integers  # a number for each seat of each table
-    luck: Floats  # drawn from 0 to 1 for each such seat, and the same all through its round
-
-    @classmethod
-    def join(cls, turns: Sequence[Self]) -> Self:
-        decisions, open_hands, *arrays = zip(*turns, strict=True)
-        return cls(Decisions.join(decisions), torch.cat(open_hands), *map(np.concatenate, arrays))
+    inputs: Inputs
+    episode_draws: Tensor  # uniform from 0 to 1, and the same all through an episode
 
 
-# Gives each decision's chosen slot, and (notes, decisions) of whatever the algorithm wants kept.
-Chooser: TypeAlias = Callable[[Turn], tuple[Tensor, Tensor]]
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """Some of the learner's decisions. Each tensor has a row for each."""
 
-
-@dataclass(frozen=True)
-class Experience:
-    """A batch's decisions in the order that they were made. Forced moves are left out."""
-
-    decisions: Decisions
-    open_hands: Tensor
-    slots: Tensor
-    notes: Tensor
-    outcomes: Tensor  # the reward that the seat's round ended with, in units of the pay-offs
-    successors: Integers  # the same seat's next decision, or LAST
-    tell_tally: Floats
+    inputs: Inputs
+    actions: Tensor
+    rewards: Tensor  # what the episode ended with, scaled so that a made bid is worth about 1
+    extras: dict[str, Tensor]
 
     def __len__(self) -> int:
-        return len(self.slots)
+        return len(self.actions)
 
+    def take(self, steps: Tensor) -> "Batch":
+        extras = {name: values[steps] for name, values in self.extras.items()}
+        return Batch(self.inputs.take(steps), self.actions[steps], self.rewards[steps], extras)
 
-class _Group:
-    """The tables of one `Seating`, each until its round ends."""
-
-    def __init__(self, seating: Seating, first_player: int, random: np.random.Generator) -> None:
-        self.rules, count, self.opponent = seating
-        self.first_player = first_player
-        self.env = VectorEnv(
-            count, self.rules, "relative", int(random.integers(2**63)), skip_forced=True
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        return Batch(
+            Inputs.join([part.inputs for part in parts]),
+            torch.cat([part.actions for part in parts]),
+            torch.cat([part.rewards for part in parts]),
+            _join_extras([part.extras for part in parts]),
         )
-        rounds = random.integers(len(self.rules.hand_sizes), size=count)
-        self.step = self.env.reset(first_round=rounds)
-        self.learner_seats = random.integers(self.rules.players, size=count)
-        self.units = payoffs_of(self.rules).unit[np.array(self.rules.hand_sizes)[rounds]]
-        self.luck = random.random((count, self.rules.players), np.float32)
-        self.playing = np.ones(count, bool)
-        self.outcomes = np.zeros((count, self.rules.players), np.float32)
 
-    def await_learner(self) -> bool:
-        """Lets opponents move until every table is finished or waits for the learner."""
-        while self.opponent is not None:
-            theirs = np.flatnonzero(self.playing & (self.step.seat != self.learner_seats))
-            if not len(theirs):
-                break
-            self.move(theirs, self.opponent.moves(self.env, self.step, theirs))
-        return bool(self.playing.any())
 
-    def move(self, tables: Integers, chosen: Integers) -> None:
-        actions, where = np.zeros(self.env.tables, np.int64), np.zeros(self.env.tables, bool)
-        actions[tables], where[tables] = chosen, True
-        self.env.step(actions, where)
-        ended = np.flatnonzero(self.step.round_over)
-        self.outcomes[ended] = self.step.rewards[ended] / self.units[ended, None]
-        self.playing[ended] = False
+@dataclasses.dataclass(frozen=True)
+class Rollout(Batch):
+    """Whole episodes, in the order that the decisions were made. Forced moves are left out."""
+
+    next_steps: Tensor  # the same seat's next decision, or LAST
+
+    def advantages(self, values: Tensor, gae_lambda: float) -> Tensor:
+        """Generalised advantage estimates along each episode, with no discount."""
+        errors = (
+            torch.where(self.next_steps == LAST, self.rewards, values[self.next_steps]) - values
+        )
+        # LAST points to one more step, which has no error and is its own successor.
+        errors = functional.pad(errors, (0, 1))
+        successors = functional.pad(self.next_steps, (0, 1), value=LAST)
+        advantages, later, weight = errors[:-1].clone(), self.next_steps, gae_lambda
+        while (later != LAST).any():
+            advantages += weight * errors[later]
+            later, weight = successors[later], weight * gae_lambda
+        return advantages
+
+
+class Tables:
+    """One round at each of some tables. With an `opponent`, the learner has one seat at each."""
+
+    def __init__(
+        self, rules: Rules, count: int, reward: str, seed: int, opponent: Entrant | None = None
+    ) -> None:
+        self.rules, random = rules, np.random.default_rng(seed)
+        seating = np.full((count, rules.players), 0 if opponent else CALLER)
+        seating[np.arange(count), random.integers(rules.players, size=count)] = CALLER
+        env = VectorEnv(count, rules, reward, seed, skip_forced=True)
+        self.arena = Arena(env, [opponent] if opponent else [], seating)
+        self.rewards = np.zeros(seating.shape, np.float32)
+        self._rounds = random.integers(len(rules.hand_sizes), size=count)
+        self._units = payoffs_of(rules).unit[np.array(rules.hand_sizes)[self._rounds], None]
+        # Made-up standings teach a model that reads the running scores to pay them no heed.
+        self._scores = random.random(seating.shape) * self._rounds[:, None] * self._units
+
+    def play(self, actions: Integers | None) -> Self:
+        """Deals, or makes a move at each waiting table, and then lets the opponent move."""
+        arena, moves = self.arena, None
+        if actions is None:
+            arena.reset(first_round=self._rounds)
+            arena.tables.games["scores"][:, : self.rules.players] = self._scores
+        else:
+            moves = np.zeros(len(arena.active), np.int64)
+            moves[arena.active] = actions
+        for step in arena.play(moves):
+            ended = np.flatnonzero(step.round_over)
+            self.rewards[ended] = step.rewards[ended] / self._units[ended]
+            arena.active[ended] = False
+        return self
+
+    def encode(self, model: Model, actions: int) -> tuple[Inputs, Integers]:
+        """The waiting decisions, with masks that are `actions` wide, and their episodes."""
+        rows, step = np.flatnonzero(self.arena.active), self.arena.step
+        seen: tuple[Any, ...] = (step.observation, step.action_mask, self.arena.tables.games)
+        inputs = model.encode(self.rules, *(each.take(rows, axis=0) for each in seen))
+        if missing := actions - inputs.masks.shape[1]:
+            inputs = dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
+        return inputs, rows * self.rules.players + step.seat[rows]
+
+
+Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
+Map: TypeAlias = Callable[..., Iterable[Any]]  # `map`, or a thread pool's
 
 
 @torch.no_grad()
-def play_rounds(
-    seatings: Sequence[Seating],
-    network: Network,
-    choose: Chooser,
-    dtype: torch.dtype,
-    random: np.random.Generator,
+def collect(
+    groups: Sequence[Tables],
+    model: Model,
+    act: Actor,
+    actions: int,
     stopwatch: Stopwatch,
-) -> Experience:
-    """`network` describes the decisions, and `choose` makes them."""
-    firsts = np.cumsum([0, *(seating.tables * seating.rules.players for seating in seatings)])
-    groups = [_Group(seating, firsts[index], random) for index, seating in enumerate(seatings)]
-    tally = np.zeros((2, TELL_CLASSES), np.float32)
-    turns, slots, notes = [], [], []
-    while waiting := [group for group in groups if group.await_learner()]:
+    each: Map,
+) -> Rollout:
+    """Plays every group's round to its end. `actions` is the most that any of their rules has."""
+    firsts = np.cumsum([0, *(group.rewards.size for group in groups)])
+    first_episode = dict(zip(groups, firsts, strict=False))
+    draws = torch.rand(firsts[-1], device=model.device)
+    turns, episodes, choices, extras = [], [], [], []
+    playing = list(groups)
+    moves: Sequence[Integers | None] = [None] * len(groups)
+    each = each if len(groups) > 1 else map
+    # Opponents may keep a generator, or not be safe in threads.
+    play = map if any(group.arena.entrants for group in groups) else each
+    while playing := [g for g in play(Tables.play, playing, moves) if g.arena.active.any()]:
         stopwatch.lap("engine")
-        tables, views, parts = zip(*(_look(g, network, dtype, tally) for g in waiting), strict=True)
-        turns.append(Turn.join(parts))
+        parts, numbers = zip(
+            *each(lambda group: group.encode(model, actions), playing), strict=True
+        )
+        turns.append(Inputs.join(parts))
+        episodes.append(
+            np.concatenate([first_episode[g] + n for g, n in zip(playing, numbers, strict=True)])
+        )
         stopwatch.lap("features")
-        chosen, noted = choose(turns[-1])
-        slots.append(chosen)
-        notes.append(noted)
+        chosen, kept = _checked(act(Turn(turns[-1], draws[episodes[-1]])), len(turns[-1]))
+        choices.append(chosen)
+        extras.append(kept)
+        moves = np.split(chosen.numpy(force=True), np.cumsum([len(part) for part in parts])[:-1])
         stopwatch.lap("inference")
-        shares = chosen.cpu().split([len(some) for some in tables])
-        for group, some, seen, share in zip(waiting, tables, views, shares, strict=True):
-            group.move(some, actions_at(seen, share.numpy()))
 
-    whole = Turn.join(turns)
-    outcomes = np.concatenate([group.outcomes.ravel() for group in groups])[whole.players]
+    episode = np.concatenate(episodes)
+    rewards = np.concatenate([group.rewards.ravel() for group in groups])[episode]
+    rollout = Rollout(
+        Inputs.join(turns),
+        torch.cat(choices),
+        model.tensor(rewards),
+        _join_extras(extras),
+        model.tensor(_next_steps(episode)),
+    )
     stopwatch.lap("features")
-    return Experience(
-        whole.decisions,
-        whole.open_hands,
-        torch.cat(slots),
-        torch.cat(notes, dim=1),
-        torch.from_numpy(outcomes).to(network.device),
-        _successors(whole.players),
-        tally,
-    )
+    return rollout
 
 
-def _look(
-    group: _Group, network: Network, dtype: torch.dtype, tally: Floats
-) -> tuple[Integers, Games, Turn]:
-    rules, tables = group.rules, np.flatnonzero(group.playing)
-    views = views_of(rules, group.step.observation.take(tables, axis=0))
-    games, seats = group.env.games.take(tables), group.step.seat[tables]
-    few = len(tables) // _TELL_SAMPLE
-    tally_tells(spec_of(rules), views[:few], games, network.factors, np.empty(1, BELIEF), tally)
-    turn = Turn(
-        network.describe(rules, views, dtype),
-        describe_open_hands(rules, games).to(network.device, dtype),
-        group.first_player + tables * rules.players + seats,
-        group.luck[tables, seats],
-    )
-    return tables, views, turn
+def _checked(
+    answer: tuple[Tensor, dict[str, Tensor]], count: int
+) -> tuple[Tensor, dict[str, Tensor]]:
+    actions, extras = answer
+    for name, values in {"actions": actions, **extras}.items():
+        if not isinstance(values, Tensor) or values.shape[:1] != (count,):
+            found = quoted(tuple(values.shape) if isinstance(values, Tensor) else values)
+            raise OhHellError(f"act must give {name} as a tensor of {count} rows, not {found}")
+    return answer
 
 
-def _successors(players: Integers) -> Integers:
-    order = np.argsort(players, kind="stable")
-    same_player = players[order[:-1]] == players[order[1:]]
-    successors = np.full(len(players), LAST)
-    successors[order[:-1][same_player]] = order[1:][same_player]
-    return successors
+def _join_extras(parts: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def _next_steps(episodes: Integers) -> Integers:
+    order = np.argsort(episodes, kind="stable")
+    same_episode = episodes[order[:-1]] == episodes[order[1:]]
+    next_steps = np.full(len(episodes), LAST)
+    next_steps[order[:-1][same_episode]] = order[1:][same_episode]
+    return next_steps

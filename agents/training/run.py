@@ -1,20 +1,30 @@
 """Starts or resumes a training run, alone or as one rank under torchrun."""
 
 import contextlib
-import dataclasses
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from ohhell_agents.training.folder import claim, decode_settings, encode_settings
-from ohhell_agents.training.settings import Settings
+from ohhell_agents.training.config import Settings
+from ohhell_agents.training.run_folder import claim, decode_settings, encode_settings
 from ohhell_agents.training.status import Report, Status
 
 
 def is_leader() -> bool:
     """Whether this process is the one that writes and prints."""
     return os.environ.get("RANK", "0") == "0"
+
+
+def launcher() -> list[str]:
+    """The torchrun command that started this process, or nothing if it runs alone."""
+    size = int(os.environ.get("WORLD_SIZE", "1"))
+    each = int(os.environ.get("LOCAL_WORLD_SIZE", size))
+    if size == 1:
+        return []
+    hosts = [f"--nnodes={size // each}", "--node_rank=N", "--master_addr=HOST"]
+    return ["torchrun", *(hosts if size > each else ["--standalone"]), f"--nproc_per_node={each}"]
 
 
 def train(
@@ -31,17 +41,17 @@ def train(
         if is_leader():
             settings = stack.enter_context(claim(settings))
         # Imported once the run is on disk, so that it can be resumed even if killed this early.
+        from ohhell_agents.training.distributed import join_world
         from ohhell_agents.training.loop import run_loop
-        from ohhell_agents.training.team import join_team
 
-        team = stack.enter_context(join_team(settings.device))
-        agreed = team.from_leader(encode_settings(settings) if is_leader() else b"")
-        folder = Path(os.fsdecode(team.from_leader(os.fsencode(settings.out or ""))))
-        settings = dataclasses.replace(
-            decode_settings(json.loads(agreed)), out=folder, threads=settings.threads
-        )
-        run_loop(settings, folder, team, on_report or _ignore, on_status or _ignore)
-    return folder
+        world = stack.enter_context(join_world(settings.device))
+        if world.size > 1:
+            agreed = world.broadcast(encode_settings(settings) if is_leader() else b"")
+            out = Path(os.fsdecode(world.broadcast(os.fsencode(settings.out or ""))))
+            settings = decode_settings(json.loads(agreed)).with_local(replace(settings, out=out))
+        assert settings.out is not None
+        run_loop(settings, settings.out, world, on_report or _ignore, on_status or _ignore)
+    return settings.out
 
 
 def _ignore(_: object) -> None:

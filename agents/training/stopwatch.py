@@ -1,12 +1,16 @@
 """Where a run's time goes."""
 
 import time
-from collections import defaultdict
+
+PARTS = ("engine", "features", "inference", "update", "reports", "other")
 
 
 class Stopwatch:
     def __init__(self) -> None:
-        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.restart()
+
+    def restart(self) -> None:
+        self.seconds = dict.fromkeys(PARTS, 0.0)
         self._last = time.perf_counter()
 
     def lap(self, part: str) -> None:

@@ -1,42 +1,48 @@
-"""A run's state, and the batch of self-play that moves it on."""
+"""A run's state, and the rollout and update that move it on."""
+
+import contextlib
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.policy.files import find_policy
-from ohhell_agents.policy.loading import load_network
-from ohhell_agents.policy.network import Network, fastest_dtype
-from ohhell_agents.training.algorithm import Algorithm
-from ohhell_agents.training.dmc import DMC
-from ohhell_agents.training.nfsp import NFSP
-from ohhell_agents.training.ppo import PPO
-from ohhell_agents.training.rollout import play_rounds
-from ohhell_agents.training.seating import Host
-from ohhell_agents.training.settings import Settings
+from ohhell_agents import training
+from ohhell_agents.imports import import_callable, users_code
+from ohhell_agents.models.names import find_policy
+from ohhell_agents.models.registry import build_model, load_weights
+from ohhell_agents.training.algorithms.base import Algorithm
+from ohhell_agents.training.config import ALGORITHMS, Settings
+from ohhell_agents.training.distributed import World
+from ohhell_agents.training.opponents import SNAPSHOTS, Opponents
+from ohhell_agents.training.optimizer import Optimizer
+from ohhell_agents.training.rollout import Map, collect
 from ohhell_agents.training.status import Counts
 from ohhell_agents.training.stopwatch import Stopwatch
-from ohhell_agents.training.team import Team
-from ohhell_env import OhHellError
+from ohhell_env import OhHellError, Rules
+from ohhell_env.actions import TRUMPS, actions_of
+from ohhell_env.engine.state import MAX_KINDS, MAX_MOVES
 
-_ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "dmc": DMC, "nfsp": NFSP}
-_OPTIMISER = "optimiser."
-
-# Fitting the tells: cards of prior belief in no effect, the step size, and the pull back to 1.
-_TELL_PRIOR, _TELL_RATE, _TELL_DECAY = 30, 0.3, 0.002
-_TELL_LIMITS = (0.01, 10)
+_OPTIMIZER = "optimizer."
+_MOST_ACTIONS = MAX_KINDS + MAX_MOVES + len(TRUMPS)
 
 
 class Trainer:
-    def __init__(self, settings: Settings, team: Team, from_init: bool) -> None:
-        self.settings, self.team, self.counts = settings, team, Counts()
-        self.dtype, self.stopwatch = fastest_dtype(team.device), Stopwatch()
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(settings.seed)
-            self.network = _initial_network(settings, from_init)
-            self.algorithm = _ALGORITHMS[settings.algo](self.network, settings, team)
-        self.host = Host(settings, self.network)
-        self._modules = nn.ModuleDict({**self.algorithm.modules, "pool": self.host.pool})
+    def __init__(self, settings: Settings, world: World, from_init: bool) -> None:
+        self.settings, self.world = settings, world
+        self.counts, self.stopwatch = Counts(), Stopwatch()
+        self.rules = settings.fixed_rules or Rules()  # a mix is measured under river
+        self._actions = len(actions_of(self.rules)) if settings.fixed_rules else _MOST_ACTIONS
+        self._label, kind = f"the algorithm {settings.algo_name}", _algorithm_class(settings)
+        with _seeded(settings.seed, world.device):
+            self.model = build_model(settings.model, self.rules, settings.shape, kind.needs_values)
+            if settings.init is not None and from_init:
+                load_weights(self.model, find_policy(settings.init))
+            with users_code(self._label):
+                self.algorithm = kind(self.model, settings).to(world.device).eval()
+        self.algorithm.optimizer = Optimizer(self.algorithm, settings, world)
+        self._opponents = Opponents(settings, self.model)
+        self._state = nn.ModuleDict({"algorithm": self.algorithm, "pool": self._opponents.pool})
 
     @property
     def progress(self) -> float:
@@ -45,42 +51,60 @@ class Trainer:
             return min(self.counts.steps / self.settings.steps, 1.0)
         return min(self.counts.seconds / (60 * (self.settings.minutes or 0)), 1.0)
 
-    def learn_batch(self) -> tuple[int, dict[str, float]]:
-        """Plays and learns from one batch. Returns this rank's decisions, and figures to log."""
-        random = np.random.default_rng([self.settings.seed, self.team.rank, self.counts.batches])
-        self.algorithm.random, self.algorithm.progress = random, self.progress
+    def learn_batch(self, threads: int, each: Map) -> tuple[int, dict[str, float]]:
+        """Plays and learns from one rollout. Returns this rank's decisions, and figures to log."""
+        random = np.random.default_rng([self.settings.seed, self.world.rank, self.counts.batches])
+        algorithm, model = self.algorithm, self.model
+        algorithm.progress = self.progress
         self.stopwatch.lap("other")
-        seatings, choose = self.host.seatings(random), self.algorithm.choose
-        experience = play_rounds(seatings, self.network, choose, self.dtype, random, self.stopwatch)
-        figures = self.algorithm.learn(experience)
-        self._fit_tells(self.team.sum(torch.from_numpy(experience.tell_tally)))
+        with _seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
+            groups = self._opponents.seat(random, threads)
+            rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch, each)
+            figures = algorithm.train().learn(rollout) or {}
+            algorithm.eval()
+            logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}
+        model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")
+        return len(rollout), logged
+
+    def advance(self, steps: int, seconds: float) -> None:
+        """Counts a batch that all ranks have finished."""
+        snapshot = int(self.progress * SNAPSHOTS)
         self.counts.batches += 1
-        return len(experience), figures
+        self.counts.steps += steps
+        self.counts.seconds += seconds
+        if int(self.progress * SNAPSHOTS) > snapshot:
+            self._opponents.remember(snapshot)
 
     def tensors(self) -> dict[str, Tensor]:
-        moments = self.algorithm.optimiser.tensors()
-        return self._modules.state_dict() | {_OPTIMISER + k: v for k, v in moments.items()}
+        moments = self.algorithm.optimizer.tensors()
+        return self._state.state_dict() | {_OPTIMIZER + k: v for k, v in moments.items()}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        moments = {name: tensors[name] for name in tensors if name.startswith(_OPTIMISER)}
-        self._modules.load_state_dict({k: v for k, v in tensors.items() if k not in moments})
-        self.algorithm.optimiser.restore(
-            {k.removeprefix(_OPTIMISER): v for k, v in moments.items()}
+        moments = {name: tensors[name] for name in tensors if name.startswith(_OPTIMIZER)}
+        self._state.load_state_dict({k: v for k, v in tensors.items() if k not in moments})
+        self.algorithm.optimizer.restore(
+            {k.removeprefix(_OPTIMIZER): v for k, v in moments.items()}
         )
 
-    def _fit_tells(self, tally: Tensor) -> None:
-        """Iterative scaling: each factor moves toward explaining the cards really held."""
-        held, expected = tally.to(self.network.device) + _TELL_PRIOR
-        rate, factors = _TELL_RATE * (1 - self.progress), self.network.tell_factors
-        factors.mul_((held / expected) ** rate).pow_(1 - _TELL_DECAY * rate).clamp_(*_TELL_LIMITS)
+
+def _algorithm_class(settings: Settings) -> type[Algorithm]:
+    found: object = settings.algo
+    if isinstance(found, str):
+        found = getattr(training, found.upper()) if found in ALGORITHMS else import_callable(found)
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        raise OhHellError(
+            f"{settings.algo_name} must be a subclass of ohhell_agents.training.Algorithm"
+        )
+    return found
 
 
-def _initial_network(settings: Settings, from_init: bool) -> Network:
-    fresh = Network(settings.shape)  # made either way, so that the helpers' weights are the same
-    if settings.init is None or not from_init:
-        return fresh
-    network = load_network(find_policy(settings.init))
-    if network.shape != settings.shape:
-        raise OhHellError(f"init has the {network.shape}, so it cannot train as {settings.shape}")
-    return network
+@contextlib.contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seeds only the generators that we use, and leaves the caller's as they were."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield

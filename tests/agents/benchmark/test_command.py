@@ -8,7 +8,7 @@ from PIL import Image
 from ohhell_agents import play_match
 from ohhell_agents.benchmark import tasks
 from ohhell_agents.cli import main
-from ohhell_agents.training.settings import ALGORITHMS
+from ohhell_agents.training.config import ALGORITHMS
 from tests.agents.benchmark import trainers
 
 OWN = "tests.agents.benchmark.trainers:"

@@ -2,16 +2,19 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from ohhell_agents.training.settings import Settings
+import pytest
+
+from ohhell_agents.training import Settings, train
 from ohhell_env import Rules
 
 ROOT = Path(__file__).parents[3]
 SMALL = Rules(players=3, hand_sizes=(2, 3))
-TINY = {"width": 32, "card_width": 16, "batch": 1024, "minibatches": 2, "threads": 1}
+TINY = {"width": 32, "card_width": 16, "batch": 1024, "minibatches": 2, "threads": 1, "reports": 6}
 TINY_FLAGS = [word for k, v in TINY.items() for word in (f"--{k.replace('_', '-')}", str(v))]
 
 
@@ -25,6 +28,19 @@ def metrics(folder):
 
 def policy_bytes(folder):
     return (folder / "policy.safetensors").read_bytes()
+
+
+def interrupt(settings, number=signal.SIGINT):
+    """Trains for two more batches."""
+    statuses = []
+
+    def watch(status):
+        statuses.append(status)
+        if len(statuses) == 2:
+            signal.raise_signal(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, on_status=watch)
 
 
 def rules_file(folder):

@@ -1,10 +1,14 @@
+import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 from ohhell_agents.cli import main
 from ohhell_agents.cli import train as command
-from tests.agents.training.runs import TINY_FLAGS, policy_bytes, rules_file
+from ohhell_agents.training.run_folder import stored_settings
+from ohhell_env import memory
+from tests.agents.training.runs import SMALL, TINY_FLAGS, policy_bytes, rules_file
 
 
 @pytest.fixture
@@ -65,6 +69,14 @@ def test_resuming_takes_the_same_flags_or_none_and_names_conflicts(flags, capsys
         ("--init heuristic", "unknown policy 'heuristic'"),
         ("--init expert --width 7", "cannot train as"),
         ("--opponents nobody", "unknown agent 'nobody'"),
+        ("--model card", "did you mean 'cards'"),
+        ("--model mlp --init expert", "init is a cards-v"),
+        ("--model mlp --rules mixed", "mixed rules need a cards model"),
+        ("--model json:JSONDecoder --width 8", "your model sets its own size"),
+        ("--algo json:JSONDecoder", "must be a subclass"),
+        ("--options clap=1", "did you mean 'clip'"),
+        ("--options clip=wide", "clip must be like its default"),
+        ("--reward win", "choose from relative, points"),
         ("--resume", "no run to resume"),
     ],
 )
@@ -72,3 +84,29 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(flags, capsys, mistake, m
     assert main(["train", "--out", "run", *mistake.split()]) == 2
     assert message in capsys.readouterr().err
     assert not Path("run").exists()
+
+
+def test_a_batch_that_cannot_fit_is_refused_at_once(flags, capsys, monkeypatch):
+    monkeypatch.setattr(memory, "_room", lambda: [4e9])
+    assert main(["train", "--out", "run", "--batch", "4194304"]) == 2
+    assert re.search(r"4,194,304 needs about \d\d\.\d GB", capsys.readouterr().err)
+    assert not Path("run").exists()
+
+
+def test_the_closing_advice_can_be_followed(flags, capsys):
+    main([*flags, "--algo", "dmc", "--out", "my run"])
+    advice = dict(re.findall(r"(To .* it.*): \S+ (.*)", capsys.readouterr().out))
+    assert "--opponents 'my run' --rules" in advice["To play against it"]
+    further = shlex.split(advice["To train it further"].replace("--minutes 10", "--steps 1000"))
+    assert main([*further, "--out", "further"]) == 0
+    settings = stored_settings(Path("further"))
+    assert (settings.algo, settings.rules, settings.init) == ("dmc", SMALL, "my run")
+
+
+def test_plot_draws_several_runs_and_names_a_folder_that_is_no_run(flags, capsys):
+    for name, algo in (("一", "ppo"), ("$b$", "nfsp")):
+        main([*flags, "--algo", algo, "--out", name])
+    assert main(["plot", "一", "--out", "one.png"]) == main(["plot", "一", "$b$"]) == 0
+    assert Path("one.png").read_bytes() != Path("curves.png").read_bytes()
+    assert main(["plot", "一", "nowhere"]) == 2
+    assert "nowhere" in capsys.readouterr().err

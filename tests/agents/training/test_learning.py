@@ -1,73 +1,69 @@
 import json
 
-import numpy as np
 import pytest
 import torch
 
+from examples.awr import AWR
+from examples.transformer import Transformer
 from ohhell_agents import load, play_match
-from ohhell_agents.arena import Entrant
 from ohhell_agents.cli import main
-from ohhell_agents.policy.files import find_policy, read_header
-from ohhell_agents.policy.network import Network
-from ohhell_agents.policy.payoffs import payoffs_of
-from ohhell_agents.policy.shape import Shape
-from ohhell_agents.training.ppo import lambda_returns
-from ohhell_agents.training.rollout import LAST, Experience, Seating, play_rounds
-from ohhell_agents.training.run import train
-from ohhell_agents.training.stopwatch import Stopwatch
-from ohhell_env import Rules
+from ohhell_agents.evaluation.duplicate import games_within
+from ohhell_agents.models.files import read_header
+from ohhell_agents.models.names import find_policy
+from ohhell_agents.training import Settings, train
+from ohhell_agents.training import metrics as reports
 from tests.agents.training.runs import SMALL, metrics, rules_file, tiny
 
 
-def first_moves(*seatings):
-    def choose(turn):
-        slots = torch.zeros(len(turn.players), dtype=torch.int64)
-        return slots, torch.tensor(np.stack([turn.players, turn.luck]))
-
-    network, random = Network(Shape(8, 1, 8)), np.random.default_rng(0)
-    return play_rounds(seatings, network, choose, torch.float32, random, Stopwatch())
-
-
-def test_each_seats_decisions_are_chained_and_share_its_reward():
-    experience = first_moves(Seating(Rules(hook=False), 20), Seating(SMALL, 10))
-    goes_on = experience.successors != LAST
-    later = experience.successors[goes_on]
-    assert (later > np.flatnonzero(goes_on)).all()
-    assert torch.equal(experience.notes[:, later], experience.notes[:, goes_on])
-    assert torch.equal(experience.outcomes[later], experience.outcomes[goes_on])
-    assert experience.outcomes[~goes_on].sum() == pytest.approx(0, abs=1e-4)
-    assert experience.decisions.options.lengths.min() == 2  # forced moves are left out
-
-
-def test_against_opponents_only_the_learners_seat_is_kept():
-    rules = Rules(players=2, hand_sizes=(1,), hook=False)
-    experience = first_moves(Seating(rules, 50, Entrant("random", load("random", rules))))
-    assert len(experience) == 50
-    # It bids 0 for 10 points or none, against a bid worth 0, 10 or 11.
-    points = experience.outcomes * payoffs_of(rules).unit[1]
-    assert set(points.round().tolist()) == {10, -1, 0, -10}
-
-
-def test_lambda_returns_follow_a_seats_own_decisions():
-    outcomes, successors = torch.tensor([8.0, -2, 8, 8]), np.array([2, LAST, 3, LAST])
-    experience = Experience(None, None, None, None, outcomes, successors, None)
-    returns = lambda_returns(experience, torch.tensor([9.0, 9, 2, 4]), 0.5)
-    assert returns.tolist() == [4, -2, 6, 8]
-
-
 # Under these rules, always bidding 0 gains 2.1 points on random players, and heuristic gains 6.5.
-@pytest.mark.parametrize(("algo", "margin"), [("ppo", 5), ("dmc", 4), ("nfsp", 2.5)])
-def test_each_algorithm_learns(tmp_path, algo, margin):
-    settings = tiny(tmp_path, algo=algo, steps=100_000, batch=2048, learning_rate=0.02)
-    match = play_match(train(settings), "random", SMALL, games=500)
-    assert match.margin > margin
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"algo": algo} for algo in ("ppo", "dmc", "nfsp", "mmd", AWR)),
+        {"reward": "points"},
+        {"model": "mlp", "width": 64},
+        {"model": Transformer, "width": None, "card_width": None},
+    ],
+    ids=str,
+)
+def test_each_algorithm_and_model_learns(tmp_path, changes):
+    settings = tiny(tmp_path, steps=100_000, minibatches=4, learning_rate=0.02, **changes)
+    agent = load(train(settings), SMALL, model=Transformer)
+    match = play_match(agent, "random", SMALL, games=1000)
+    assert match.margin - match.margin_ci95 > 4
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
-    assert len(metrics(tmp_path)) == 20
+    assert len(metrics(tmp_path)) == 6
 
 
-def test_a_small_budget_is_not_overshot_by_a_whole_batch(tmp_path):
-    train(tiny(tmp_path, steps=5000, batch=32_768))
-    assert 5000 <= metrics(tmp_path)[-1]["steps"] < 6200
+def test_defaults_follow_the_budget_and_flags_always_win():
+    short, long = (Settings(steps=steps).checked() for steps in (5000, 10**8))
+    assert short.batch <= 1024 < long.batch
+    assert short.width < long.width
+    assert (short.reports, long.reports) == (1, 20)
+    chosen = Settings(steps=5000, batch=32_768, width=7).checked()
+    assert (chosen.batch, chosen.width) == (32_768, 7)
+
+
+def test_a_reports_margin_is_that_of_a_duplicate_match(tmp_path):
+    report = metrics(train(tiny(tmp_path, reports=1)))[-1]
+    games = games_within(int(report["steps"] * reports._MOVES_A_STEP), SMALL)
+    match = play_match(tmp_path, "heuristic", SMALL, games, reports._DEALS)
+    for name in ("margin", "margin_ci95", "bid_accuracy"):
+        assert report[name] == pytest.approx(getattr(match, name))
+    assert {"clip_fraction", "explained_variance", "kl", "time_reports"} < set(report)
+
+
+def test_keep_leaves_evenly_spaced_policies(tmp_path):
+    kept = sorted((train(tiny(tmp_path, steps=9000, keep=3)) / "checkpoints").iterdir())
+    assert [read_header(path).steps // 3000 for path in kept] == [1, 2, 3]
+    assert kept[-1].read_bytes() == (tmp_path / "policy.safetensors").read_bytes()
+
+
+def test_training_leaves_the_callers_generator_and_threads_alone(tmp_path):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    train(tiny(tmp_path, threads=threads + 1, batch=8192))
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
 
 
 def test_a_mixed_run_gives_a_policy_for_any_rules(tmp_path, recwarn):

@@ -1,20 +1,26 @@
 import errno
 import os
+import shutil
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
 
-from ohhell_agents import load
-from ohhell_agents.training import critic, loop
-from ohhell_agents.training.folder import claim, stored_settings
+from ohhell_agents import load, loading
+from ohhell_agents.cli import progress
+from ohhell_agents.models.cards_v1.critic import Critic
+from ohhell_agents.models.names import find_policy
+from ohhell_agents.training import loop
 from ohhell_agents.training.run import train
+from ohhell_agents.training.run_folder import claim, stored_settings
 from ohhell_env import OhHellError
 from tests.agents.training.runs import (
     SMALL,
     TINY_FLAGS,
+    interrupt,
     metrics,
     policy_bytes,
     rules_file,
@@ -23,26 +29,13 @@ from tests.agents.training.runs import (
 )
 
 
-def interrupt(settings, number=signal.SIGINT):
-    """Trains for two more batches."""
-    statuses = []
-
-    def watch(status):
-        statuses.append(status)
-        if len(statuses) == 2:
-            signal.raise_signal(number)
-
-    with pytest.raises(KeyboardInterrupt):
-        train(settings, on_status=watch)
-
-
 def learning_curve(folder):
     return [(line["steps"], line["margin"], line["value_loss"]) for line in metrics(folder)]
 
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"algo": "dmc"}, {"opponents": ("past", "random", "heuristic")}, {"rules": "mixed"}],
+    [{}, {"algo": "dmc"}, {"opponents": ("past", "random", "generalist@2")}, {"rules": "mixed"}],
     ids=["ppo", "dmc", "opponents", "mixed"],
 )
 def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
@@ -88,7 +81,7 @@ def test_saves_come_by_the_clock_between_reports(tmp_path, monkeypatch):
     saved = []
 
     def watch(status):
-        saved.append(policy_bytes(tmp_path))
+        saved.extend([policy_bytes(tmp_path)] if status.counts.steps else [])
         if len(saved) == 3:
             raise ZeroDivisionError
 
@@ -111,7 +104,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
 
 def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(tmp_path, monkeypatch):
     def spoil(_):
-        monkeypatch.setattr(critic.Critic, "forward", lambda _, t, h: h[:, 0].float() * torch.inf)
+        monkeypatch.setattr(Critic, "forward", lambda _, t, h: h[:, 0].float() * torch.inf)
 
     with pytest.raises(OhHellError, match=r"loss is no longer finite.*is kept"):
         train(tiny(tmp_path), on_report=spoil)
@@ -129,7 +122,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
     [
         ("checkpoint.safetensors", b"junk", "cut short"),
         ("checkpoint.safetensors", None, "has lost its checkpoint"),
-        ("run.json", b'{"run_version": 2}', "newer ohhell"),
+        ("run.json", b'{"run_version": 3}', "newer ohhell"),
         ("run.json", b"[]", "cannot be used"),
     ],
 )
@@ -142,3 +135,56 @@ def test_a_damaged_folder_is_refused_and_keeps_its_policy(tmp_path, name, conten
     with pytest.raises(OhHellError, match=message):
         train(tiny(tmp_path, resume=True))
     assert policy_bytes(tmp_path) == before
+
+
+def zero_second_half(path):
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+
+
+def test_a_zeroed_checkpoint_leaves_the_policy_alone_and_says_how_to_go_on(tmp_path):
+    interrupt(tiny(tmp_path / "run"))
+    before = policy_bytes(tmp_path / "run")
+    zero_second_half(tmp_path / "run/checkpoint.safetensors")
+    with pytest.raises(OhHellError, match=r"do not match its checksum.*--init"):
+        train(tiny(tmp_path / "run", resume=True))
+    assert policy_bytes(tmp_path / "run") == before
+    train(tiny(tmp_path / "again", init=tmp_path / "run", steps=1000))
+
+
+def test_a_run_outlives_the_files_that_it_started_from(tmp_path):
+    rival = shutil.copy(find_policy("generalist"), tmp_path / "rival.safetensors")
+    start = train(tiny(tmp_path / "start", steps=1000))
+    changes = {"opponents": (f"{rival}@2",), "init": start}
+    whole = train(tiny(tmp_path / "whole", **changes))
+    interrupt(tiny(tmp_path / "broken", **changes))
+    rival.unlink()
+    shutil.rmtree(start)
+    assert policy_bytes(train(stored_settings(tmp_path / "broken"))) == policy_bytes(whole)
+
+
+def test_an_opponent_that_left_no_copy_takes_a_stand_in(tmp_path):
+    rival = shutil.copy(find_policy("generalist"), tmp_path / "rival.safetensors")
+    interrupt(tiny(tmp_path / "run", opponents=(rival,)))
+    rival.unlink()
+    shutil.rmtree(tmp_path / "run/opponents")
+    with pytest.raises(OhHellError, match=r"without its opponent.*rival.*stand-in"):
+        train(stored_settings(tmp_path / "run"))
+    train(tiny(tmp_path / "run", opponents=("heuristic",), resume=True))
+    assert metrics(tmp_path / "run")[-1]["steps"] >= 6000
+
+
+def test_a_name_keeps_the_version_that_it_had_when_the_run_began(tmp_path, monkeypatch):
+    interrupt(tiny(tmp_path, opponents=("heuristic",)))
+    monkeypatch.setitem(loading.LATEST, "heuristic", "random")
+    with claim(tiny(tmp_path, opponents=("heuristic",), resume=True)) as settings:
+        assert settings.opponents == ("heuristic-v1",)
+
+
+def test_the_hint_for_resuming_has_the_device_and_the_launcher(tmp_path, monkeypatch):
+    settings = tiny(tmp_path, device="cuda:1", threads=None)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert progress.resume_command(settings, Path("my run")) == (
+        "torchrun --standalone --nproc_per_node=2 -m ohhell_agents.cli "
+        "train --resume --out 'my run' --device cuda:1"
+    )

@@ -8,22 +8,21 @@ from pathlib import Path
 
 import safetensors.torch
 
-from ohhell_agents.training import reports, trainer
+from ohhell_agents.training import trainer
 from ohhell_agents.training.run import train
 from tests.agents.training.runs import tiny
 
 root, rank = Path(sys.argv[1]), int(os.environ["RANK"])
-reports.MATCH_DECISIONS = 1000
 learn_batch = trainer.Trainer.learn_batch
 
 
-def watched_batch(self):
-    result = learn_batch(self)
+def watched_batch(self, *arguments):
+    result = learn_batch(self, *arguments)
     name = self.settings.out.name
-    safetensors.torch.save_file(self.network.state_dict(), root / f"{name}-{rank}.safetensors")
+    safetensors.torch.save_file(self.model.state_dict(), root / f"{name}-{rank}.safetensors")
     with (root / f"{name}-{rank}.log").open("a") as log:
         print(result[0], file=log)
-    if name == "broken" and rank == 1 and self.counts.batches == 5:
+    if name == "broken" and rank == 1 and self.counts.batches == 4:
         signal.raise_signal(signal.SIGTERM)  # at one rank only: the other must stop with it
     return result
 

@@ -1,0 +1,69 @@
+"""What training needs from a model."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ohhell_agents.models.agent import Policy
+from ohhell_agents.models.inputs import Inputs
+from ohhell_env import Rules
+from ohhell_env.engine.state import Floats, Games, Integers
+
+ILLEGAL_LOGIT = -1e9  # finite, so that no sum or product can become NaN
+
+
+class Output(NamedTuple):
+    logits: Tensor  # (decisions, actions), with the mask applied
+    values: Tensor  # (decisions,), or empty for an algorithm that does not need them
+
+
+class Model(nn.Module, abc.ABC):
+    """A policy's `network`, which is what a policy file stores, and a `critic` to train it by."""
+
+    def __init__(self, network: nn.Module, critic: nn.Module | None) -> None:
+        super().__init__()
+        self.network, self.critic = network, critic
+        self.side_losses: list[Tensor] = []  # the model's own, added to the next gradient step
+
+    @abc.abstractmethod
+    def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
+        """The inputs for some decisions. It may be called from several threads at once.
+
+        `games` are the true positions. They may reach the values and the side losses, but never
+        the logits.
+        """
+
+    @abc.abstractmethod
+    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        """The logits before masking, and the values if there are any."""
+
+    @abc.abstractmethod
+    def policy(self, rules: Rules) -> Policy:
+        """The network as it stands, for an agent to play by."""
+
+    def forward(self, inputs: Inputs) -> Output:
+        logits, values = self.predict(inputs)
+        masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
+        return Output(masked, logits.new_empty(0) if values is None else values)
+
+    def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
+        """After each rollout, fits whatever the model does not learn by gradients."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def as_arrays(tensors: dict[str, Tensor]) -> dict[str, NDArray[Any]]:
+    """Tensors as files store them: floats as float32, and counters and flags as they are."""
+    return {
+        name: (each.float() if each.is_floating_point() else each).contiguous().numpy(force=True)
+        for name, each in tensors.items()
+    }

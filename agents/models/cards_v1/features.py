@@ -1,0 +1,80 @@
+"""Turns views into the network's inputs: a row for each decision, card and legal move."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ohhell_agents.models.cards_v1.beliefs import BELIEF, form_belief
+from ohhell_agents.models.cards_v1.bid_features import describe_bid, describe_call
+from ohhell_agents.models.cards_v1.card_features import describe_card
+from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, blank_rows
+from ohhell_agents.models.cards_v1.table_features import describe_table
+from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_env import Rules
+from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import Floats, Games, Integers
+
+
+class Decisions(NamedTuple):
+    """Cards and moves are packed without padding, decision by decision."""
+
+    tables: Floats  # (decisions, table width)
+    cards: Floats  # (held cards, move width), of which the first CARD_WIDTH columns count
+    moves: Floats  # (legal moves, move width), in the order of each view's `legal`
+    lengths: Integers  # (2, decisions): how many cards each has, and how many moves
+    actions: Integers  # (legal moves,)
+
+
+def describe(rules: Rules, views: Games, factors: Floats) -> Decisions:
+    """The features of views that are on turn."""
+    count = len(views)
+    held, legal = sum(views["held"][:, 0].tolist()), sum(views["legal_count"].tolist())
+    tables, cards, moves = blank_rows(count, TABLE), blank_rows(held, MOVE), blank_rows(legal, MOVE)
+    lengths, actions = np.empty((2, count), np.int64), np.empty(legal, np.int64)
+    records = (tables.view(TABLE), cards.view(MOVE), moves.view(MOVE))
+    payoffs, scratch = payoffs_of(rules).table, np.empty(1, BELIEF)
+    _describe_all(spec_of(rules), views, payoffs, factors, scratch, *records, lengths, actions)
+    return Decisions(tables, cards, moves, lengths, actions)
+
+
+@kernel
+def _describe_all(
+    specs: Specs,
+    views: Games,
+    payoffs: Floats,
+    factors: Floats,
+    scratch: Any,
+    tables: Any,
+    cards: Any,
+    moves: Any,
+    lengths: Integers,
+    actions: Integers,
+) -> None:
+    spec, belief = specs[0], scratch[0]
+    first_card = move = 0
+    for index in range(len(views)):
+        view, table = views[index], tables[index, 0]
+        lengths[0, index], lengths[1, index] = view.held[0], view.legal_count
+        form_belief(spec, view, factors, belief)
+        describe_table(spec, view, belief, payoffs[view.size], table)
+        estimate = 0.0
+        for slot in range(view.held[0]):
+            row = cards[first_card + slot, 0]
+            describe_card(spec, view, belief, view.hands[0, slot], row)
+            estimate += 0.8 * row.wins_if_led[0] + 0.2 * row.wins_if_led[1] + 0.2 * row.trump
+        table.estimate = estimate / 3
+        for option in range(view.legal_count):
+            actions[move] = action = view.legal[option]
+            if action >= spec.first_call:
+                describe_call(spec, view, spec.calls[action - spec.first_call], moves[move, 0])
+            elif action >= spec.first_bid:
+                bid = action - spec.first_bid
+                describe_bid(spec, view, payoffs[view.size], estimate, bid, moves[move, 0])
+            else:
+                slot = 0
+                while view.hands[0, slot] != action:
+                    slot += 1
+                moves[move, 0] = cards[first_card + slot, 0]
+            move += 1
+        first_card += view.held[0]

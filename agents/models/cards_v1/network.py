@@ -1,0 +1,83 @@
+"""A network that scores each legal move with shared weights.
+
+Held cards are embedded one by one and summed. A trunk reads that sum beside the table's features.
+Each move is then scored from its own features in the trunk's context. No layer depends on the
+deck, the hand size or the number of players.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from ohhell_agents.models.base import Model, as_arrays
+from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES
+from ohhell_agents.models.cards_v1.critic import Critic
+from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
+from ohhell_agents.models.cards_v1.features import describe
+from ohhell_agents.models.cards_v1.forward import Forward
+from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
+from ohhell_agents.models.cards_v1.tells import fit_tells, tally_sample
+from ohhell_agents.models.inputs import Inputs, Rows
+from ohhell_agents.models.shape import Shape
+from ohhell_agents.views import views_of
+from ohhell_env import Rules
+from ohhell_env.engine.state import Floats, Games, Integers
+
+
+class Network(nn.Module):
+    tell_factors: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width, small = shape.width, shape.card_width
+        self.card = nn.Linear(CARD_WIDTH, small)
+        self.entry = nn.Linear(width_of(TABLE) + small, width)
+        self.trunk = nn.ModuleList(nn.Linear(width, width) for _ in range(shape.depth - 1))
+        self.context = nn.Linear(width, small)
+        self.move = nn.Linear(width_of(MOVE), small)
+        self.mix = nn.Linear(small, small)
+        self.score = nn.Linear(small, 1)
+        self.register_buffer("tell_factors", torch.ones(TELL_CLASSES))
+
+    def forward(self, tables: Tensor, cards: Rows, moves: Rows) -> tuple[Tensor, Tensor]:
+        """Each move's score, and the trunk's output for a critic."""
+        hand = cards.sum(self.card(cards["features"]).relu_())
+        hidden = self.entry(torch.cat([tables, hand], 1)).relu_()
+        for index, layer in enumerate(self.trunk):
+            hidden = layer(hidden).relu_() if index == 0 else hidden + layer(hidden).relu_()
+        embedded = self.move(moves["features"]).add_(moves.spread(self.context(hidden))).relu_()
+        return self.score(self.mix(embedded).relu_())[:, 0], hidden
+
+
+class Cards(Model):
+    network: Network
+
+    def __init__(self, shape: Shape, needs_values: bool) -> None:
+        super().__init__(Network(shape), Critic(shape.width) if needs_values else None)
+        self.shape = shape
+
+    def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
+        views, factors = views_of(rules, observations), self.network.tell_factors.numpy(force=True)
+        tables, cards, moves, lengths, actions = map(self.tensor, describe(rules, views, factors))
+        dense = {"tables": tables}
+        if self.critic is not None:
+            dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
+        ragged = {
+            "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),
+            "moves": Rows(lengths[1], features=moves, action=actions),
+        }
+        tally = tally_sample(rules, views, games, factors)
+        return Inputs(self.tensor(masks != 0), dense, ragged, tally)
+
+    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        moves = inputs.ragged["moves"]
+        scores, hidden = self.network(inputs.dense["tables"], inputs.ragged["cards"], moves)
+        values = None if self.critic is None else self.critic(hidden, inputs.dense["open_hands"])
+        return moves.by_action(scores, inputs.masks.shape[1]), values
+
+    def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
+        fit_tells(self.network.tell_factors, all_reduce(torch.as_tensor(inputs.tally)), progress)
+
+    def policy(self, rules: Rules) -> Forward:
+        return Forward(rules, self.shape, as_arrays(self.network.state_dict()))

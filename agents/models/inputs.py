@@ -1,0 +1,117 @@
+"""A batch of decisions as a model has encoded them. Only that model looks inside."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Rows:
+    """Tensors with a run of rows for each decision, such as a row for each card in the hand.
+
+    Hands hold 1 to 26 cards, so padding them would waste most of the arithmetic.
+    """
+
+    def __init__(self, lengths: Tensor, **columns: Tensor) -> None:
+        self.lengths, self.columns = lengths, columns
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.columns[name]
+
+    @functools.cached_property
+    def starts(self) -> Tensor:
+        return self.lengths.cumsum(0) - self.lengths
+
+    @functools.cached_property
+    def owners(self) -> Tensor:
+        """The decision that each row belongs to."""
+        return torch.repeat_interleave(self.lengths)
+
+    @functools.cached_property
+    def indices(self) -> Tensor:
+        return torch.arange(len(self.owners), device=self.lengths.device)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        columns = {name: torch.cat([part[name] for part in parts]) for name in parts[0].columns}
+        return cls(torch.cat([part.lengths for part in parts]), **columns)
+
+    def take(self, decisions: Tensor) -> Self:
+        taken = type(self)(self.lengths.index_select(0, decisions))
+        shifts = self.starts.index_select(0, decisions) - taken.starts
+        rows = shifts.index_select(0, taken.owners) + taken.indices
+        taken.columns = {name: each.index_select(0, rows) for name, each in self.columns.items()}
+        return taken
+
+    def sum(self, values: Tensor) -> Tensor:
+        """(rows, width) -> (decisions, width)"""
+        total: Tensor = _Sum.apply(values, self)  # type: ignore[no-untyped-call]
+        return total
+
+    def spread(self, values: Tensor) -> Tensor:
+        """(decisions, width) -> (rows, width)"""
+        spread: Tensor = _Spread.apply(values, self)  # type: ignore[no-untyped-call]
+        return spread
+
+    def by_action(self, scores: Tensor, actions: int) -> Tensor:
+        """(rows,) -> (decisions, actions), by the column `action`. A negative one is dropped."""
+        size = len(self.lengths) * actions
+        places = torch.where(self["action"] < 0, size, self.owners * actions + self["action"])
+        return scores.new_zeros(size + 1).scatter(0, places, scores)[:size].view(-1, actions)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    masks: Tensor  # (decisions, actions), true for the legal ones
+    dense: dict[str, Tensor]  # each with one row for each decision
+    ragged: dict[str, Rows]
+    tally: Tensor | float = 0.0  # sums over the whole batch, for `Model.fit`
+
+    def __len__(self) -> int:
+        return len(self.masks)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            torch.cat([part.masks for part in parts]),
+            {name: torch.cat([part.dense[name] for part in parts]) for name in parts[0].dense},
+            {name: Rows.join([part.ragged[name] for part in parts]) for name in parts[0].ragged},
+            sum(part.tally for part in parts),
+        )
+
+    def take(self, decisions: Tensor) -> Self:
+        return type(self)(
+            self.masks.index_select(0, decisions),
+            {name: values.index_select(0, decisions) for name, values in self.dense.items()},
+            {name: rows.take(decisions) for name, rows in self.ragged.items()},
+        )
+
+
+# Summing and spreading are each other's gradient. Saying so avoids PyTorch's general scatter,
+# which is slow on a CPU and not repeatable on a GPU.
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
+        ctx.rows = rows
+        return functional.embedding_bag(rows.indices, values.detach(), rows.starts, mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return ctx.rows.spread(gradients[0].contiguous()), None
+
+
+class _Spread(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
+        ctx.rows = rows
+        return values.index_select(0, rows.owners)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return ctx.rows.sum(gradients[0].contiguous()), None

@@ -1,0 +1,86 @@
+"""Any torch module from observations to logits, as a model: `mlp`, or a user's own."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ohhell_agents.imports import users_code
+from ohhell_agents.models.agent import Policy
+from ohhell_agents.models.base import Model
+from ohhell_agents.models.cards_v1.critic import Critic
+from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
+from ohhell_agents.models.inputs import Inputs
+from ohhell_env import OhHellError, Rules, VectorEnv
+from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.errors import quoted
+
+
+class RawModel(Model):
+    """The module returns logits, or logits and values. Without values, it gets our critic."""
+
+    def __init__(
+        self, name: str, make: Callable[[Rules], object], rules: Rules, needs_values: bool
+    ) -> None:
+        with users_code(f"{name}(rules)"):
+            network = make(rules)
+        if not isinstance(network, nn.Module) or next(network.parameters(), None) is None:
+            raise OhHellError(f"the model {name} must be a torch.nn.Module with parameters")
+        super().__init__(network, None)
+        self.name = name
+        # A trial finds mistakes at once, sizes any lazy layer, and shows whether there are values.
+        step = VectorEnv(3, rules, seed=0).reset()
+        self.eval()
+        with torch.no_grad():
+            _, values = self._run(self.tensor(step.observation), self.tensor(step.action_mask != 0))
+        if needs_values and values is None:
+            self.critic = Critic(step.observation.shape[1])
+
+    def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
+        dense = {"observations": self.tensor(observations)}
+        if self.critic is not None:
+            dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
+        return Inputs(self.tensor(masks != 0), dense, {})
+
+    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        logits, values = self._run(inputs.dense["observations"], inputs.masks)
+        if self.critic is not None:
+            values = self.critic(inputs.dense["observations"], inputs.dense["open_hands"])
+        return logits, values
+
+    def policy(self, rules: Rules) -> Policy:
+        return self._logits
+
+    @torch.no_grad()
+    def _logits(self, observations: Floats, masks: Integers) -> Floats:
+        logits, _ = self._run(self.tensor(observations), self.tensor(masks != 0))
+        return np.where(masks != 0, logits.numpy(force=True), np.float32(-np.inf))
+
+    def _run(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor | None]:
+        with users_code(f"the model {self.name}"):
+            result = self.network(observations.clone())  # it may write to what it is given
+        logits, values = (
+            result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        )
+        if isinstance(values, Tensor) and values.shape[1:] == (1,):
+            values = values[:, 0]
+        return (
+            self._checked("logits", logits, masks),
+            None if values is None else self._checked("values", values, masks.any(1)),
+        )
+
+    def _checked(self, kind: str, output: object, matters: Tensor) -> Tensor:
+        if not isinstance(output, Tensor) or not output.is_floating_point():
+            found = output.dtype if isinstance(output, Tensor) else quoted(type(output).__name__)
+            raise OhHellError(
+                f"the model {self.name} must return its {kind} as a tensor of floats, not {found}"
+            )
+        if output.shape != matters.shape:
+            raise OhHellError(
+                f"the model {self.name} returned {kind} of shape {tuple(output.shape)} for "
+                f"{len(matters)} observations, where {tuple(matters.shape)} was needed"
+            )
+        if (matters & ~output.isfinite()).any():
+            raise OhHellError(f"the model {self.name} returned {kind} that are not finite")
+        return output.float()

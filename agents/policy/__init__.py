@@ -1,1 +1,0 @@
-"""Trained players: their features, network and files."""

@@ -1,0 +1,64 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with generalised advantage estimation."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from ohhell_agents.training.algorithms.base import Algorithm, Named, at_actions
+from ohhell_agents.training.rollout import Batch, Rollout
+
+CRITIC_WARM_UP = 0.04  # of a run from `init`, whose new critic would otherwise spoil the policy
+
+
+class PPO(Algorithm):
+    defaults: ClassVar[dict[str, Any]] = {
+        "clip": 0.2,
+        "value_coef": 1.0,
+        "normalize_advantages": True,
+        "final_entropy_share": 0.1,  # of `settings.entropy`, which falls in a straight line
+    }
+
+    def learn(self, rollout: Rollout) -> Named:
+        values = rollout.extras["values"]
+        advantages = rollout.advantages(values, self.settings.gae_lambda)
+        returns = values + advantages
+        explained_variance = 1 - advantages.var(correction=0) / (returns.var(correction=0) + 1e-8)
+        if self.options["normalize_advantages"]:
+            advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-6)
+        rollout.extras.update(advantages=advantages, returns=returns)
+        return super().learn(rollout) | {"explained_variance": explained_variance}
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Named]:
+        logits, values = self.model(batch.inputs)
+        log_probs, clip = logits.log_softmax(1), self.options["clip"]
+        log_ratio = at_actions(log_probs, batch.actions) - batch.extras["log_probs"]
+        ratio, advantages = log_ratio.clamp(max=10).exp(), batch.extras["advantages"]
+        surrogate = torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+        entropy = -(logits.softmax(1) * log_probs).sum(1).mean()
+        value_loss = (values - batch.extras["returns"]).square().mean()
+        loss = (
+            -surrogate.mean()
+            + self.options["value_coef"] * value_loss
+            - self.entropy_coef * entropy
+            + self.penalty(log_probs, batch)
+        )
+        return loss, {
+            "entropy": entropy,
+            "value_loss": value_loss,
+            "kl": (ratio - 1 - log_ratio).mean(),
+            "clip_fraction": ((ratio - 1).abs() > clip).float().mean(),
+        }
+
+    def penalty(self, log_probs: Tensor, batch: Batch) -> Tensor | float:
+        """A further term of the loss, for subclasses. `log_probs` is (decisions, actions)."""
+        return 0.0
+
+    @property
+    def entropy_coef(self) -> float:
+        fall = (1 - self.options["final_entropy_share"]) * self.progress
+        return float(self.settings.entropy * (1 - fall))
+
+    def update(self, loss: Tensor, only: nn.Module | None = None) -> None:
+        warming_up = self.settings.init is not None and self.progress < CRITIC_WARM_UP
+        super().update(loss, self.model.critic if warming_up else only)

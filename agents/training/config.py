@@ -1,0 +1,255 @@
+"""Everything that can be chosen about a training run. This module does not import torch."""
+
+import dataclasses
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from ohhell_agents.agent import Agent
+from ohhell_agents.imports import import_path
+from ohhell_agents.loading import AgentLike
+from ohhell_agents.models.files import read_header
+from ohhell_agents.models.names import find_policy
+from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
+from ohhell_agents.models.shape import Shape
+from ohhell_agents.training.defaults import defaults_for
+from ohhell_agents.training.flags import AS_NAMES, AS_OPTIONS, AS_TEXT, AutoFloat, AutoInt
+from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_env.errors import as_amount, in_range, one_of, quoted, unknown
+
+ALGORITHMS = ("ppo", "dmc", "nfsp", "mmd")
+MIXED = "mixed"  # as `rules`: a fresh draw of rule sets for every batch
+PAST = "past"  # among `opponents`: the run's own earlier policies
+DEFAULT_MINUTES = 3.0
+
+# These say where and on what a run goes, not what it learns, so resuming may change them.
+LOCAL = ("out", "resume", "device", "threads")
+
+_SIZES = tuple(field.name for field in dataclasses.fields(Shape))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Learn a policy by self-play. A setting that is left as None follows the budget."""
+
+    rules: Annotated[RulesLike, AS_TEXT] = "river"
+    """A preset, a TOML or JSON rules file, or `mixed` for one policy that plays any rules."""
+    algo: Annotated[str | type, AS_TEXT] = "ppo"
+    """ppo, dmc, nfsp, mmd, or your own Algorithm as package.module:Class."""
+    model: Annotated[ModelLike | Any, AS_TEXT] = None
+    """cards, mlp, or your own torch module as package.module:Class. By default that of `init`."""
+    minutes: float | None = None
+    """How long to train. With no budget given, three minutes."""
+    steps: int | None = None
+    """How many decisions to learn from, in place of minutes. Such a run repeats exactly."""
+    seed: int = 0
+    """Fixes the first weights, the deals and every random choice."""
+    out: Path | None = None
+    """The run's folder. By default a new one under runs/."""
+    resume: bool = False
+    """Carry on the run in `out`, or else the latest one under runs/."""
+    init: str | None = None
+    """A policy to start from: expert, generalist, a policy file or a run folder."""
+    opponents: Annotated[tuple[AgentLike, ...], AS_NAMES] = ()
+    """Agents to seat against the learner at some tables. `past` is its own earlier policies."""
+    opponent_share: float = 0.25
+    """The share of tables that seat those opponents."""
+    reward: str = "relative"
+    """relative (a round's points less the mean of the others') or points."""
+    keep: int = 0
+    """How many evenly spaced policies to keep in the folder's checkpoints/."""
+    device: str = "cpu"
+    """Where the network runs, such as cuda or cuda:1."""
+    threads: int | None = None
+    """Threads for the network and its features. By default one a core, up to four."""
+
+    options: Annotated[dict[str, Any], AS_OPTIONS] = dataclasses.field(default_factory=dict)
+    """The algorithm's own options, such as clip=0.1."""
+    width: int | None = None
+    """Of a built-in model's trunk."""
+    depth: int | None = None
+    """Layers in that trunk."""
+    card_width: int | None = None
+    """Of its layers that see one card or move."""
+    batch: AutoInt = None
+    """About how many decisions each process plays between updates."""
+    minibatches: AutoInt = None
+    """Gradient steps in each pass over a batch."""
+    epochs: AutoInt = None
+    """Passes over each batch."""
+    optimizer: str = "muon"
+    """muon (with Adam for all but the weight matrices) or adam."""
+    learning_rate: AutoFloat = None
+    """It falls to zero over the run. Adam takes 0.3 of it."""
+    weight_decay: AutoFloat = None
+    """Muon's, as a share of the learning rate."""
+    entropy: AutoFloat = None
+    """The bonus for keeping options open, in PPO and MMD. It falls to a tenth over the run."""
+    gae_lambda: AutoFloat = None
+    """How far advantages trust the round's result (1) over the critic (0)."""
+    reports: AutoInt = None
+    """How many times the policy is measured, for metrics.jsonl."""
+
+    def checked(self, read_init: bool = True) -> Self:
+        """These settings validated, with the rules read and every default filled in.
+
+        A stored run has no need to `read_init`, which may have gone.
+        """
+        filled = self._with_budget()._with_model(read_init)._with_defaults()
+        if isinstance(self.algo, str) and ":" not in self.algo and self.algo not in ALGORITHMS:
+            error = unknown("algorithm", self.algo, ALGORITHMS)
+            raise OhHellError(f"{error}, or package.module:Class")
+        return dataclasses.replace(
+            filled,
+            rules=MIXED if self.rules == MIXED else load_rules(self.rules),
+            seed=in_range("seed", self.seed, 0, 2**64 - 1),
+            out=None if self.out is None else Path(self.out),
+            init=None if self.init is None else os.fspath(self.init),
+            opponents=self._checked_opponents(),
+            opponent_share=as_amount("opponent_share", self.opponent_share, 1, zero=False),
+            reward=one_of("reward", self.reward, ("relative", "points")),
+            keep=in_range("keep", self.keep, 0, 10_000),
+            threads=None if self.threads is None else in_range("threads", self.threads, 1, 1024),
+            options=self._checked_options(),
+            minibatches=in_range("minibatches", filled.minibatches, 1, filled.batch // 16),
+            epochs=in_range("epochs", filled.epochs, 1, 1000),
+            optimizer=one_of("optimizer", self.optimizer, ("muon", "adam")),
+            learning_rate=as_amount("learning_rate", filled.learning_rate, zero=False),
+            weight_decay=as_amount("weight_decay", filled.weight_decay),
+            entropy=as_amount("entropy", filled.entropy),
+            gae_lambda=as_amount("gae_lambda", filled.gae_lambda, 1),
+            reports=in_range("reports", filled.reports, 1, 10_000),
+            **(dataclasses.asdict(filled.shape) if filled.model_name in MODELS else {}),
+        )
+
+    @property
+    def algo_name(self) -> str:
+        if isinstance(self.algo, str):
+            return self.algo
+        module, _, name = (path := import_path(self.algo)).partition(":")
+        return name.lower() if module.startswith(f"{__package__}.algorithms") else path
+
+    @property
+    def model_name(self) -> str:
+        return model_name(self.model)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(**self._sizes())
+
+    @property
+    def batch_size(self) -> int:
+        return self.checked().batch
+
+    @property
+    def fixed_rules(self) -> Rules | None:
+        """The run's one rule set, or None for a mix."""
+        return None if self.rules == MIXED else load_rules(self.rules)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What decides the run's result, ready for JSON."""
+        fields = {name: value for name, value in vars(self).items() if name not in LOCAL}
+        rules = self.fixed_rules
+        return fields | {
+            "rules": rules.to_dict() if rules else MIXED,
+            "algo": self.algo_name,
+            "model": self.model and self.model_name,
+            "init": self.init and os.fspath(self.init),
+            "opponents": [_opponent_name(each) for each in self.opponents],
+            "options": self._checked_options(),
+        }
+
+    def flags(self) -> dict[str, str]:
+        """What decides the run's result, as it would be typed."""
+        flags = {}
+        for name, value in self.to_dict().items():
+            if name == "rules" and (rules := self.fixed_rules):
+                value = "RULES_FILE" if rules.name == "custom" else rules.name
+            if name == "options":
+                value = AS_OPTIONS.str_from_instance(value)
+            if value not in (None, []):
+                words = value if isinstance(value, list) else [value]
+                flags[name] = shlex.join([f"--{name.replace('_', '-')}", *map(str, words)])
+        return flags
+
+    def with_local(self, given: "Settings") -> Self:
+        """With what no file holds taken from `given`: where to run, and classes and agents."""
+        objects = {_opponent_name(each): each for each in given.opponents}
+        return dataclasses.replace(
+            self,
+            **{name: getattr(given, name) for name in LOCAL},
+            algo=self.algo if isinstance(given.algo, str) else given.algo,
+            model=given.model if callable(given.model) else self.model,
+            opponents=tuple(objects.get(_opponent_name(each), each) for each in self.opponents),
+        )
+
+    def _sizes(self) -> dict[str, Any]:
+        return {name: size for name in _SIZES if (size := getattr(self, name)) is not None}
+
+    def _with_budget(self) -> Self:
+        if self.minutes is not None and self.steps is not None:
+            raise OhHellError("give minutes or steps, not both")
+        if self.steps is not None:
+            return dataclasses.replace(self, steps=in_range("steps", self.steps, 1, 2**53))
+        minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
+        return dataclasses.replace(self, minutes=as_amount("minutes", minutes, zero=False))
+
+    def _with_model(self, read_init: bool) -> Self:
+        """The model, and its size where `init` settles that."""
+        sizes = self._sizes()
+        if self.init is not None and read_init:
+            header = read_header(find_policy(self.init))
+            if self.model is None and header.model not in MODELS:
+                raise OhHellError(f"init needs its model: pass --model {quoted(header.model)}")
+            model = self.model or header.model
+            if header.model != model_name(model) and {header.model, model_name(model)} & {*MODELS}:
+                raise OhHellError(
+                    f"init is a {header.model}, so it cannot train as {model_name(model)}"
+                )
+            if dataclasses.replace(header.shape, **sizes) != header.shape:
+                raise OhHellError(f"init has the {header.shape}, so it cannot train as {sizes}")
+            sizes = dataclasses.asdict(header.shape) if header.model in MODELS else sizes
+        else:
+            model = self.model or CARD_MODELS[0]
+        if sizes and model_name(model) not in MODELS:
+            raise OhHellError(f"{', '.join(sizes)} would be ignored: your model sets its own size")
+        if self.rules == MIXED and model_name(model) not in CARD_MODELS:
+            raise OhHellError("mixed rules need a cards model, since observations differ in size")
+        return dataclasses.replace(
+            self, model=model if callable(model) else model_name(model), **sizes
+        )
+
+    def _with_defaults(self) -> Self:
+        defaults = defaults_for(
+            self.steps, self.minutes, self.model_name, self.device, bool(self.init)
+        )
+        batch = in_range(
+            "batch", defaults["batch"] if self.batch is None else self.batch, 64, 2**22
+        )
+        defaults["minibatches"] = min(defaults["minibatches"], batch // 16)
+        left = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        left["batch"] = batch
+        return dataclasses.replace(self, **left)
+
+    def _checked_opponents(self) -> tuple[AgentLike, ...]:
+        if isinstance(self.opponents, str | os.PathLike | Agent):
+            raise OhHellError(f"opponents must be a list, not {quoted(self.opponents)}")
+        if self.rules == MIXED and any(isinstance(each, Agent) for each in self.opponents):
+            raise OhHellError(
+                "an agent object knows one rule set, so a mix needs opponents by name"
+            )
+        return tuple(os.fspath(e) if isinstance(e, os.PathLike) else e for e in self.opponents)
+
+    def _checked_options(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(json.dumps(self.options, allow_nan=False)))
+        except (TypeError, ValueError):
+            raise OhHellError(
+                f"options must be finite numbers, text or lists, not {quoted(self.options)}"
+            ) from None
+
+
+def _opponent_name(agent: AgentLike) -> str:
+    return os.fspath(agent) if isinstance(agent, str | os.PathLike) else f"<{import_path(agent)}>"

@@ -1,0 +1,86 @@
+"""Decides who sits where in each rollout: the rules, how many tables, and any opponents."""
+
+import copy
+import math
+import warnings
+
+import numpy as np
+from torch import nn
+
+from ohhell_agents.agent import Agent
+from ohhell_agents.arena import Entrant
+from ohhell_agents.evaluation.lineup import name_of
+from ohhell_agents.loading import AgentLike, load
+from ohhell_agents.models.agent import PolicyAgent
+from ohhell_agents.models.base import Model
+from ohhell_agents.training.config import PAST, Settings
+from ohhell_agents.training.mix import random_rules
+from ohhell_agents.training.rollout import Tables
+from ohhell_agents.training.run_folder import kept_opponents
+from ohhell_env import Rules
+
+POOL_SIZE = 8
+SNAPSHOTS = 20  # evenly spaced over the budget
+_MIXED_RULE_SETS = 8  # in each rollout
+_CHOICE_SHARE = 0.65  # about this share of cards are a real choice
+_TABLES_A_THREAD = 512  # for fewer, handing work to a thread costs more than it saves
+
+
+class Opponents:
+    def __init__(self, settings: Settings, model: Model) -> None:
+        self._settings, self._model = settings, model
+        self._rules, self._agents = settings.fixed_rules, kept_opponents(settings)
+        places = POOL_SIZE if PAST in self._agents else 0
+        self._past = [copy.deepcopy(model).eval() for _ in range(places)]
+        self.pool = nn.ModuleList(earlier.network for earlier in self._past)
+        self._loaded = [
+            None if agent == PAST else load(agent, self._rules or Rules(), settings.seed)
+            for agent in self._agents
+        ]
+
+    def remember(self, snapshot: int) -> None:
+        """Puts the current policy in the pool, in place of the oldest."""
+        if self.pool:
+            self.pool[snapshot % POOL_SIZE].load_state_dict(self._model.network.state_dict())
+
+    def seat(self, random: np.random.Generator, threads: int) -> list[Tables]:
+        """The tables of one rollout, in groups that threads can share out."""
+        settings, agents = self._settings, self._agents
+        share = settings.opponent_share if agents else 0.0
+        rule_sets = (
+            [self._rules]
+            if self._rules
+            else [random_rules(random) for _ in range(_MIXED_RULE_SETS)]
+        )
+        groups = []
+
+        def add(rules: Rules, count: float, opponent: Entrant | None = None) -> None:
+            seed = int(random.integers(2**63))
+            groups.append(Tables(rules, math.ceil(count), settings.reward, seed, opponent))
+
+        for rules in rule_sets:
+            choices_each = 1 + _CHOICE_SHARE * (np.mean(rules.hand_sizes) - 1)
+            learners = share + (1 - share) * rules.players
+            tables = settings.batch / len(rule_sets) / (choices_each * learners)
+            if share < 1:
+                parts = max(1, min(threads // len(rule_sets), int(tables) // _TABLES_A_THREAD))
+                for _ in range(parts):
+                    add(rules, tables * (1 - share) / parts)
+            for agent, loaded in zip(agents, self._loaded, strict=True):
+                opponent = Entrant(name_of(agent), self._opponent(agent, loaded, rules, random))
+                add(rules, tables * share / len(agents), opponent)
+        return groups
+
+    def _opponent(
+        self, agent: AgentLike, loaded: Agent | None, rules: Rules, random: np.random.Generator
+    ) -> Agent:
+        """Our own agents get a new seed, since a checkpoint would not restore their generators."""
+        seed = int(random.integers(2**63))
+        if loaded is None:
+            return PolicyAgent(self._past[random.integers(POOL_SIZE)].policy(rules), rules, seed, 1)
+        if self._rules and type(loaded) is PolicyAgent:
+            return PolicyAgent(loaded.policy, rules, seed, loaded.temperature)
+        if self._rules and agent != "random":
+            return loaded
+        with warnings.catch_warnings(action="ignore"):  # a mix is bound to hold other rules
+            return load(agent, rules, seed)

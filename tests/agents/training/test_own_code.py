@@ -1,0 +1,188 @@
+"""A user's model, algorithm and opponents, from the command line and from Python."""
+
+import copy
+import sys
+from typing import ClassVar
+
+import pytest
+import torch
+from torch import nn
+
+from ohhell_agents import BatchAgent, load
+from ohhell_agents.cli import main
+from ohhell_agents.training import ALGORITHMS, DMC, PPO, Algorithm, train
+from ohhell_agents.training.run_folder import stored_settings
+from ohhell_env import Game, OhHellError, VectorEnv
+from tests.agents.training.runs import SMALL, interrupt, metrics, policy_bytes, rules_file, tiny
+
+SIZE, ACTIONS = (len(array) for array in Game(SMALL, 0).observe().values())
+
+MINE = """
+import torch
+from ohhell_agents.training import PPO
+from ohhell_env import VectorEnv
+
+class Net(torch.nn.Linear):
+    def __init__(self, rules):
+        tables = VectorEnv(1, rules)
+        super().__init__(tables.layout.size, len(tables.actions))
+
+class Mine(PPO):
+    pass
+"""
+
+
+class Awkward(nn.Module):
+    """It has dropout, a counter, a frozen layer and an unused one, and writes to its input."""
+
+    def __init__(self, rules):
+        super().__init__()
+        self.frozen, self.unused = nn.Linear(SIZE, 16).requires_grad_(False), nn.Linear(3, 3)
+        self.rest = nn.Sequential(nn.BatchNorm1d(16), nn.Dropout(0.2), nn.Linear(16, ACTIONS))
+
+    def forward(self, observations):
+        return self.rest(self.frozen(observations.mul_(2)))
+
+
+def returning(outputs):
+    class Net(nn.Linear):
+        def __init__(self, rules):
+            super().__init__(SIZE, ACTIONS + 1)
+
+        def forward(self, observations):
+            return outputs(super().forward(observations))
+
+    return Net
+
+
+def own(out, model=Awkward, **changes):
+    return tiny(
+        out, **{"model": model, "width": None, "card_width": None, "steps": 4000, **changes}
+    )
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(MINE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("ohhell_agents.cli.train.MATCH_DECISIONS", 1000)
+    yield ["train", "--rules", rules_file(tmp_path), "--steps", "2000"]
+    sys.modules.pop("mine", None)
+
+
+def test_the_commands_take_a_model_and_an_algorithm_but_a_file_imports_nothing(mine, capsys):
+    flags = ["--model", "mine:Net", "--algo", "mine:Mine", "--options", "clip=0.1"]
+    assert main([*mine, *flags, "--out", "a"]) == main(["train", "--resume", "--out", "a"]) == 0
+    assert "evaluate a --model mine:Net" in capsys.readouterr().out
+    assert main([*mine, *flags, "--init", "a", "--opponents", "a@1", "past", "--out", "b"]) == 0
+    del sys.modules["mine"]
+    for command in (["evaluate", "a"], [*mine, "--init", "a"], [*mine, "--opponents", "a"]):
+        assert main(command) == 2
+        assert "--model 'mine:Net'" in capsys.readouterr().err
+    assert "mine" not in sys.modules
+    game = Game(SMALL, 0)
+    assert load("a", SMALL, model="mine:Net").act(game.observe()) in game.legal_actions()
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_every_algorithm_trains_an_awkward_model_and_resumes(tmp_path, algo):
+    whole = train(own(tmp_path / "whole", algo=algo, opponents=("past",)))
+    interrupt(own(tmp_path / "broken", algo=algo, opponents=("past",)))
+    broken = train(own(tmp_path / "broken", algo=algo, opponents=("past",), resume=True))
+    assert (policy_bytes(broken) == policy_bytes(whole)) == (algo != "nfsp")  # it refills memories
+    agent, step = load(whole, SMALL, model=Awkward), VectorEnv(5, SMALL, seed=0).reset()
+    first, again = (agent.probabilities_batch(*step[:2]).tolist() for _ in range(2))
+    assert first == again
+
+
+def test_a_model_may_bring_its_own_values(tmp_path):
+    model = returning(lambda out: (out[:, 1:], out[:, :1]))
+    train(own(tmp_path / "own", model))
+    train(own(tmp_path / "further", model, init=tmp_path / "own"))
+    train(own(tmp_path / "ours", returning(lambda out: out[:, 1:])))
+    for name, has_critic in (("own", False), ("ours", True)):
+        assert (
+            b"critic" in (tmp_path / name / "checkpoint.safetensors").read_bytes()
+        ) == has_critic
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (returning(lambda out: out), rf"logits of shape \(3, {ACTIONS + 1}\).*\(3, {ACTIONS}\)"),
+        (returning(lambda out: out[:, 1:] / 0), "logits that are not finite"),
+        (returning(lambda out: (out[:, 1:], out)), "values of shape"),
+        (returning(lambda out: (out[:, 1:], out[:, 0] / 0)), "values that are not finite"),
+        (returning(lambda out: {"logits": out}), "tensor of floats, not 'dict'"),
+        (returning(lambda out: out[:3, 1:]), "logits of shape"),
+        (returning(lambda out: out.nothing), r"AttributeError.*line \d+ of .*test_own_code"),
+        (nn.ReLU, "must be a torch.nn.Module with parameters"),
+        (nn.Linear, r"Linear\(rules\) failed"),
+    ],
+)
+def test_a_models_mistake_is_named_and_leaves_no_folder(tmp_path, model, message):
+    with pytest.raises(OhHellError, match=message):
+        train(own(tmp_path / "run", model))
+    assert not (tmp_path / "run").exists()
+
+
+class Lagging(DMC):
+    """Options, a second network, a buffer and torch's generator, as a user might have."""
+
+    defaults: ClassVar = {"noise": 0.5}
+
+    def __init__(self, model, settings):
+        super().__init__(model, settings)
+        self.target = copy.deepcopy(model).requires_grad_(False)
+        self.register_buffer("updates", torch.zeros((), dtype=torch.int64))
+
+    def loss(self, batch):
+        self.updates += 1
+        gap = (self.model(batch.inputs).logits - self.target(batch.inputs).logits).square().mean()
+        loss = super().loss(batch)[0] + self.options["noise"] * torch.rand(()) * gap
+        return loss, {"updates": self.updates.clone(), "noise": torch.tensor(self.options["noise"])}
+
+
+def test_an_algorithms_own_state_and_options_survive_resuming(tmp_path):
+    changes = {"algo": Lagging, "options": {"noise": 2, "last_epsilon": 0.5}}
+    whole = train(tiny(tmp_path / "whole", **changes))
+    interrupt(tiny(tmp_path / "broken", **changes))
+    broken = train(tiny(tmp_path / "broken", resume=True, **changes))
+    assert policy_bytes(broken) == policy_bytes(whole)
+    assert metrics(broken)[-1]["updates"] == metrics(whole)[-1]["updates"] > 10
+    assert metrics(broken)[-1]["noise"] == 2
+
+
+def test_a_built_in_class_is_stored_under_its_name(tmp_path):
+    assert stored_settings(train(tiny(tmp_path, algo=PPO, steps=500))).algo == "ppo"
+
+
+class Mute(Algorithm):
+    def act(self, turn):
+        return torch.zeros(1), {}
+
+
+@pytest.mark.parametrize(
+    ("algo", "message"), [(Algorithm, "must define loss"), (Mute, "act must give actions")]
+)
+def test_an_algorithms_mistake_is_named(tmp_path, algo, message):
+    with pytest.raises(OhHellError, match=message):
+        train(tiny(tmp_path, algo=algo))
+
+
+class Timid(BatchAgent):
+    asked = 0
+
+    def choose(self, observations, masks):
+        self.asked += len(masks)
+        return masks.argmax(1)
+
+
+def test_an_agent_object_is_an_opponent_and_must_be_given_again_to_resume(tmp_path):
+    interrupt(tiny(tmp_path, opponents=(Timid(SMALL),)))
+    with pytest.raises(OhHellError, match=r"without its opponent '<.*:Timid>'"):
+        train(stored_settings(tmp_path))
+    timid = Timid(SMALL)
+    train(tiny(tmp_path, opponents=(timid,), resume=True))
+    assert timid.asked > 500
