@@ -15,7 +15,7 @@ from ohhell_env.errors import OhHellError, as_integer, one_of
 from ohhell_env.game import Game, Observation
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
-from ohhell_env.rules import Rules
+from ohhell_env.rules import Rules, default_names
 
 _RENDER_MODES = ("ansi", "human", "rgb_array")
 
@@ -60,7 +60,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         if render_mode is not None:
             one_of("render_mode", render_mode, _RENDER_MODES)
 
-        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self.possible_agents = list(default_names(self.rules))
         self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
         action_count = len(actions_of(self.rules))
         self.action_spaces = {name: spaces.Discrete(action_count) for name in self._seats}

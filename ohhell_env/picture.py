@@ -15,12 +15,11 @@ from ohhell_env.render import (
     cancelled,
     cards_on_table,
     counted,
-    default_names,
     heading,
     status,
 )
 from ohhell_env.rounds import Round
-from ohhell_env.rules import Rules
+from ohhell_env.rules import Rules, default_names
 
 ROOM, PANEL, RAIL, FELT = "#14201c", "#22332d", "#5b3a21", "#1d6b48"
 PAPER, GOLD, GREY = "#fdfbf5", "#f2c65c", "#a9bdb4"

@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from ohhell_env.cards import SUIT_NAMES, SUITS
 from ohhell_env.game import Game
 from ohhell_env.rounds import Play, Round
-from ohhell_env.rules import Rules
+from ohhell_env.rules import Rules, default_names
 
 TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) | {
     "none": "none",
@@ -23,10 +23,6 @@ def render_text(game: Game) -> str:
     names = default_names(game.rules)
     position = game.round
     return f"{table_text(game.rules, position, names)}\n{status(game.rules, position, names)}"
-
-
-def default_names(rules: Rules) -> tuple[str, ...]:
-    return tuple(f"player_{seat}" for seat in range(rules.players))
 
 
 def table_text(

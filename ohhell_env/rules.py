@@ -283,6 +283,10 @@ class Rules:
 FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
 
 
+def default_names(rules: Rules) -> tuple[str, ...]:
+    return tuple(f"player_{seat}" for seat in range(rules.players))
+
+
 def _checked_trump(trump: object) -> str | tuple[str, ...]:
     if not isinstance(trump, list | tuple):
         return one_of("trump", trump, CHOICES["trump"])

@@ -14,8 +14,7 @@ from ohhell_env.actions import actions_of
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
 from ohhell_env.io.lenient import plain_fields, plain_key, whole_number
 from ohhell_env.io.rules_file import rules_from_fields
-from ohhell_env.render import default_names
-from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules, default_names
 
 FORMAT, VERSION = "ohhell-record", 1
 MAX_BYTES = 16_000_000  # the longest possible game takes 1 MB as we write it
