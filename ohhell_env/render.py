@@ -42,9 +42,10 @@ def table_text(
     played = dict(cards_on_table(position))
     for seat, name in enumerate(names):
         bid, card = position.bids[seat], played.get(seat, "")
+        blank = "?" if seat in position.sealed else "-"
         lines.append(
             f"{'>' if seat == position.turn else ' '} {set_cell_size(name, width)} "
-            f"{'D' if seat == position.dealer else ' '}  {'-' if bid is None else bid:>3}  "
+            f"{'D' if seat == position.dealer else ' '}  {blank if bid is None else bid:>3}  "
             f"{position.tricks[seat]:4}  {position.scores[seat]:5}  "
             f"{card and face(card)}{' ' * (5 - len(card))}  "
             f"{' '.join(map(face, position.hands[seat])) if open_hands else ''}"

@@ -45,6 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         write_out(sys.stdout)
+        write_out(sys.stderr)
     return 0
 
 

@@ -17,7 +17,8 @@ class Options:
     players: int | None = None
     """The size of the table, you included, if it differs from the rules'."""
     opponents: tuple[str, ...] = ("expert",)
-    """One agent for all the other seats, or one for each, starting on your left."""
+    """One agent for all the other seats, or one for each, starting on your left. From easy to
+    hard: beginner, casual, strong, expert, champion."""
     hints: str = "expert"
     """The agent that gives hints."""
     seed: int | None = None
@@ -49,6 +50,6 @@ def run(options: Options) -> None:
         if options.web:
             serve(WebPlay(sitting, options.seed, recorder).app(), listener)
         else:
-            TerminalPlay(sitting, recorder).run()
+            TerminalPlay(sitting, recorder, options.seed).run()
     if recorder:
         print(recorder.report())

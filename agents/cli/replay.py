@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tyro
 
+from ohhell_agents.cli.output import Console
 from ohhell_agents.table import require_web
 
 
@@ -15,7 +16,8 @@ class Options:
     file: tyro.conf.Positional[Path]
     """A record from `ohhell play --record`, `ohhell evaluate --record` or `Record.save`."""
     agent: str | None = None
-    """Mark the moves where this agent would have chosen otherwise."""
+    """Mark the moves where this agent would have chosen otherwise. champion also says what each
+    one cost."""
     web: bool = False
     """Serve the game to the browser, on this machine only."""
     port: int | None = None
@@ -28,12 +30,17 @@ def run(options: Options) -> None:
     from ohhell_env.record import Record
 
     record = Record.load(options.file)
+
+    def review() -> Review:
+        with Console(stderr=True).status("going through the game"):  # a search takes a while
+            return Review(record, options.agent)
+
     if not options.web:
-        TerminalReplay(Review(record, options.agent)).run()
+        TerminalReplay(review()).run()
         return
     require_web()
     from ohhell_agents.table.server import listen, serve
     from ohhell_agents.table.web_replay import replay_app
 
     with listen(options.port) as listener:
-        serve(replay_app(Review(record, options.agent)), listener)
+        serve(replay_app(review()), listener)

@@ -2,6 +2,9 @@
 
 import itertools
 
+from ohhell_env.cards import ALL_RANKS, SUIT_NAMES
+from ohhell_env.errors import printable
+from ohhell_env.formulas import Formulas
 from ohhell_env.render import counted
 from ohhell_env.rules import Rules
 
@@ -50,12 +53,19 @@ def _schedule(sizes: tuple[int, ...]) -> str:
 
 
 def _tricks(rules: Rules) -> list[str]:
+    otherwise = "you may play any card"
+    if rules.must_trump:
+        otherwise = "you must play a trump if you hold one"
     said = [
         "A trick is one card from each player. The dealer's left leads first.",
-        "You must follow the suit led if you can, and otherwise you may play any card.",
+        f"You must follow the suit led if you can, and otherwise {otherwise}.",
         "The highest trump wins, or else the highest card of the suit led. Aces are high, and the "
         "winner leads next.",
     ]
+    if rules.ranks < ALL_RANKS:
+        said.append(f"The pack is short: its lowest rank is {rules.pack[0].name[:-1]}.")
+    if rules.suits < len(SUIT_NAMES):
+        said.append(f"The pack has only {', '.join(SUIT_NAMES[: rules.suits])}.")
     if rules.deck != "standard":
         said.append("Cards numbered above 10 rank below the jack. The joker is the highest trump.")
     if rules.decks > 1 and rules.duplicates == "first":
@@ -77,10 +87,12 @@ def _trump(rules: Rules) -> list[str]:
         if rules.allow_inversion:
             said.append("Naming inversion means no trump, with twos high and aces low.")
         return said
-    if rules.trump == "none":
+    if set(rules.trump_rotation) == {"none"}:
         return ["There is no trump suit."]
-    if rules.trump != "turn-up":
-        said = [f"The trump suit is always {rules.trump}."]
+    if len(rules.trump_rotation) > 1:
+        said = [f"Trump changes each round, in this order: {', '.join(rules.trump_rotation)}."]
+    elif rules.trump != "turn-up":
+        said = [f"The trump suit is {rules.trump_rotation[0]}."]
     else:
         said = ["A card is turned up after the deal, and its suit is trump."]
         if rules.deck != "standard":
@@ -94,20 +106,29 @@ def _trump(rules: Rules) -> list[str]:
 
 
 def _bidding(rules: Rules) -> list[str]:
+    if rules.bidding == "simultaneous":
+        return ["Everyone bids in secret, and the bids are shown when all are in."]
     said = ["Everyone bids in turn, from the dealer's left."]
     if rules.trump == "auction":
         said.append("Once trump is named, all but the highest bidder bid again.")
-    if rules.hook:
+    if rules.hook and rules.hook_from <= rules.peak:
         said.append(
             "The very last bid may not make the bids add up to the number of tricks, so somebody "
             "must miss."
         )
+        if rules.hook_from > min(rules.hand_sizes):
+            said.append(f"That holds only in rounds of {rules.hook_from} cards or more.")
     return said
 
 
 def _scoring(rules: Rules) -> list[str]:
     if isinstance(rules.scoring, str):
         return [_NAMED_SCORINGS[rules.scoring].format(zero=rules.points(0, 0, 1))]
+    if isinstance(rules.scoring, Formulas):
+        formulas = f"A bid that you make scores {rules.scoring.made}. "
+        formulas += f"A miss scores {rules.scoring.missed}."
+        off = ["Here off is the number of tricks over or under the bid."]
+        return [printable(" ".join(formulas.split())), *(off if "off" in formulas.lower() else [])]
     size = rules.peak
     made = ", ".join(str(rules.points(bid, bid, size)) for bid in range(size + 1))
     missed = ", ".join(str(rules.points(0, tricks, size)) for tricks in range(1, size + 1))

@@ -11,6 +11,7 @@ from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
 LONGEST_NAME = 24
+_SECRET = "bid in secret"
 
 Face: TypeAlias = Callable[[str], str]  # how to write a card
 
@@ -19,6 +20,11 @@ class Moment(NamedTuple):
     position: Round
     seat: int | None = None  # who has just moved; None after a deal
     move: str | None = None
+
+    def seen_by(self, observer: int) -> "Moment":
+        """Without the other seats' cards, or their bids while those are hidden."""
+        hidden = self.seat != observer and self.seat in self.position.sealed
+        return Moment(self.position.seen_by(observer), self.seat, _SECRET if hidden else self.move)
 
 
 def make_move(game: Game, action: int) -> list[Moment]:
@@ -35,6 +41,9 @@ def tell(rules: Rules, moment: Moment, names: Sequence[str], face: Face) -> str:
     if moment.seat is None or moment.move is None:
         return f"{heading(rules, position)}. {names[position.dealer]} dealt."
     told = f"{names[moment.seat]} {deed(moment.move, face)}."
+    if rules.bidding == "simultaneous" and moment.move.startswith("bid") and not position.sealed:
+        bids = (f"{name}: {bid}" for name, bid in zip(names, position.bids, strict=True))
+        told += f" All bids are in. {', '.join(bids)}."
     if moment.move in cancelled(rules, cards_on_table(position)):
         told += " Identical cards cancel."
     if position.trick or not position.finished_tricks:

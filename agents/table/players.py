@@ -14,19 +14,33 @@ from ohhell_env.game import Game
 from ohhell_env.rules import Rules
 
 
+class Cost(NamedTuple):
+    """What a move gives up, on average, against the advised one."""
+
+    points: float
+    win_chance: float
+    clear: bool  # whether sampling noise cannot explain it
+
+    def __str__(self) -> str:
+        return f"{-self.points:+z.1f} points, {-self.win_chance:+z.1%} chance of winning"
+
+
 class Advice(NamedTuple):
     agent: str
     move: str
     chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
+    costs: dict[str, Cost]  # of the legal moves, cheapest first; empty unless from a search
 
     def told(self, face: Face, instead_of: str | None = None) -> str:
         """As a hint, or as a comment on the move that was made instead."""
         if instead_of is None:
             return f"{short_name(self.agent)} would {deed(self.move, face, made=False)}."
-        odds = ""
-        if self.chances:
-            odds = f" ({self.chances[self.move]:.0%}, against {self.chances[instead_of]:.0%})"
-        return f"{short_name(self.agent)} would have {deed(self.move, face)}{odds}."
+        figures = ""
+        if self.costs:
+            figures = f" (this move: {self.costs[instead_of]})"
+        elif self.chances:
+            figures = f" ({self.chances[self.move]:.0%}, against {self.chances[instead_of]:.0%})"
+        return f"{short_name(self.agent)} would have {deed(self.move, face)}{figures}."
 
 
 class Player:
@@ -38,6 +52,7 @@ class Player:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             self._agent = load(name, rules, seed)
+        self.searches = hasattr(self._agent, "estimates")
         # Such as that a policy was trained for other rules.
         self.notes = [
             printable(str(note.message))
@@ -49,8 +64,20 @@ class Player:
         """The agent's action for the seat to act, from that seat's observation alone."""
         return Entrant(self.name, self._agent).move(game)
 
-    def advise(self, game: Game) -> Advice:
-        return Advice(self.name, game.actions.name(self.choose(game)), self._chances(game))
+    def advise(self, game: Game, action: int | None = None) -> Advice:
+        """`action` is the agent's choice, if that is known already."""
+        move = game.actions.name(self.choose(game) if action is None else action)
+        costs = self._costs(game)
+        return Advice(self.name, move, {} if costs else self._chances(game), costs)
+
+    def _costs(self, game: Game) -> dict[str, Cost]:
+        if not hasattr(self._agent, "estimates"):
+            return {}
+        costs = {
+            game.actions.name(action): Cost(estimate.cost, estimate.win_cost, estimate.clear)
+            for action, estimate in self._agent.estimates(game.observe()).items()
+        }
+        return dict(sorted(costs.items(), key=lambda entry: entry[1].points))
 
     def _chances(self, game: Game) -> dict[str, float]:
         if not hasattr(self._agent, "probabilities"):

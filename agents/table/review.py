@@ -39,16 +39,20 @@ class Review:
     def verdict(self) -> str | None:
         if self.adviser is None:
             return None
+        found = "would have chosen otherwise"
+        if self.adviser.searches:
+            found = "found a clearly better move"
         return (
-            f"{short_name(self.adviser.name)} would have chosen otherwise in "
-            f"{len(self.differences)} of {counted(self._real_choices, 'move')} "
-            "that offered a choice."
+            f"{short_name(self.adviser.name)} {found} in {len(self.differences)} of "
+            f"{counted(self._real_choices, 'move')} that offered a choice."
         )
 
     def _compare(self, game: Game, action: int) -> None:
         if self.adviser is None or len(game.legal_actions()) == 1:
             return
         self._real_choices += 1
-        advice = self.adviser.advise(game)
-        if advice.move != game.actions.name(action):
+        if (preferred := self.adviser.choose(game)) == action:
+            return
+        advice = self.adviser.advise(game, preferred)
+        if not advice.costs or advice.costs[game.actions.name(action)].clear:
             self.differences[len(self._steps)] = advice

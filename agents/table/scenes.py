@@ -1,4 +1,4 @@
-"""What the page is told about the table. Hidden cards are kept from it here."""
+"""What the page is told about the table."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -24,6 +24,7 @@ def scene(
     position = moment.position
     last = position.finished_tricks[-1] if position.finished_tricks else None
     game_over = ends_game(rules, position)
+    laid = dict(position.trick)
     return {
         "heading": heading(rules, position),
         "told": tell(rules, moment, names, with_symbol),
@@ -50,7 +51,8 @@ def scene(
                 "bid": position.bids[seat],
                 "tricks": position.tricks[seat],
                 "score": position.scores[seat],
-                "held": len(hand),
+                "sealed": seat in position.sealed,
+                "held": position.hand_size - len(position.finished_tricks) - (seat in laid),
                 "hand": hand if seat in open_seats else None,
             }
             for seat, hand in enumerate(position.hands)

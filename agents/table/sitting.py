@@ -6,17 +6,22 @@ from collections.abc import Sequence
 from ohhell_agents.loading import BUILT_IN
 from ohhell_agents.table.moments import Moment, make_move, short_name
 from ohhell_agents.table.players import Advice, Player
-from ohhell_env.errors import OhHellError
+from ohhell_env.errors import OhHellError, printable
 from ohhell_env.game import Game
 from ohhell_env.record import Record
 from ohhell_env.render import counted
 from ohhell_env.rules import Rules
 
 PERSON = 0  # the person's seat
+_LEVELS = ("beginner", "casual", "strong", "expert", "champion")  # from easy to hard
+LADDER = tuple(name for name in _LEVELS if name in BUILT_IN)
 
 
 class Sitting:
-    """Between calls, it is the person's turn or the game is over."""
+    """Between calls, it is the person's turn or the game is over.
+
+    The moments that it gives out hold only what the person may see.
+    """
 
     def __init__(
         self, rules: Rules, opponents: Sequence[str], hints: str, seed: int | None = None
@@ -37,14 +42,17 @@ class Sitting:
         self.names = ("You", *(short_name(f"{name} {seat}") for seat, name in seated))
         if hints not in BUILT_IN:
             _ = self._adviser  # a wrong name is better found now than in the middle of a game
-        self.opening = [Moment(self.game.round), *self._opponents_move(self.game)]
+        self.opening = [self.now(), *self._opponents_move(self.game)]
+
+    def now(self) -> Moment:
+        return Moment(self.game.round).seen_by(PERSON)
 
     def play(self, action: int) -> list[Moment]:
         """Makes the person's move and the replies to it. If any fails, none is made."""
         if reason := self.game.why_illegal(action):
             raise OhHellError(reason)
         game = self.game.copy()
-        moments = make_move(game, action) + self._opponents_move(game)
+        moments = _seen(make_move(game, action)) + self._opponents_move(game)
         self.game = game
         self.moves_made += 1
         return moments
@@ -59,6 +67,11 @@ class Sitting:
             "over": (),
         }.get(position.phase, bids)
         return {move: self.game.why_illegal(actions.id(move)) for move in moves}
+
+    def agents_on_offer(self) -> dict[str, str]:
+        """The agents for a new game, by the names to show. Any other name could run any code."""
+        named = (*LADDER, *BUILT_IN, *self.opponents, self.hints)
+        return {printable(name): name for name in named}
 
     def hint(self) -> Advice:
         if self.game.over:
@@ -82,4 +95,8 @@ class Sitting:
         moments = []
         while not game.over and game.turn != PERSON:
             moments += make_move(game, self._players[self.opponents[game.turn - 1]].choose(game))
-        return moments
+        return _seen(moments)
+
+
+def _seen(moments: Sequence[Moment]) -> list[Moment]:
+    return [moment.seen_by(PERSON) for moment in moments]

@@ -8,39 +8,50 @@ from ohhell_agents.table.guide import guide
 from ohhell_agents.table.moments import Moment, tell
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
-from ohhell_agents.table.sitting import PERSON, Sitting
-from ohhell_env.errors import OhHellError
+from ohhell_agents.table.sitting import LADDER, PERSON, Sitting
+from ohhell_env.errors import OhHellError, one_of
 from ohhell_env.files import whole_number
 from ohhell_env.game import Game
 from ohhell_env.render import status, table_text
 
 HELP = (
     "Type a bid as a number, a card by its name (qs, 10h, TH) and a trump by its suit.\n"
-    "Also: hint, score, rules, help, quit."
+    "Also: hint, score, rules, new (other opponents), help, quit."
 )
 HINTED_MOVES = 5
 
 
 class TerminalPlay:
-    def __init__(self, sitting: Sitting, recorder: Recorder | None = None) -> None:
+    """`seed` is the first game's, if it was given. Each new game takes the next number."""
+
+    def __init__(
+        self, sitting: Sitting, recorder: Recorder | None = None, seed: int | None = None
+    ) -> None:
         self._sitting, self._recorder, self._screen = sitting, recorder, Screen()
-        self._notes_shown = 0
+        self._seed, self._agents = seed, sitting.agents_on_offer()
+        self._notes_shown: set[str] = set()
 
     def run(self) -> None:
         """Plays to the end, or until the person leaves."""
+        with contextlib.suppress(KeyboardInterrupt):
+            self._begin()
+            while not self._sitting.game.over and (action := self._ask_for_move()) is not None:
+                moments = self._sitting.play(action)
+                self._save()
+                self._narrate(moments)
+        sitting, position = self._sitting, self._sitting.game.round
+        left = f"You left the table in round {position.index + 1}."
+        print(status(sitting.rules, position, sitting.names) if sitting.game.over else left)
+
+    def _begin(self) -> None:
         sitting = self._sitting
         self._show_notes()
         print(f"Oh Hell, {sitting.rules.name} rules, seed {sitting.game.seed}.\n{HELP}\n")
-        with contextlib.suppress(KeyboardInterrupt):
-            self._narrate(sitting.opening)
-            while not sitting.game.over and (action := self._ask_for_move()) is not None:
-                moments = sitting.play(action)
-                if self._recorder:
-                    self._recorder.save(sitting)
-                self._narrate(moments)
-        position = sitting.game.round
-        left = f"You left the table in round {position.index + 1}."
-        print(status(sitting.rules, position, sitting.names) if sitting.game.over else left)
+        self._narrate(sitting.opening)
+
+    def _save(self) -> None:
+        if self._recorder:
+            self._recorder.save(self._sitting)
 
     def _narrate(self, moments: Iterable[Moment]) -> None:
         sitting = self._sitting
@@ -49,18 +60,22 @@ class TerminalPlay:
             if moment.position.phase == "over":
                 self._screen.show_sheet(sitting.game.finished_rounds, sitting.names)
 
+    def _show_table(self) -> None:
+        sitting, face, position = self._sitting, self._screen.face, self._sitting.now().position
+        table = table_text(sitting.rules, position, sitting.names, open_hands=False, face=face)
+        print(f"\n{table}\nYour hand: {' '.join(map(face, position.hands[PERSON]))}")
+
     def _ask_for_move(self) -> int | None:
-        sitting, screen, position = self._sitting, self._screen, self._sitting.game.round
-        table = table_text(
-            sitting.rules, position, sitting.names, open_hands=False, face=screen.face
-        )
-        print(f"\n{table}\nYour hand: {' '.join(map(screen.face, position.hands[PERSON]))}")
-        while (entry := screen.ask(self._prompt())) not in (None, "quit", "exit"):
+        self._show_table()
+        while (entry := self._screen.ask(self._prompt())) not in (None, "quit", "exit"):
+            sitting = self._sitting
             try:
                 if entry == "hint":
                     self._show_hint()
                 elif entry in ("score", "scores"):
-                    screen.show_sheet(sitting.game.finished_rounds, sitting.names)
+                    self._screen.show_sheet(sitting.game.finished_rounds, sitting.names)
+                elif entry == "new":
+                    self._offer_new_game()
                 elif entry == "rules":
                     for title, text in guide(sitting.rules).items():
                         print(textwrap.fill(f"{title}: {text}", 79, subsequent_indent="  "))
@@ -71,6 +86,20 @@ class TerminalPlay:
             except OhHellError as error:
                 print(f"No: {error}.")
         return None
+
+    def _offer_new_game(self) -> None:
+        others = (name for name in self._agents if name not in LADDER)
+        print(f"From easy to hard: {', '.join(LADDER)}.\nOthers: {', '.join(others)}.")
+        if not (entry := self._screen.ask("Opponents for a new game (Enter keeps this one): ")):
+            return
+        agents = {shown.lower(): name for shown, name in self._agents.items()}
+        opponents = [agents[one_of("agent", entry, agents)]]
+        seed = None if self._seed is None else self._seed + 1
+        self._sitting = Sitting(self._sitting.rules, opponents, self._sitting.hints, seed)
+        self._seed = seed
+        self._save()
+        self._begin()
+        self._show_table()
 
     def _prompt(self) -> str:
         legal = [move for move, why_not in self._sitting.choices().items() if not why_not]
@@ -85,11 +114,14 @@ class TerminalPlay:
         print(f"Hint: {advice.told(self._screen.face)}")
         for option, chance in list(advice.chances.items())[:HINTED_MOVES]:
             print(f"  {chance:4.0%}  {option}")
+        for option, cost in list(advice.costs.items())[:HINTED_MOVES]:
+            print(f"  {option:6} {cost}")
 
     def _show_notes(self) -> None:
-        for note in self._sitting.notes[self._notes_shown :]:
-            print(f"Note: {note}")
-        self._notes_shown = len(self._sitting.notes)
+        for note in self._sitting.notes:
+            if note not in self._notes_shown:
+                print(f"Note: {note}")
+        self._notes_shown.update(self._sitting.notes)
 
 
 def read_move(game: Game, entry: str) -> int:

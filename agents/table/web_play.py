@@ -10,7 +10,6 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ohhell_agents.loading import BUILT_IN
 from ohhell_agents.table.guide import guide
 from ohhell_agents.table.moments import Moment, with_symbol
 from ohhell_agents.table.recorder import Recorder
@@ -31,9 +30,7 @@ class WebPlay:
         self._rules = {name: Rules.preset(name) for name in PRESETS}
         self._rules[sitting.rules.name] = sitting.rules
         self._chosen_rules = sitting.rules.name
-        # The page may pick only these, since loading any other name could run any code.
-        named = (*BUILT_IN, *sitting.opponents, sitting.hints)
-        self._agents = {printable(name): name for name in named}
+        self._agents = sitting.agents_on_offer()
         self._ticket = secrets.token_hex(8)
         self._round_end: Moment | None = None  # kept until the next move, for a page that reloads
 
@@ -49,7 +46,7 @@ class WebPlay:
         )
 
     async def _table(self, request: Request) -> Response:
-        return self._reply([Moment(self.sitting.game.round)])
+        return self._reply([self.sitting.now()])
 
     async def _move(self, request: Request) -> Response:
         body = await read_body(request)
@@ -62,7 +59,9 @@ class WebPlay:
             return _out_of_date()
         advice = self.sitting.hint()
         told = advice.told(with_symbol)
-        return JSONResponse({**advice._asdict(), "told": told, "notes": self.sitting.notes})
+        costs = {move: cost.points for move, cost in advice.costs.items()}
+        extras = {"costs": costs, "told": told, "notes": self.sitting.notes}
+        return JSONResponse(advice._asdict() | extras)
 
     async def _new_game(self, request: Request) -> Response:
         body = await read_body(request)
@@ -127,7 +126,8 @@ class WebPlay:
 def _summary(rules: Rules) -> dict[str, object]:
     scoring = rules.scoring if isinstance(rules.scoring, str) else "house"
     deck = f"{rules.cards} cards" + (f" ({rules.decks} decks)" if rules.decks > 1 else "")
-    return {"players": rules.players, "about": f"{deck}, {scoring} scoring, trump: {rules.trump}"}
+    trump = " / ".join(rules.trump_rotation)
+    return {"players": rules.players, "about": f"{deck}, {scoring} scoring, trump: {trump}"}
 
 
 def _out_of_date() -> Response:

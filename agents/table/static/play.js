@@ -159,11 +159,13 @@ async function showHint() {
   }
 }
 
-function markHint(choice, { move: best, chances }) {
-  const chance = chances[choice.dataset.move];
+function markHint(choice, { move: best, chances, costs }) {
+  const [chance, cost] = [chances[choice.dataset.move], costs[choice.dataset.move]];
+  const figure = Math.abs(cost) >= 0.05 ? `${cost > 0 ? "−" : "+"}${Math.abs(cost).toFixed(1)}`
+    : chance >= 0.005 && `${Math.round(100 * chance)}%`;
   choice.classList.toggle("advised", choice.dataset.move === best);
   choice.querySelector(".chance")?.remove();
-  if (chance >= 0.005) choice.append(element("span", "chance", `${Math.round(100 * chance)}%`));
+  if (figure) choice.append(element("span", "chance", figure));
   if (usingKeys && choice.dataset.move === best) select(choice);
 }
 

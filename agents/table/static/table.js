@@ -70,10 +70,10 @@ function listHands(facts, scene) {
 }
 
 function drawSeat(facts, scene, seat, place, showHand) {
-  const { bid, tricks, score, held, hand } = scene.seats[seat];
+  const { bid, sealed, tricks, score, held, hand } = scene.seats[seat];
   const playing = scene.phase === "play" || scene.phase === "over";
   const standing = !playing ? "" : tricks === bid ? "made" : tricks > bid ? "bust" : "short";
-  const count = bid === null ? "–" : playing ? `${tricks} of ${bid}` : `bid ${bid}`;
+  const count = bid === null ? (sealed ? "bid ?" : "–") : playing ? `${tricks} of ${bid}` : `bid ${bid}`;
   const plate = element(
     "div", "plate",
     element("span", "name", facts.names[seat]),
@@ -124,7 +124,8 @@ function drawTrump({ shown, trump, trumpWords }) {
 }
 
 function drawTally({ seats, handSize, carried }) {
-  const total = seats.reduce((sum, { bid }) => sum + (bid ?? 0), 0);
+  const hidden = seats.some(({ bid, sealed }) => sealed && bid === null);
+  const total = hidden ? "?" : seats.reduce((sum, { bid }) => sum + (bid ?? 0), 0);
   byId("tally").replaceChildren(
     element("p", "", element("small", "", "Bids"), `${total} for ${handSize}`),
     carried ? element("p", "carried", element("small", "", "Carried"), `${carried}`) : "",

@@ -1,6 +1,7 @@
 """Agents for the table's tests, named as `tests.agents.table.players:CLASS`."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -24,6 +25,22 @@ class Policy(Lowest):
         return (weights / weights.sum()).astype(np.float32)
 
 
+class Searcher(Lowest):
+    """Each legal action costs a point more than the one before. Only 2 or more is clear."""
+
+    def estimates(self, observation):
+        legal = observation["action_mask"].nonzero()[0].tolist()
+        return {
+            action: SimpleNamespace(cost=rank, win_cost=rank / 100, clear=rank > 1)
+            for rank, action in enumerate(legal)
+        }
+
+
+class Highest(Lowest):
+    def choose(self, observations, masks):
+        return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
+
+
 class StandIn(Lowest):
     def __init__(self, rules, seed):
         super().__init__(rules, seed)
@@ -37,8 +54,9 @@ class Revoker(Lowest):
         return masks.argmin(axis=1) if masks[0, :52].any() else masks.argmax(axis=1)
 
 
-LOWEST, POLICY, STAND_IN, REVOKER = (
-    f"tests.agents.table.players:{agent.__name__}" for agent in (Lowest, Policy, StandIn, Revoker)
+LOWEST, HIGHEST, POLICY, SEARCHER, STAND_IN, REVOKER = (
+    f"tests.agents.table.players:{agent.__name__}"
+    for agent in (Lowest, Highest, Policy, Searcher, StandIn, Revoker)
 )
 
 

@@ -13,7 +13,7 @@ from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, play_out
+from tests.agents.table.players import LOWEST, POLICY, SEARCHER, play_out
 
 LEGAL, CARDS = "main button[data-move]:enabled", "#hand button:enabled"
 MISFITS = Path(__file__).with_name("misfits.js").read_text()
@@ -21,10 +21,10 @@ PHONE, SIDEWAYS = (360, 640), (844, 390)
 SIZES = [PHONE, (390, 664), (640, 360), SIDEWAYS, (768, 1024), (1366, 650), (1280, 800)]
 
 
-def as_dealer(rules):
+def as_dealer(rules, hints=POLICY):
     """The person bids last, and plays last to the first trick."""
     seed = next(seed for seed in itertools.count() if Game(rules, seed).round.dealer == 0)
-    return Sitting(rules, [LOWEST], POLICY, seed)
+    return Sitting(rules, [LOWEST], hints, seed)
 
 
 def seated(visit, sitting, size=(1280, 800)):
@@ -264,6 +264,18 @@ def test_help_tells_the_rules_in_force_and_cancelled_cards_are_marked(visit):
     expect(page.locator("#trick").get_by_label("jack of clubs, cancelled")).to_have_count(2)
     choose(page, "2D")
     expect(page.locator("#last-trick .cancelled")).to_have_count(2)
+
+
+def test_hidden_bids_show_as_questions_and_a_search_hints_with_costs(visit):
+    page = seated(visit, as_dealer(Rules(hand_sizes=(2,), bidding="simultaneous"), SEARCHER))
+    expect(page.locator(".count")).to_have_text(["–", "bid ?", "bid ?", "bid ?"])
+    expect(page.locator("#tally")).to_contain_text("? for 2")
+    expect(page.locator(".backs i")).to_have_count(6)
+    page.keyboard.press("h")
+    expect(page.locator(".chance")).to_have_text(["−1.0", "−2.0"])
+    choose(page, "bid 2")
+    expect(page.locator(".count")).to_have_text(["0 of 2", "0 of 0", "0 of 0", "0 of 0"])
+    expect(page.locator(".backs i")).to_have_count(3)
 
 
 def test_seats_are_named_for_who_plays_with_no_note(visit):

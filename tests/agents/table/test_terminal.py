@@ -10,7 +10,7 @@ from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal_play import read_move
 from ohhell_env import PRESETS, Game, OhHellError, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, REVOKER, STAND_IN, play_out
+from tests.agents.table.players import LOWEST, POLICY, REVOKER, SEARCHER, STAND_IN, play_out
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
 
@@ -226,6 +226,22 @@ def test_replay_marks_exactly_the_moves_where_the_agent_differs(ohhell):
     assert len(marks) == differing > 0
     assert all(lines[mark - 1].startswith("You ") and "%" in lines[mark] for mark in marks)
     assert f"otherwise in {differing} of" in lines[-1]
+
+
+def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
+    record = finished()[0].record()
+    record.save("g.json")
+    costs = [game.legal_actions().index(action) for game, action in record.positions()]
+    output = ohhell(f"replay g.json --agent {SEARCHER}")
+    marks = [line.partition("(")[2] for line in output.splitlines() if line.startswith("  * ")]
+    assert 1 in costs
+    assert marks == [
+        f"this move: -{cost}.0 points, -{cost}.0% chance of winning)." for cost in costs if cost > 1
+    ]
+    assert f"clearly better move in {len(marks)} of" in output
+    steps = ohhell(f"replay g.json --agent {POLICY}", ["d", "d", "p", "p", "q"])
+    _, first, second, again, _ = (line for line in steps.splitlines() if line.startswith("["))
+    assert first.split()[0] == again.split()[0] != second.split()[0]
 
 
 def test_replay_shows_unfinished_games_and_keeps_names_as_text(ohhell):
