@@ -10,6 +10,7 @@ from ohhell_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ohhell_agents.evaluation.duplicate import play_match
+    from ohhell_agents.evaluation.exact import nash_conv
     from ohhell_agents.evaluation.tournament import play_tournament
     from ohhell_agents.learner.single import LearnerEnv
     from ohhell_agents.learner.vector import LearnerVectorEnv
@@ -22,6 +23,7 @@ __all__ = [
     "LearnerEnv",
     "LearnerVectorEnv",
     "load",
+    "nash_conv",
     "play_match",
     "play_tournament",
     "sample_games",
@@ -32,6 +34,7 @@ __getattr__ = lazy_exports(
     {
         "LearnerEnv": "learner.single",
         "LearnerVectorEnv": "learner.vector",
+        "nash_conv": "evaluation.exact",
         "play_match": "evaluation.duplicate",
         "play_tournament": "evaluation.tournament",
         "sample_games": "scripted.sampler",

@@ -30,6 +30,7 @@ __all__ = [
     "env",
     "load_rules",
     "observation_from",
+    "to_openspiel",
 ]
 
 __getattr__ = lazy_exports(
@@ -57,6 +58,13 @@ def env(
     from ohhell_env.aec import OhHellEnv
 
     return OhHellEnv(rules, reward, illegal, render_mode, skip_forced, **changes)
+
+
+def to_openspiel(rules: RulesLike = "river", reward: str = "points") -> Any:
+    """The game as a `pyspiel.Game`, with our action numbers. It needs the `openspiel` extra."""
+    from ohhell_env.openspiel import OhHellGame
+
+    return OhHellGame.of(rules, reward)
 
 
 if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27

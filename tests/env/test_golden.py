@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ohhell_env import PRESETS, Game
-from ohhell_env.observation import OBSERVATION_VERSION
+from ohhell_env import PRESETS, Game, Rules
+from ohhell_env.observation import OBSERVATION_VERSION, layout_of
 from tests.env.playing import sights
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -43,14 +43,39 @@ def readable(game, observation):
     }
 
 
+def golden(preset):
+    return json.loads((STORED / f"golden-{preset}.json").read_text())
+
+
+def replay(preset, stored):
+    """The whole file, made again from its seed and moves."""
+    game = Game(preset, stored["seed"])
+    rounds, seen = zip(*(replay_round(game, r["moves"]) for r in stored["rounds"]), strict=True)
+    assert game.over
+    return stored | {
+        "observation_version": OBSERVATION_VERSION,
+        "rounds": list(rounds),
+        "sample_observation": readable(game, seen[stored["sample_round"]]),
+    }
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_golden_game_replays(preset):
-    stored = json.loads((STORED / f"golden-{preset}.json").read_text())
-    game = Game(preset, stored["seed"])
-    assert stored["observation_version"] == OBSERVATION_VERSION
-    for index, expected in enumerate(stored["rounds"]):
-        summary, last_seen = replay_round(game, expected["moves"])
-        if index == stored["sample_round"]:
-            assert readable(game, last_seen) == stored["sample_observation"]
-        assert summary == expected
-    assert game.over
+    stored = golden(preset)
+    assert replay(preset, stored) == stored
+
+
+@pytest.mark.parametrize("part", layout_of(Rules()).parts)
+def test_a_change_to_any_part_of_a_waiting_seats_observation_is_noticed(part, monkeypatch):
+    stored, observe, layout = golden("river"), Game.observe, layout_of(Rules())
+
+    def changed(game, seat=None):
+        seen = observe(game, seat)
+        if seat not in (None, game.turn) and game.legal_actions()[0] < 52:
+            seen["observation"][layout.slices[part]] += 1e-3
+        return seen
+
+    monkeypatch.setattr(Game, "observe", changed)
+    first = stored["rounds"][0]
+    summary, _ = replay_round(Game("river", stored["seed"]), first["moves"])
+    assert (summary == first) == (0 in layout.parts[part].shape)

@@ -1,9 +1,12 @@
 """What only a fresh process can show: imports, workers, and numba's own switches."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import ohhell_env
 
@@ -82,6 +85,18 @@ for preset in ("river", "auction", "five-hundred", "cancellation"):
     print(game.finished_rounds, digest.hexdigest())
 """
 
+TOO_MANY_TABLES = """
+import resource
+import ohhell_env
+
+resource.setrlimit(resource.{limit}, (4 * 2**30, 4 * 2**30))
+try:
+    ohhell_env.VectorEnv(2**22)
+except ohhell_env.OhHellError as error:
+    print(error)
+print(len(ohhell_env.VectorEnv(2**16)))
+"""
+
 
 def run(folder, script, **variables):
     (folder / "script.py").write_text(script)
@@ -111,3 +126,13 @@ def test_without_the_compiler_the_games_are_the_same(tmp_path, capsys):
     exec(A_LITTLE_OF_EVERYTHING, {})
     done = run(tmp_path, A_LITTLE_OF_EVERYTHING, NUMBA_DISABLE_JIT="1")
     assert (done.stdout, done.stderr) == (capsys.readouterr().out, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce these limits")
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_tables_that_cannot_fit_are_refused_with_the_memory_needed(tmp_path, limit):
+    refusal, fitting = run(tmp_path, TOO_MANY_TABLES.format(limit=limit)).stdout.splitlines()
+    assert re.match(
+        r"a VectorEnv of 4,194,304 tables needs about 1\d\.\d GB .* [0-4]\.\d GB", refusal
+    )
+    assert fitting == "65536"

@@ -1,5 +1,8 @@
 import copy
+import functools
 import pickle
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ohhell_env
-from ohhell_env import Game, OhHellError, VectorEnv
+from ohhell_env import Game, OhHellError, VectorEnv, vector
 from tests.env.playing import any_rules, random_actions, seeded, seeds, sights
 
 SHORT = {"hand_sizes": [3, 1, 2]}
@@ -84,17 +87,59 @@ def test_a_reset_leaves_nothing_of_the_games_before():
     assert all(map(np.array_equal, used.reset(2), new.reset(2)))
 
 
-def test_helper_threads_that_stay_ready_between_steps_change_nothing():
-    """Shares are large enough here that helpers really take theirs."""
-    one, three = (VectorEnv(3000, seed=0, threads=count, **SHORT) for count in (1, 3))
-    step, recorded = one.reset(), []
-    for _ in range(150):
-        recorded.append(step.action_mask.argmax(axis=1))
-        step = one.step(recorded[-1])
-    three.reset()
-    for actions in recorded:
-        twin = three.step(actions)
-    assert all(map(np.array_equal, step, twin))
+@pytest.fixture
+def stepper(monkeypatch):
+    """Lets a test put its own function around the kernel that steps a range of tables."""
+    kernels = vector._kernels()
+
+    def wrap(around):
+        step_tables = functools.partial(around, kernels.step_tables)
+        monkeypatch.setattr(vector, "_kernels", lambda: kernels._replace(step_tables=step_tables))
+
+    return wrap
+
+
+def test_each_thread_steps_its_own_share_at_the_same_time(stepper):
+    (one, step), (three, _) = started(3000), started(3000, threads=3)
+    actions, all_three, shares = step.action_mask.argmax(axis=1), threading.Barrier(3), []
+    expected = frozen(one.step(actions))
+
+    def together(step_tables, *arguments):
+        all_three.wait(60)
+        shares.append(arguments[-2:])
+        return step_tables(*arguments)
+
+    stepper(together)
+    assert frozen(three.step(actions)) == expected
+    assert sorted(shares) == [(0, 1000), (1000, 2000), (2000, 3000)]
+
+
+def test_an_exception_in_a_helper_thread_arrives(stepper):
+    tables, _ = started(threads=3)
+    stepper(lambda _, *arguments: 1 / (threading.current_thread() is threading.main_thread()))
+    with pytest.raises(ZeroDivisionError):
+        tables.step([52] * 3)
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_helper_threads_end_with_their_owner(closed):
+    before = set(threading.enumerate())
+    tables, _ = started(threads=2)
+    (helper,) = set(threading.enumerate()) - before
+    if closed:
+        tables.close()
+    else:
+        del tables
+    helper.join(60)
+    assert not helper.is_alive()
+
+
+def test_a_tables_memory_is_counted_in_full():
+    tracemalloc.start()
+    tables = VectorEnv(20_000, "cancellation")
+    taken = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert taken == pytest.approx(20_000 * vector.table_bytes(tables.rules), rel=0.02)
 
 
 def test_equal_seeds_give_equal_deals_whatever_is_played():
@@ -107,7 +152,7 @@ def test_equal_seeds_give_equal_deals_whatever_is_played():
 
 
 def test_a_table_does_not_depend_on_how_many_there_are():
-    (large, step), (small, small_step) = started(600), started(3)
+    (large, step), (small, small_step) = started(1100), started(3)
     for _ in range(40):
         step = large.step(step.action_mask.argmax(axis=1))
         small_step = small.step(small_step.action_mask.argmax(axis=1))

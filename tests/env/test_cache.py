@@ -1,0 +1,126 @@
+"""The kernel cache: it is used, it notices edits, and nothing that befalls it stops a program."""
+
+import errno
+import os
+import zipfile
+
+import numba
+import pytest
+from numba.core import event
+
+from ohhell_env.engine import cache
+
+CALLEE = """
+from ohhell_env.engine.kernel import kernel
+
+@kernel
+def scaled(number):
+    return number * FACTOR + {offset}
+"""
+CALLER = """
+from ohhell_env.engine.kernel import kernel
+
+@kernel
+def answer(number):
+    return scaled(number)
+"""
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def start(tmp_path, home):
+    """Loads two kernels afresh, like a new process. Returns a result and whether it compiled."""
+
+    def load(file, source, **names):
+        (tmp_path / file).write_text(source)
+        scope = {"__name__": __name__, **names}
+        exec(compile(source, tmp_path / file, "exec"), scope)
+        return scope
+
+    def run(factor=2, offset=0, number=21):
+        scaled = load("callee.py", CALLEE.format(offset=offset), FACTOR=factor)["scaled"]
+        answer = load("caller.py", CALLER, scaled=scaled)["answer"]
+        with event.install_recorder("numba:compile") as compilations:
+            return answer(number), bool(compilations.buffer)
+
+    return run
+
+
+def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start, capsys):
+    assert start() == (42, True)
+    assert "compiling" in capsys.readouterr().err
+    assert start() == (42, False)
+    assert capsys.readouterr().err == ""
+    assert start(offset=1) == (43, True)
+    assert start(factor=3) == (63, True)
+    assert start(number=0.25) == (0.5, True)
+    assert start() == (42, False)
+
+
+def zeroed(data, start, end):
+    start, end = int(start * len(data)), int(end * len(data))
+    return data[:start] + bytes(end - start) + data[end:]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: zeroed(data, 0, 1),
+        lambda data: zeroed(data, 0.5, 1),
+        lambda data: zeroed(data, 0.05, 0.1),
+        lambda data: zeroed(data, 0.3, 0.4),
+    ],
+)
+def test_a_damaged_file_is_compiled_again_and_mended(start, home, damage):
+    start()
+    (file,) = home.glob("*/*")
+    file.write_bytes(damage(file.read_bytes()))
+    assert (start(), start()) == ((42, True), (42, False))
+
+
+def test_each_kind_of_cpu_keeps_its_own_code(start, monkeypatch):
+    start()
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(numba.config, "CPU_NAME", "another")
+        assert (start(), start()) == ((42, True), (42, False))
+    assert start() == (42, False)
+
+
+def no_space(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_leaves_no_half_written_file(start, home, monkeypatch):
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", no_space)
+    assert (start(), start()) == ((42, True), (42, True))
+    assert not list(home.glob("*/*"))
+
+
+def test_it_compiles_with_no_room_even_for_temporary_files(start, monkeypatch):
+    monkeypatch.setattr(cache.tempfile, "mkdtemp", no_space)
+    assert start() == (42, True)
+
+
+def test_a_home_that_cannot_be_written_gives_way_to_the_next(start, home, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()  # nothing can be made under a file, even by root
+    monkeypatch.setattr(cache, "_homes", lambda: [tmp_path / "file" / "cache", home])
+    assert (start(), start()) == ((42, True), (42, False))
+
+
+def test_what_has_long_been_unused_is_removed(start, home):
+    start(factor=1), start(factor=2)
+    released, other = home / "kernels-0123456789abcdef", home / "kernels-of-another-program"
+    for folder in (released, other):
+        (folder / "engine").mkdir(parents=True)
+    for file in home.glob("*/*.zip"):
+        os.utime(file, (0, 0))
+    start(factor=2), start(factor=3)
+    assert (start(factor=2), start(factor=1)) == ((42, False), (21, True))
+    assert (released.exists(), other.exists()) == (False, True)
