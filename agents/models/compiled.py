@@ -1,28 +1,31 @@
-"""What the forward passes without torch share: packed weights, and a compiled dense layer.
+"""What the forward passes without torch share: packed weights, and compiled layers.
 
-They go one decision at a time, so a move never depends on the rest of its batch, and they skip
-the inputs that are zero, which is most of them.
+Unlike a BLAS, these skip the inputs that are zero, which is most of them. They also start no
+threads, and round a row the same way in any batch.
 """
 
 import abc
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES
+from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
 from ohhell_agents.views import views_of
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, unsigned
+from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
-Indices: TypeAlias = NDArray[np.uint32]
 
-_LARGEST_LOGIT = np.float32(1e30)
+_GROUP = 4
+_LINE = 16  # floats in a cache line
+_LARGEST = np.float32(1e30)
 
 
 class CompiledPolicy(abc.ABC):
@@ -31,10 +34,13 @@ class CompiledPolicy(abc.ABC):
         layers = self.layers(shape)
         # Each layer is its bias and then a row of weights for each input.
         blocks = [np.vstack([weights[f"{n}.bias"], weights[f"{n}.weight"].T]) for n in layers]
-        starts = np.cumsum([0, *(block.size for block in blocks[:-1])])
-        self._weights = np.concatenate([block.ravel() for block in blocks])
-        self._layers = np.column_stack([starts, list(layers.values())])
-        self._widest, self._actions = int(self._layers[:, 1:].max()), len(actions_of(rules))
+        starts = np.cumsum([0, *(block.size + -block.size % _LINE for block in blocks)])
+        self._weights = _aligned_zeros(starts[-1])
+        for start, block in zip(starts, blocks, strict=False):
+            self._weights[start : start + block.size] = block.ravel()
+        self._layers = np.column_stack([starts[:-1], list(layers.values())])
+        self._specs, self._payoffs = spec_of(rules), payoffs_of(rules).table
+        self._actions = len(actions_of(rules))
 
     @staticmethod
     @abc.abstractmethod
@@ -54,76 +60,90 @@ class CompiledPolicy(abc.ABC):
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
         return self.logits(views_of(self.rules, observations, masks))
 
-    def workspace(
-        self, views: int, vectors: int
-    ) -> tuple[Floats, Integers, Indices, Floats, Floats]:
-        """The first arguments of a forward pass: the network, scratch arrays, and the logits."""
-        return (
-            self._weights,
-            self._layers,
-            np.empty(self._widest, np.uint32),
-            np.empty((vectors, self._widest), np.float32),
-            np.empty((views, self._actions), np.float32),
-        )
+
+def _aligned_zeros(size: int) -> Floats:
+    """Starting on a cache line, since a load that straddles two is half as fast."""
+    spare = np.zeros(size + _LINE, np.float32)
+    return spare[-spare.ctypes.data // spare.itemsize % _LINE :][:size]
 
 
-Net: TypeAlias = tuple[Floats, Integers, Indices]  # the weights, the layers and a scratch array
-
-
-@kernel(fastmath=True)
-def dense(net: Net, layer: int, inputs: Floats, out: Floats) -> None:
-    """Writes the layer's outputs over the start of `out`."""
-    weights, layers, used = net
-    start, width, count = layers[layer, 0], layers[layer, 2], 0
-    for place in range(layers[layer, 1]):
-        used[count] = place
-        count += inputs[place] != 0
-    bias, matrix = weights[start:], weights[start + width :]
-    for place in range(width):
-        out[place] = bias[place]
-    # Four inputs at a time, since loading and storing `out` costs as much as the arithmetic.
-    for group in range(count // 4):
-        i, j, k, m = used[4 * group], used[4 * group + 1], used[4 * group + 2], used[4 * group + 3]
-        a, b, c, d = inputs[i], inputs[j], inputs[k], inputs[m]
-        p, q, r, s = (
-            matrix[i * width :],
-            matrix[j * width :],
-            matrix[k * width :],
-            matrix[m * width :],
-        )
+@kernel(fastmath={"contract"}, forceinline=False)
+def linear(weights: Floats, layer: Integers, inputs: Floats) -> Floats:
+    bias, size, width = unsigned(layer[0]), unsigned(layer[1]), unsigned(layer[2])
+    out = np.empty((len(inputs), layer[2]), np.float32)
+    starts, values = np.empty(size + _GROUP, np.uint32), np.empty(size + _GROUP, np.float32)
+    for index in range(len(inputs)):
+        row, count = unsigned(index), 0
+        for place in range(size):
+            value, slot = inputs[row, place], unsigned(count)
+            starts[slot], values[slot] = bias + width + width * place, value
+            count += value != 0
+        for spare in range(count, count + _GROUP):
+            starts[spare], values[spare] = bias, 0
         for place in range(width):
-            out[place] = out[place] + a * p[place] + b * q[place] + c * r[place] + d * s[place]
-    for rest in range(count - count % 4, count):
-        a, p = inputs[used[rest]], matrix[used[rest] * width :]
+            out[row, place] = weights[bias + place]
+        # Several inputs at a time, since loading and storing `out` costs as much as the arithmetic.
+        for at in range(0, count, _GROUP):
+            a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
+            i, j, k, m = starts[at], starts[at + 1], starts[at + 2], starts[at + 3]
+            for place in range(width):
+                total = out[row, place] + a * weights[i + place] + b * weights[j + place]
+                out[row, place] = total + c * weights[k + place] + d * weights[m + place]
+    return out
+
+
+@kernel
+def relu(values: Floats) -> Floats:
+    for row in range(len(values)):
+        for place in range(values.shape[1]):
+            values[row, place] = max(values[row, place], np.float32(0))
+    return values
+
+
+@kernel
+def add_spread(rows: Floats, values: Floats, lengths: Integers) -> Floats:
+    """Adds each decision's `values` to each of its `rows`, in place."""
+    row = 0
+    for decision in range(len(lengths)):
+        for _ in range(lengths[decision]):
+            for place in range(rows.shape[1]):
+                rows[row, place] += values[decision, place]
+            row += 1
+    return rows
+
+
+@kernel
+def add(total: Floats, values: Floats) -> None:
+    for row in range(len(total)):
+        for place in range(total.shape[1]):
+            total[row, place] += values[row, place]
+
+
+@kernel
+def with_sums(values: Floats, rows: Floats, lengths: Integers, scale: float) -> Floats:
+    """Each decision's `values`, followed by the scaled sum of its `rows`."""
+    row, width = 0, unsigned(values.shape[1])
+    out = np.zeros((len(values), values.shape[1] + rows.shape[1]), np.float32)
+    for decision in range(len(lengths)):
         for place in range(width):
-            out[place] += a * p[place]
+            out[decision, place] = values[decision, place]
+        for _ in range(lengths[decision]):
+            for place in range(unsigned(rows.shape[1])):
+                out[decision, width + place] += np.float32(scale) * rows[row, place]
+            row += 1
+    return out
 
 
 @kernel
-def relu(values: Floats) -> None:
-    for place in range(len(values)):
-        values[place] = max(values[place], np.float32(0))
-
-
-@kernel
-def add(values: Floats, total: Floats) -> None:
-    for place in range(len(values)):
-        total[place] += values[place]
-
-
-@kernel
-def copy(values: Floats, out: Floats) -> None:
-    for place in range(len(values)):
-        out[place] = values[place]
-
-
-@kernel
-def fill(values: Floats, value: float) -> None:
-    for place in range(len(values)):
-        values[place] = value
-
-
-@kernel
-def finite(logit: Any) -> Any:
-    """Whatever the weights, a legal action stays above the illegal ones."""
-    return min(logit, _LARGEST_LOGIT) if logit > -_LARGEST_LOGIT else -_LARGEST_LOGIT
+def by_action(scores: Floats, lengths: Integers, actions: Integers, action_count: int) -> Floats:
+    """The logits. Whatever the weights, a legal action stays above the illegal ones."""
+    row, logits = 0, np.empty((len(lengths), action_count), np.float32)
+    for decision in range(len(lengths)):
+        for action in range(action_count):
+            logits[decision, action] = -np.inf
+        for _ in range(lengths[decision]):
+            if actions[row] >= 0:
+                score = min(scores[row, 0], _LARGEST) if scores[row, 0] > -_LARGEST else -_LARGEST
+                logits[decision, actions[row]] = score
+            row += 1
+    return logits

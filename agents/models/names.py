@@ -75,6 +75,7 @@ def rule_differences(name: object, played: Rules) -> list[str]:
         "full_deal": played.trump == "turn-up" and played.peak * played.players == played.cards,
         "allow_no_trump": played.trump == "auction",
         "allow_inversion": played.trump == "auction",
+        "hook_from": played.hook,
         "zero_multiplier": played.scoring == "progressive",
     }
     return [

@@ -19,17 +19,23 @@ def random_rules(random: np.random.Generator) -> Rules:
         return [*weights][random.choice(len(weights), p=chances)]
 
     players = pick(_PLAYERS)
-    table = Rules(
-        players,
-        deck=pick({"standard": 6, "500": 2, "500-73": 1}),
-        decks=pick({1: 14 if players < 7 else 7, 2: 4, 3: 1, 4: 1}),
-    )
+    decks = pick({1: 14 if players < 7 else 7, 2: 4, 3: 1, 4: 1})
+    table = Rules(players, deck=pick({"standard": 8, "500": 2, "500-73": 1}), decks=decks)
+    if table.deck == "standard" and pick({True: 1, False: 3}):
+        suits = pick({4: 9, 3: 1, 2: 1, 1: 1})
+        ranks = pick({8: 2, int(random.integers(2, 14)): 3})
+        table = Rules(players, decks=decks, suits=suits, ranks=max(ranks, -(-players // suits)))
     peak = min(table.largest_hand, pick({7: 6, 13: 12, 26: 2}))
+    # A rotation plays like its entries, and one fixed suit like another.
+    trump = pick({"turn-up": 11, "auction": 4, "clubs": 2, "none": 3})
     return table.replace(
         # One draw past the peak makes full deals, which play differently, twice as common.
         hand_sizes=np.minimum(random.integers(1, peak + 2, _SIZES_EACH), peak),
         duplicates=pick({"first": 1, "cancel": 1}),
-        trump=pick({"turn-up": 11, "auction": 5, "spades": 2, "none": 2}),
+        trump=trump,
+        must_trump=pick({True: 1, False: 5}),
+        bidding=pick({"turns": 6, "simultaneous": trump != "auction"}),
+        hook_from=pick({1: 9, 4: 1}),
         full_deal=pick({"dealer-card": 3, "none": 1}),
         allow_no_trump=pick({True: 3, False: 1}),
         allow_inversion=pick({True: 3, False: 1}),
@@ -47,14 +53,14 @@ def _house_scoring(random: np.random.Generator) -> ScoringFunction:
     bonus, per_bid, per_square = (
         among(0, 1, 5, 10, 10, 20),
         among(0, 1, 2, 5, 10),
-        among(0, 0, 0, 1),
+        among(0, 0, 1),
     )
     nil_bonus, nil_per_card = among(0, 0, 0, -5, 5, 20), among(0, 0, 0, 1, 5)
     per_trick, per_lost_bid = among(0, 0, 0, 1, 1, 3, -1, -3), among(0, 0, 0, 1, 10)
     per_under, per_over = (among(0, 0, 1, 2, 5, 10),) * 2
     if random.random() < 0.3:
         per_over = among(-1, 0, 1, 5)
-    overtricks_count, miss_power = random.random() < 0.15, among(1, 1, 1, 1, 2)
+    overtricks_count, miss_power = random.random() < 0.15, among(1, 1, 1, 2)
 
     def points(bid: int, tricks: int, hand_size: int) -> int:
         total = per_trick * tricks

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ohhell_env.cards import RANKS
+from ohhell_env.cards import ALL_RANKS, RANKS
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
@@ -64,7 +64,10 @@ Belief: TypeAlias = Any  # one BELIEF record
 @kernel
 def height(spec: Spec, view: GameRecord, card: int) -> float:
     """A card's rank from 0 for the lowest to 1 for the ace, with no gap for ranks not in play."""
-    length = spec.kinds // 4
+    length = spec.ranks
+    if length < ALL_RANKS:  # a short pack
+        place = card % length
+        return float((length - 1 - place if view.trump == INVERSION else place) / (length - 1))
     rank = spec.rank[view.trump, card]
     missing = len(RANKS) - length
     if rank > (3 if view.trump == INVERSION else length - 4):

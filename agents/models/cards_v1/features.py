@@ -7,13 +7,15 @@ import numpy as np
 from ohhell_agents.models.cards_v1.beliefs import BELIEF, form_belief
 from ohhell_agents.models.cards_v1.bid_features import describe_bid, describe_call
 from ohhell_agents.models.cards_v1.card_features import describe_card
-from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, blank_rows
+from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, width_of
 from ohhell_agents.models.cards_v1.table_features import describe_table
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import Floats, Games, Integers
+
+_TABLE_WIDTH, _MOVE_WIDTH = width_of(TABLE), width_of(MOVE)
 
 
 class Decisions(NamedTuple):
@@ -28,34 +30,24 @@ class Decisions(NamedTuple):
 
 def describe(rules: Rules, views: Games, factors: Floats) -> Decisions:
     """The features of views that are on turn."""
-    count = len(views)
-    held, legal = sum(views["held"][:, 0].tolist()), sum(views["legal_count"].tolist())
-    tables, cards, moves = blank_rows(count, TABLE), blank_rows(held, MOVE), blank_rows(legal, MOVE)
-    lengths, actions = np.empty((2, count), np.int64), np.empty(legal, np.int64)
-    records = (tables.view(TABLE), cards.view(MOVE), moves.view(MOVE))
-    payoffs, scratch = payoffs_of(rules).table, np.empty(1, BELIEF)
-    _describe_all(spec_of(rules), views, payoffs, factors, scratch, *records, lengths, actions)
-    return Decisions(tables, cards, moves, lengths, actions)
+    return Decisions(*describe_all(spec_of(rules), views, payoffs_of(rules).table, factors))
 
 
 @kernel
-def _describe_all(
-    specs: Specs,
-    views: Games,
-    payoffs: Floats,
-    factors: Floats,
-    scratch: Any,
-    tables: Any,
-    cards: Any,
-    moves: Any,
-    lengths: Integers,
-    actions: Integers,
-) -> None:
-    spec, belief = specs[0], scratch[0]
+def describe_all(specs: Specs, views: Games, payoffs: Floats, factors: Floats) -> Any:
+    lengths, held, legal = np.empty((2, len(views)), np.int64), 0, 0
+    for index in range(len(views)):
+        lengths[0, index], lengths[1, index] = views[index].held[0], views[index].legal_count
+        held, legal = held + lengths[0, index], legal + lengths[1, index]
+    table_rows = np.zeros((len(views), _TABLE_WIDTH), np.float32)
+    card_rows = np.zeros((held, _MOVE_WIDTH), np.float32)
+    move_rows = np.zeros((legal, _MOVE_WIDTH), np.float32)
+    tables, cards, moves = table_rows.view(TABLE), card_rows.view(MOVE), move_rows.view(MOVE)
+    actions, beliefs = np.empty(legal, np.int64), np.empty(1, BELIEF)
+    spec, belief = specs[0], beliefs[0]
     first_card = move = 0
     for index in range(len(views)):
         view, table = views[index], tables[index, 0]
-        lengths[0, index], lengths[1, index] = view.held[0], view.legal_count
         form_belief(spec, view, factors, belief)
         describe_table(spec, view, belief, payoffs[view.size], table)
         estimate = 0.0
@@ -78,3 +70,4 @@ def _describe_all(
                 moves[move, 0] = cards[first_card + slot, 0]
             move += 1
         first_card += view.held[0]
+    return table_rows, card_rows, move_rows, lengths, actions

@@ -6,6 +6,7 @@ from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
 from ohhell_agents.models.cards_v1.card_features import likely_trumps, write_chances_to_hold
 from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine.bidding import has_hook
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, GameRecord
@@ -38,7 +39,7 @@ def _describe_round(
     _write_count(view.size, row.size)
     _write_count(view.held[0], row.cards_left)
     row.no_trump, row.inversion = view.trump == NO_TRUMP, view.trump == INVERSION
-    row.hook, row.cancel, row.extra_decks = spec.hook, spec.cancel, (spec.decks - 1) / 2
+    row.hook, row.cancel, row.extra_decks = has_hook(spec, view), spec.cancel, (spec.decks - 1) / 2
     row.carried = view.carried
     row.dealt_share = min(view.held[0] * (spec.players - 1) / max(belief.count, 1), 1)
     trumps = trump_suit(view)
