@@ -29,6 +29,8 @@ class Options:
     """Serve a card table to the browser, on this machine only."""
     port: int | None = None
     """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
+    model: str | None = None
+    """Your own network, as package.module:Class, for the policies that were trained with it."""
 
 
 def run(options: Options) -> None:
@@ -45,7 +47,7 @@ def run(options: Options) -> None:
             from ohhell_agents.table.web_play import WebPlay
 
             listener = stack.enter_context(listen(options.port))
-        sitting = Sitting(rules, options.opponents, options.hints, options.seed)
+        sitting = Sitting(rules, options.opponents, options.hints, options.seed, options.model)
         recorder = None if options.record is None else Recorder(options.record, sitting)
         if options.web:
             serve(WebPlay(sitting, options.seed, recorder).app(), listener)

@@ -22,6 +22,8 @@ class Options:
     """Serve the game to the browser, on this machine only."""
     port: int | None = None
     """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
+    model: str | None = None
+    """Your own network, as package.module:Class, for the policies that were trained with it."""
 
 
 def run(options: Options) -> None:
@@ -33,7 +35,7 @@ def run(options: Options) -> None:
 
     def review() -> Review:
         with Console(stderr=True).status("going through the game"):  # a search takes a while
-            return Review(record, options.agent)
+            return Review(record, options.agent, options.model)
 
     if not options.web:
         TerminalReplay(review()).run()

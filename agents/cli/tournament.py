@@ -31,11 +31,14 @@ class Options:
     """A file to write the two tables to."""
     heat_map: Path | None = None
     """A PNG file to draw the cross-table in."""
+    model: str | None = None
+    """Your own network, as package.module:Class, for the policies that were trained with it."""
 
 
 def run(options: Options) -> None:
     from ohhell_agents.evaluation import tournament_report as report
     from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
+    from ohhell_agents.loading import with_model
 
     agents = options.agents
     rules = matches.rules_for(options.rules, agents)
@@ -43,7 +46,8 @@ def run(options: Options) -> None:
     outputs = [options.json, options.markdown, options.heat_map]
     matches.check_outputs(outputs, [options.rules, *agents])
     with matches.progress_bar(sequences_in_tournament(len(agents), rules.players, games)) as bar:
-        result = play_tournament(agents, rules, games, options.seed, progress=bar)
+        field = [with_model(agent, options.model) for agent in agents]
+        result = play_tournament(field, rules, games, options.seed, progress=bar)
 
     # The files come first, since a reader may close the pipe; the tables come even if one fails.
     try:

@@ -1,12 +1,13 @@
 """An agent at the table, as an opponent or as an adviser."""
 
 import warnings
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ohhell_agents.arena import Entrant
-from ohhell_agents.loading import load
+from ohhell_agents.loading import load, with_model
 from ohhell_agents.models.names import best_suited
 from ohhell_agents.table.moments import Face, deed, short_name
 from ohhell_env.errors import printable
@@ -29,7 +30,7 @@ class Advice(NamedTuple):
     agent: str
     move: str
     chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
-    costs: dict[str, Cost]  # of the legal moves, cheapest first; empty unless from a search
+    costs: Mapping[str, Cost] = {}  # cheapest first; empty unless from a search
 
     def told(self, face: Face, instead_of: str | None = None) -> str:
         """As a hint, or as a comment on the move that was made instead."""
@@ -46,12 +47,12 @@ class Advice(NamedTuple):
 class Player:
     """A loaded agent whose mistakes are reported under its name."""
 
-    def __init__(self, name: str, rules: Rules, seed: int) -> None:
+    def __init__(self, name: str, rules: Rules, seed: int, model: str | None = None) -> None:
         name = best_suited(name, rules)
         self.name = printable(name)  # of who really plays
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            self._agent = load(name, rules, seed)
+            self._agent = load(with_model(name, model), rules, seed)
         self.searches = hasattr(self._agent, "estimates")
         # Such as that a policy was trained for other rules.
         self.notes = [

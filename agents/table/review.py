@@ -10,10 +10,10 @@ from ohhell_env.render import counted
 class Review:
     """Each deal and each move is a step. Moments are built on demand, since games can be long."""
 
-    def __init__(self, record: Record, agent: str | None = None) -> None:
+    def __init__(self, record: Record, agent: str | None = None, model: str | None = None) -> None:
         self.record, self.rules = record, record.rules
         self.names = tuple(map(short_name, record.players))
-        self.adviser = None if agent is None else Player(agent, record.rules, seed=0)
+        self.adviser = None if agent is None else Player(agent, record.rules, 0, model)
         self.round_starts: list[int] = []
         self.differences: dict[int, Advice] = {}  # by step
         self._steps: list[tuple[Game, int | None]] = []

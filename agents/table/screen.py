@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from rich.console import Console
 from rich.style import Style
-from rich.table import Column, Table
-from rich.text import Text
 
+from ohhell_agents.evaluation.report import figures_table
 from ohhell_agents.table.moments import with_symbol
 from ohhell_env.errors import printable
 from ohhell_env.rounds import Round
@@ -49,12 +48,11 @@ class Screen:
         if not sheet:
             print("No round has been scored yet.")
             return
-        headers = (Column(Text(name), justify="right", overflow="fold") for name in names)
-        table = Table(Column("Cards", justify="right"), *headers, box=None, padding=(0, 0, 0, 2))
+        table = figures_table("Cards", *names)
         for past in sheet:
             results = zip(past.tricks, past.bids, past.scores, strict=True)
             cells = (f"{tricks}/{bid} {score:4}" for tricks, bid, score in results)
             table.add_row(str(past.hand_size), *cells)
         with self._console.capture() as capture:
             self._console.print(table)
-        print(f"\nScore sheet (took/bid, total)\n{capture.get()}")
+        print(f"\nScore sheet (took/bid, total)\n{capture.get()}", end="")

@@ -24,7 +24,12 @@ class Sitting:
     """
 
     def __init__(
-        self, rules: Rules, opponents: Sequence[str], hints: str, seed: int | None = None
+        self,
+        rules: Rules,
+        opponents: Sequence[str],
+        hints: str,
+        seed: int | None = None,
+        model: str | None = None,
     ) -> None:
         others = rules.players - 1
         if len(opponents) not in (1, others):
@@ -32,7 +37,7 @@ class Sitting:
                 f"a table of {rules.players} has {counted(others, 'other seat')}, so name one "
                 f"opponent for all or one for each, not {len(opponents)}"
             )
-        self.rules, self.hints = rules, hints
+        self.rules, self.hints, self._model = rules, hints, model
         self.opponents = tuple(opponents) * (others // len(opponents))
         self.game = Game(rules, seed)
         self.moves_made = 0  # by the person
@@ -43,6 +48,10 @@ class Sitting:
         if hints not in BUILT_IN:
             _ = self._adviser  # a wrong name is better found now than in the middle of a game
         self.opening = [self.now(), *self._opponents_move(self.game)]
+
+    def successor(self, rules: Rules, opponents: Sequence[str], seed: int | None) -> "Sitting":
+        """Another game with the same adviser."""
+        return Sitting(rules, opponents, self.hints, seed, self._model)
 
     def now(self) -> Moment:
         return Moment(self.game.round).seen_by(PERSON)
@@ -87,7 +96,7 @@ class Sitting:
         return self._load(self.hints)
 
     def _load(self, name: str) -> Player:
-        player = Player(name, self.rules, self.game.seed % 2**32)
+        player = Player(name, self.rules, self.game.seed % 2**32, self._model)
         self.notes = list(dict.fromkeys(self.notes + player.notes))
         return player
 

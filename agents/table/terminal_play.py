@@ -95,7 +95,7 @@ class TerminalPlay:
         agents = {shown.lower(): name for shown, name in self._agents.items()}
         opponents = [agents[one_of("agent", entry, agents)]]
         seed = None if self._seed is None else self._seed + 1
-        self._sitting = Sitting(self._sitting.rules, opponents, self._sitting.hints, seed)
+        self._sitting = self._sitting.successor(self._sitting.rules, opponents, seed)
         self._seed = seed
         self._save()
         self._begin()

@@ -75,7 +75,7 @@ class WebPlay:
             self._agents[one_of("agent", agent, self._agents)] for agent in body["opponents"]
         ]
         seed = None if self._seed is None else self._seed + 1
-        self.sitting = Sitting(rules, opponents, self.sitting.hints, seed)
+        self.sitting = self.sitting.successor(rules, opponents, seed)
         self._seed, self._chosen_rules = seed, name
         return self._advance(self.sitting.opening)
 

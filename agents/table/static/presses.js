@@ -3,7 +3,7 @@
 import { byId } from "./dom.js";
 
 const DOUBLE_PRESS = 500; // milliseconds
-const ANSWERS = "#panel, #hand, dialog footer";
+const ANSWERS = "#panel, #hand, #new-game form";
 
 let guards = [];
 let selected; // what had the focus at the table, or would have had it under a cover

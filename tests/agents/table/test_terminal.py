@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import sys
 
 import pytest
@@ -8,9 +9,11 @@ from ohhell_agents.cli import main
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal_play import read_move
+from ohhell_agents.training import train
 from ohhell_env import PRESETS, Game, OhHellError, Rules
 from ohhell_env.record import Record
 from tests.agents.table.players import LOWEST, POLICY, REVOKER, SEARCHER, STAND_IN, play_out
+from tests.agents.training.test_own_code import Awkward, own
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
 
@@ -94,6 +97,12 @@ def test_wrong_entries_are_asked_again_and_never_echoed_raw(ohhell):
     assert output.count("No: a bid is a number from 0 to 7.") == 2
     assert "\x1b" not in output
     assert "You bid 0." in output
+
+
+def test_a_crowded_score_sheet_keeps_each_figure_whole(ohhell):
+    finished(Rules(12, (1,)))[0].record().save("g.json")
+    sheet = ohhell("replay g.json").split("Score sheet")[1]
+    assert len(re.findall(r"\d/\d +\d+", sheet)) == 12
 
 
 def test_only_the_persons_hand_is_shown(ohhell):
@@ -242,6 +251,25 @@ def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
     steps = ohhell(f"replay g.json --agent {POLICY}", ["d", "d", "p", "p", "q"])
     _, first, second, again, _ = (line for line in steps.splitlines() if line.startswith("["))
     assert first.split()[0] == again.split()[0] != second.split()[0]
+
+
+def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):
+    model = f"{Awkward.__module__}:Awkward"
+    train(own("a", model, rules=SHORT, steps=1000))
+    assert "--model" in ohhell("play --rules short.json --opponents a", status=2)
+    command = f"play --rules short.json --opponents a --hints a --model {model} --record g.json"
+    assert "Hint: a would bid" in ohhell(command, ["new", "a", "hint", "0", "1"])
+    assert "a would have chosen" in ohhell(f"replay g.json --agent a --model {model}")
+    assert "Mixed tables" in ohhell(f"tournament a random --games 2 --model {model}")
+
+
+def test_the_menu_starts_a_new_game_against_a_level(ohhell):
+    entries = ["new", "", "new", "nobody", "2", "new", "Casual", "2"]
+    output = ohhell("play --opponents random --seed 1 --record g.json", entries)
+    assert "From easy to hard: beginner, casual, strong, expert" in output
+    assert "No: unknown agent 'nobody'" in output
+    first, second = map(Record.load, ("g.json", "g-2.json"))
+    assert (first.players[1], second.players[1], second.seed) == ("random 1", "casual 1", 2)
 
 
 def test_replay_shows_unfinished_games_and_keeps_names_as_text(ohhell):
