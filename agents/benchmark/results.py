@@ -12,7 +12,7 @@ from ohhell_agents.benchmark.tasks import Task
 from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval
 from ohhell_env import OhHellError
-from ohhell_env.files import file_label, read_json, write_atomically
+from ohhell_env.io.files import file_label, read_json, write_atomically
 
 _CURVE_POINTS = 20
 _KIND, _MAX_BYTES, _MAX_DEPTH = "benchmark file", 16_000_000, 8

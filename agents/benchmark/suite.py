@@ -17,7 +17,7 @@ from ohhell_agents.benchmark.trainers import OnReport, Trainer, find_trainer
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
-from ohhell_env.files import file_label, write_atomically
+from ohhell_env.io.files import file_label, write_atomically
 
 MAX_SEEDS = 1000
 

@@ -37,6 +37,8 @@ class Options:
     """The size of the table, you included, if it differs from the rules'."""
     agent: str = "expert"
     """The agent that advises."""
+    model: str | None = None
+    """The class of your own network, as module:Class, if the agent is a policy that needs it."""
     seed: int = 0
     """Fixes the simulation, and the agent's own random choices."""
 
@@ -48,7 +50,8 @@ def run(options: Options) -> None:
     changes = {} if options.players is None else {"players": options.players}
     rules = load_rules(options.rules, **changes)
     observation, summary = _position(options, rules)
-    agent, names = load(options.agent, rules, options.seed), actions_of(rules).names
+    agent = load(options.agent, rules, options.seed, model=options.model)
+    names = actions_of(rules).names
     if hasattr(agent, "probabilities"):
         probabilities = agent.probabilities(observation)
     else:

@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from ohhell_agents.cli.output import Console
 from ohhell_env import OhHellError, Rules, load_rules
-from ohhell_env.files import write_atomically
+from ohhell_env.io.files import write_atomically
 
 DEFAULT_GAMES = 1000
 _SEARCH_MOVES = 100_000  # the moves in a match of the default length when an agent searches

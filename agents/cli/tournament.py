@@ -8,7 +8,7 @@ import tyro
 
 from ohhell_agents.cli import matches
 from ohhell_agents.cli.output import Console
-from ohhell_env.files import write_atomically
+from ohhell_env.io.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from starlette.staticfiles import StaticFiles
 
 from ohhell_agents.table import DEFAULT_PORT
 from ohhell_env.errors import OhHellError, in_range
-from ohhell_env.files import parse_json
+from ohhell_env.io.files import parse_json
 from ohhell_env.record import Record
 
 ADDRESS = "127.0.0.1"

@@ -10,8 +10,8 @@ from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
 from ohhell_agents.table.sitting import LADDER, PERSON, Sitting
 from ohhell_env.errors import OhHellError, one_of
-from ohhell_env.files import whole_number
 from ohhell_env.game import Game
+from ohhell_env.io.lenient import whole_number
 from ohhell_env.render import status, table_text
 
 HELP = (

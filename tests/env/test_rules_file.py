@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ohhell_env import OhHellError, Rules, load_rules
+from ohhell_env.io.files import read_text
 from ohhell_env.io.rules_file import MAX_BYTES, rules_from_fields
 from ohhell_env.rules import FIELDS
 from tests.env.playing import any_rules, house_scoring, seeded
@@ -135,9 +136,10 @@ def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
 
 
 def test_the_released_import_still_works():
-    from ohhell_env import rules_file
+    from ohhell_env import files, rules_file
 
     assert rules_file.load_rules is load_rules
+    assert files.read_text is read_text
 
 
 def test_a_presets_name_wins_over_a_file(tmp_path, monkeypatch):

@@ -1,0 +1,29 @@
+"""Every built-in agent under any rules, house rules included."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+
+from ohhell_agents import load
+from ohhell_agents.evaluation.duplicate import play_match
+from tests.agents.scripted.positions import as_batch, positions
+from tests.env.playing import any_rules, seeded, seeds
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "rules").glob("*.toml"))
+
+
+@pytest.mark.parametrize("name", ["random", "heuristic", "montecarlo:2", "generalist"])
+@seeded(40)
+@given(rules=any_rules, seed=seeds)
+def test_it_plays_legally(name, rules, seed):
+    games = list(positions(rules, seed))
+    games = games[:: len(games) // 12 + 1]
+    actions = load(name, rules).act_batch(*as_batch(games))
+    assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_generalist_beats_heuristic_at_each_example_game(path):
+    result = play_match("generalist", "heuristic", path, 40)
+    assert result.margin > result.margin_ci95
