@@ -1,6 +1,6 @@
 """The one loop that seats agents at tables, asks them for moves and checks their answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ohhell_agents.agent import Agent
 from ohhell_env import Game, OhHellError, Step, VectorEnv
-from ohhell_env.engine.state import Flags, Integers
+from ohhell_env.engine.state import Flags, Floats, Integers
 from ohhell_env.errors import as_integer, quoted
 
 CALLER = -1  # in a seating: the caller moves for this seat
@@ -19,6 +19,7 @@ class Entrant(NamedTuple):
 
     name: str
     agent: Agent
+    version: str = ""  # its name in results files, such as expert-v1
 
     def move(self, game: Game) -> int:
         """Its legal action for the seat to act, from that seat's observation alone."""
@@ -32,10 +33,20 @@ class Entrant(NamedTuple):
         return action
 
     def moves(self, tables: VectorEnv, step: Step, rows: Integers) -> Integers:
-        """Its legal actions at the tables `rows`. It gets copies, so it can spoil nothing."""
+        """Its legal actions at the tables `rows`."""
+        return self.answers(step.observation, step.action_mask, rows, tables.game)
+
+    def answers(
+        self,
+        observations: Floats,
+        masks: Integers,
+        rows: Integers,
+        game_at: Callable[[int], Game] | None = None,
+    ) -> Integers:
+        """Its legal actions for `rows` of a batch. It gets copies, so it can spoil nothing."""
         try:
-            seen, masks = step.observation.take(rows, axis=0), step.action_mask.take(rows, axis=0)
-            actions = np.asarray(self.agent.act_batch(seen, masks))
+            copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
+            actions = np.asarray(self.agent.act_batch(*copies))
         except Exception as error:
             raise self._fault(f"failed in act_batch: {error!r}") from error
         if actions.shape != rows.shape or actions.dtype.kind not in "iu":
@@ -43,8 +54,9 @@ class Entrant(NamedTuple):
                 f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
                 f"not with {actions.dtype} of shape {actions.shape}"
             )
-        if not (legal := are_legal(actions, step.action_mask[rows])).all():
-            refusal = tables.game(rows[legal.argmin()]).refusal(int(actions[legal.argmin()]))
+        if not (legal := are_legal(actions, masks[rows])).all():
+            row, action = rows[legal.argmin()], int(actions[legal.argmin()])
+            refusal = game_at(row).refusal(action) if game_at else f"action {action}"
             raise self._fault(f"made an illegal move: {refusal}")
         return actions
 

@@ -17,14 +17,15 @@ class Options:
     """Seats an agent against copies of each opponent, playing the same deals from every seat."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-    """random, heuristic, montecarlo, montecarlo:DEALS, expert, generalist, a policy file, a run
-    folder or package.module:factory."""
+    """random, heuristic, montecarlo, beginner, casual, strong, expert, generalist, champion, a
+    policy file, a run folder or package.module:factory. POLICY@2 samples at a temperature, and
+    montecarlo:DEALS and champion:DEALS set a search's effort."""
     against: tuple[str, ...] = ("random", "heuristic", "montecarlo")
     """The opponents, named in the same way."""
     rules: str | None = None
     """A preset or a rules file. By default the rules that AGENT was trained for, or else river."""
     games: int | None = None
-    """Deal sequences for each opponent. By default 1,000, and fewer where montecarlo plays."""
+    """Deal sequences for each opponent. By default 1,000, and fewer where a search plays."""
     seed: int = 0
     """Fixes the deals and the agents' random choices."""
     json: Path | None = None
@@ -33,12 +34,15 @@ class Options:
     """A folder to save games in, for `ohhell replay`."""
     record_limit: int = 10
     """How many of each match's deal sequences are saved, once from every seat."""
+    model: str | None = None
+    """The network of a policy that was trained with a model of your own, as module:Class."""
 
 
 def run(options: Options) -> None:
     from ohhell_agents.evaluation.duplicate import match_batches, summarise
     from ohhell_agents.evaluation.recording import prepare_folder, recorded
     from ohhell_agents.evaluation.report import hand_size_table, results_table
+    from ohhell_agents.loading import with_model
 
     if not options.against:
         raise OhHellError("--against needs at least one opponent")
@@ -50,12 +54,15 @@ def run(options: Options) -> None:
         else options.games
         for opponent in options.against
     ]
+    agent, *opponents = (
+        with_model(name, options.model) for name in (options.agent, *options.against)
+    )
     results = []
     with matches.progress_bar(sum(lengths)) as progress:
         # This loads every agent but plays nothing yet, so all mistakes are found at once.
         planned = [
-            match_batches(options.agent, opponent, rules, games, options.seed, progress)
-            for opponent, games in zip(options.against, lengths, strict=True)
+            match_batches(agent, opponent, rules, games, options.seed, progress)
+            for opponent, games in zip(opponents, lengths, strict=True)
         ]
         if options.record:
             prepare_folder(options.record)
@@ -69,6 +76,7 @@ def run(options: Options) -> None:
     try:
         if options.json:
             conditions = {"agent": options.agent, "rules": rules.to_dict(), "seed": options.seed}
+            conditions["agent_version"] = results[0].agent_version
             figures = {"results": [result.to_dict() for result in results]}
             matches.write_json(options.json, {"version": RESULTS_VERSION} | conditions | figures)
     finally:

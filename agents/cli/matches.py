@@ -15,7 +15,8 @@ from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.io.files import write_atomically
 
 DEFAULT_GAMES = 1000
-_SEARCH_MOVES = 100_000  # the moves in a match of the default length when an agent searches
+# The moves in a match of the default length when an agent searches.
+_SEARCH_MOVES = {"montecarlo": 100_000, "champion": 10_000}
 
 
 def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
@@ -29,11 +30,13 @@ def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
 
 def default_games(agents: Sequence[str], rules: Rules) -> int:
     """Search is a thousand times slower than the other players, so it gets fewer games."""
-    if not any(agent.partition(":")[0] == "montecarlo" for agent in agents):
+    moves = [_SEARCH_MOVES.get(os.fspath(agent).partition(":")[0]) for agent in agents]
+    if not any(moves):
         return DEFAULT_GAMES
     from ohhell_agents.evaluation.duplicate import games_within
 
-    return max(5, min(DEFAULT_GAMES, round(games_within(_SEARCH_MOVES, rules), -1)))
+    games = games_within(min(filter(None, moves)), rules)
+    return max(5, min(DEFAULT_GAMES, round(games, -1)))
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) -> None:

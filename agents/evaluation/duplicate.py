@@ -11,6 +11,7 @@ from ohhell_agents.evaluation.lineup import Batch, Progress, deal_seeds, enter, 
 from ohhell_agents.evaluation.statistics import Tally, finite_or_none, mean_interval
 from ohhell_agents.loading import AgentLike
 from ohhell_env import Rules, RulesLike, load_rules
+from ohhell_env.engine import rewards
 
 _AGENT, _OPPONENT = range(2)  # the entrants of a match
 
@@ -43,6 +44,8 @@ class MatchResult:
     bid_accuracy: float
     by_hand_size: tuple[HandSizeResult, ...]
     margins: NDArray[np.float64] = field(repr=False, compare=False)  # by deal sequence
+    agent_version: str = ""  # a name that keeps its meaning, such as expert-v1 for expert
+    opponent_version: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but `margins`, ready for strict JSON."""
@@ -123,13 +126,15 @@ def summarise(batches: Iterable[Batch]) -> MatchResult:
             for size, (lead, paid, made) in by_size.items()
         ),
         margins=by_sequence,
+        agent_version=batch.versions[_AGENT],
+        opponent_version=batch.versions[_OPPONENT],
     )
 
 
 def margins_of(scores: NDArray[Any]) -> NDArray[np.float64]:
     """Each score less the mean of the others on the last axis."""
-    players = scores.shape[-1]
-    return np.asarray((scores * players - scores.sum(axis=-1, keepdims=True)) / (players - 1))
+    totals = scores.sum(axis=-1, keepdims=True)
+    return np.asarray(rewards.margin(scores, totals, scores.shape[-1]))
 
 
 def win_shares(scores: NDArray[Any]) -> NDArray[np.float64]:

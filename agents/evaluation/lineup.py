@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_agents.arena import Arena, Entrant
-from ohhell_agents.loading import AgentLike, load
+from ohhell_agents.loading import AgentLike, load, versioned_name
 from ohhell_env import Game, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING, Flags, Integers
 from ohhell_env.errors import in_range
@@ -31,6 +31,7 @@ class Batch:
 
     rules: Rules
     names: tuple[str, ...]  # by entrant
+    versions: tuple[str, ...]  # the same, as `version_of` gives them
     seeds: NDArray[np.uint64]  # (sequences,)
     lineups: Integers  # (sequences, positions): entrants
     points: Integers  # (sequences, rotations, rounds, positions)
@@ -57,10 +58,15 @@ def name_of(agent: AgentLike) -> str:
     return str(getattr(agent, "name", type(agent).__name__))
 
 
+def version_of(agent: AgentLike, rules: Rules) -> str:
+    """The name for a results file, with the version of a built-in agent that has one."""
+    return versioned_name(agent, rules) if isinstance(agent, str) else name_of(agent)
+
+
 def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
     """Loads an agent with a seed of its own, unrelated to the deals and to other roles' seeds."""
     own_seed = int(stream(seed, AGENTS, role).generate_state(1)[0])
-    return Entrant(name_of(agent), load(agent, rules, own_seed))
+    return Entrant(name_of(agent), load(agent, rules, own_seed), version_of(agent, rules))
 
 
 def deal_seeds(seed: int, games: int) -> NDArray[np.uint64]:
@@ -122,4 +128,6 @@ def _play_batch(
     shape = (len(seeds), players, rounds, players)
     log = np.stack(moves, axis=1).reshape(len(seeds), players, -1)
     names = tuple(entrant.name for entrant in entrants)
-    return Batch(rules, names, seeds, lineups, points.reshape(shape), made.reshape(shape), log)
+    versions = tuple(entrant.version or entrant.name for entrant in entrants)
+    by_round = points.reshape(shape), made.reshape(shape)
+    return Batch(rules, names, versions, seeds, lineups, *by_round, log)

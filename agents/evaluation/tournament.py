@@ -65,6 +65,7 @@ class TournamentResult:
             "rules": self.rules.to_dict(),
             "games": self.games,
             "seed": self.seed,
+            "agent_versions": {match.agent: match.agent_version for match in self.matches.values()},
             "standings": [standing.to_dict() for standing in self.standings],
             "matches": [match.to_dict() for match in self.matches.values()],
         }

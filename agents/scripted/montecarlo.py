@@ -23,6 +23,7 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.bidding import place_bid
 from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
+from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import MAX_MOVES, GameRecord, Games, new_games
 from ohhell_env.errors import in_range
@@ -36,7 +37,8 @@ _DEALS_A_CALL = 64  # Ctrl-C is heard only between calls to a kernel
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _PATIENCE = 24  # deals drawn before any one will do, however odd it makes the bids look
 _BID_SLACK = 0.07  # a bid that gives up this share of its prize is e times less likely
-_GRAIN = 2**20  # of a random chance
+_LENIENCE = 16  # a bid up to this many times less likely than the best always passes
+_GRAIN = 2**16  # of a random chance; `draw` has no finer one
 
 
 class MonteCarloAgent(BatchAgent):
@@ -135,10 +137,12 @@ def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
     """Seat 0's margin for the round after `move`, times the number of other seats."""
     apply_move(spec, game, move)
     play_out(spec, game, notes)
-    margin = spec.players * round_points(spec, game, wide(0))
+    total = 0
     for seat in range(spec.players):
-        margin -= round_points(spec, game, seat)
-    return margin
+        total += round_points(spec, game, seat)
+    # Whole numbers, so that equal moves tie exactly.
+    own = round_points(spec, game, wide(0))
+    return round(margin(wide(own), total, wide(spec.players)) * (spec.players - 1))
 
 
 @kernel
@@ -168,7 +172,7 @@ def _bids_are_credible(
             value_bids(spec, start, notes)
             loss = notes.bid_values[best_bid(spec, start, notes)] - notes.bid_values[bid]
             chance = doubt + math.exp(-loss / (_BID_SLACK * _prize(spec, game, bid)))
-            if draw(sampler, wide(_GRAIN)) >= chance * _GRAIN:
+            if draw(sampler, wide(_GRAIN)) >= _LENIENCE * chance * _GRAIN:
                 return False
         place_bid(spec, start, bid)
     return True

@@ -6,6 +6,7 @@ import pytest
 from ohhell_agents.cli import main
 from ohhell_agents.cli.matches import default_games
 from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_agents.loading import LATEST
 from ohhell_env import Rules
 from ohhell_env.record import Record
 
@@ -31,6 +32,18 @@ def test_evaluate_prints_and_writes_the_figures_of_play_match(capsys):
         assert result == play_match("heuristic", opponent, "short.toml", 3, seed=4).to_dict()
         assert f"{result['margin']:+z.1f} ± {result['margin_ci95']:.1f}" in printed
     assert {"opponent", "games", "score", "win_rate", "bid_accuracy"} < set(results[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*rules")
+def test_results_name_the_versions_that_played():
+    assert ohhell("evaluate expert@2 --against heuristic expert-v1 random --json out.json") == 0
+    saved = json.loads(Path("out.json").read_text())
+    assert (saved["agent"], saved["agent_version"]) == ("expert@2", f"{LATEST['generalist']}@2")
+    versions = [result["opponent_version"] for result in saved["results"]]
+    assert versions == ["heuristic-v1", "generalist-v1", "random"]
+    assert ohhell("tournament heuristic random --json all.json") == 0
+    versions = json.loads(Path("all.json").read_text())["agent_versions"]
+    assert versions == {"heuristic": "heuristic-v1", "random": "random"}
 
 
 def test_records_replay_to_the_reported_score_and_are_never_replaced(capsys):
