@@ -45,4 +45,7 @@ gymnasium.register(
     "OhHell-v0",
     entry_point="ohhell_agents.learner.single:LearnerEnv",
     vector_entry_point="ohhell_agents.learner.vector:LearnerVectorEnv",
+    # With no wrapper round it, assigning to `env.opponents` reaches the environment.
+    order_enforce=False,
+    disable_env_checker=True,
 )

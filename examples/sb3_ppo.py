@@ -1,58 +1,63 @@
-"""Trains sb3-contrib's MaskablePPO against `random` under `river`, and scores the result."""
+"""Trains sb3-contrib's MaskablePPO against `heuristic` under `river`, saves it and scores it."""
 
+from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
+import torch
 import tyro
-from numpy.typing import NDArray
+from safetensors.torch import load_model, save_model
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 from ohhell_agents import BatchAgent, play_match
+from ohhell_agents.learner import as_agent, for_sb3
 from ohhell_env import Rules
 
 RULES = Rules.preset("river")
-TABLES, STEPS_AN_UPDATE = 32, 2048
+ENCODING: dict[str, Any] = {"observation": "features", "actions": "slots"}
+WEIGHTS = Path("sb3_ppo.safetensors")
+TABLES, STEPS_AN_UPDATE = 512, 8192
 
 
-class Sb3Agent(BatchAgent):
-    def __init__(self, model: MaskablePPO) -> None:
-        super().__init__(RULES)
-        self.model = model
-
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
-        batch: dict[str, NDArray[Any]] = {"observation": observations, "action_mask": masks}
-        return self.model.predict(batch, action_masks=masks, deterministic=True)[0]
-
-
-def make_env() -> gymnasium.Env[Any, Any]:
-    return gymnasium.make("OhHell-v0", rules=RULES, opponents="random", skip_forced=True)
-
-
-def train(steps: int, seed: int) -> Sb3Agent:
-    # MaskablePPO does not look for a mask in the observation: it calls `env.action_masks()`.
-    model = MaskablePPO(
+def make_model(rules: Rules, seed: int | None = None) -> MaskablePPO:
+    envs = for_sb3(TABLES, rules, episode="round", reward="relative", skip_forced=True, **ENCODING)
+    return MaskablePPO(
         "MultiInputPolicy",
-        make_vec_env(make_env, n_envs=TABLES),
-        learning_rate=lambda remaining: 2e-3 * remaining,
+        VecNormalize(envs, norm_obs=False, gamma=1.0),
+        learning_rate=lambda remaining: 1e-3 * remaining,
         n_steps=STEPS_AN_UPDATE // TABLES,
-        batch_size=256,
+        batch_size=STEPS_AN_UPDATE // 8,
         n_epochs=2,
-        gamma=0.9,  # a move pays off within its round
-        gae_lambda=0.9,
-        ent_coef=0.01,
+        gamma=1.0,
+        gae_lambda=0.8,
+        ent_coef=0.02,
+        policy_kwargs={"net_arch": [128, 128], "activation_fn": torch.nn.ReLU},
         seed=seed,
         device="cpu",
     )
-    return Sb3Agent(model.learn(steps))
 
 
-def main(steps: int = 100 * STEPS_AN_UPDATE, seed: int = 0, games: int = 500) -> None:
-    result = play_match(train(steps, seed), "random", RULES, games, seed=1234)
-    print(f"margin against random: {result.margin:+.1f} ± {result.margin_ci95:.1f}")
+def train(steps: int, seed: int) -> None:
+    # SB3's own `save` writes pickles, which can run code when they are loaded.
+    save_model(make_model(RULES, seed).learn(steps).policy, str(WEIGHTS))
+
+
+def agent(rules: Rules, seed: int | None = None) -> BatchAgent:
+    """The saved policy as an agent. Any command takes it as `examples.sb3_ppo:agent`."""
+    model = make_model(rules)
+    load_model(model.policy, WEIGHTS)
+
+    def best_slots(batch: dict[str, Any]) -> Any:
+        return model.predict(batch, action_masks=batch["action_mask"], deterministic=True)[0]
+
+    return as_agent(best_slots, rules, **ENCODING)
+
+
+def main(steps: int = 500 * STEPS_AN_UPDATE, seed: int = 0, games: int = 1000) -> None:
+    train(steps, seed)
+    for opponent in ("random", "heuristic"):
+        result = play_match(agent(RULES), opponent, RULES, games, seed=1234)
+        print(f"margin against {opponent}: {result.margin:+.1f} ± {result.margin_ci95:.1f}")
 
 
 if __name__ == "__main__":

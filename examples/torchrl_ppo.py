@@ -1,11 +1,13 @@
-"""Trains TorchRL's PPO against `random` under `river`, and scores the result."""
+"""Trains TorchRL's PPO against `heuristic` under `river`, saves it and scores it."""
 
 # mypy: disable-error-code="import-untyped"
+from pathlib import Path
+from typing import Any
+
 import gymnasium
-import numpy as np
 import torch
 import tyro
-from numpy.typing import NDArray
+from safetensors.torch import load_model, save_model
 from tensordict import TensorDict
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torchrl.collectors import Collector
@@ -15,29 +17,40 @@ from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
 from ohhell_agents import BatchAgent, play_match
+from ohhell_agents.learner import LearnerEnv, as_agent
 from ohhell_env import Rules
 
 RULES = Rules.preset("river")
-TABLES, STEPS_AN_UPDATE = 128, 4096
+ENCODING: dict[str, Any] = {"observation": "features", "actions": "slots"}
+WEIGHTS = Path("torchrl_ppo.safetensors")
+TABLES, STEPS_AN_UPDATE = 256, 4096
 
 
-class TorchRlAgent(BatchAgent):
-    def __init__(self, actor: ProbabilisticActor) -> None:
-        super().__init__(RULES)
-        self.actor = actor
+def agent(rules: Rules, seed: int | None = None) -> BatchAgent:
+    """The saved actor as an agent. Any command takes it as `examples.torchrl_ppo:agent`."""
+    actor = masked_actor(*sizes(rules))
+    load_model(actor, WEIGHTS)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
-        batch = TensorDict(observation=observations, action_mask=masks, batch_size=[len(masks)])
+    def best_slots(batch: dict[str, Any]) -> Any:
         with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
-            return np.asarray(self.actor(batch)["action"])
+            return actor(TensorDict(batch, batch_size=[len(batch["action_mask"])]))["action"]
+
+    return as_agent(best_slots, rules, **ENCODING)
 
 
-def masked_actor(size: int, actions: int) -> ProbabilisticActor:
+def sizes(rules: Rules) -> tuple[int, int]:
+    space: Any = LearnerEnv(rules, **ENCODING).observation_space
+    return space["observation"].shape[0], space["action_mask"].shape[0]
+
+
+def network(inputs: int, outputs: int) -> Any:
+    return MLP(inputs, outputs, num_cells=[128, 128], activation_class=torch.nn.ReLU)
+
+
+def masked_actor(size: int, slots: int) -> ProbabilisticActor:
     return ProbabilisticActor(
         TensorDictSequential(
-            TensorDictModule(MLP(size, actions, num_cells=[64, 64]), ["observation"], ["logits"]),
+            TensorDictModule(network(size, slots), ["observation"], ["logits"]),
             TensorDictModule(torch.Tensor.bool, ["action_mask"], ["mask"]),
         ),
         in_keys=["logits", "mask"],
@@ -46,24 +59,24 @@ def masked_actor(size: int, actions: int) -> ProbabilisticActor:
     )
 
 
-def train(steps: int, seed: int) -> TorchRlAgent:
+def train(steps: int, seed: int) -> None:
     torch.manual_seed(seed)
     # TorchRL resets finished games itself: it cannot read a dict in `info["final_obs"]`.
     tables = gymnasium.make_vec(
         "OhHell-v0",
         TABLES,
         rules=RULES,
-        opponents="random",
         skip_forced=True,
         autoreset_mode="Disabled",
+        **ENCODING,
     )
     env = GymWrapper(tables, categorical_action_encoding=True)
     env.set_seed(seed)
-    size, actions = (env.observation_spec[key].shape[-1] for key in ("observation", "action_mask"))
-    actor = masked_actor(size, actions)
-    critic = ValueOperator(MLP(size, 1, num_cells=[64, 64]), in_keys=["observation"])
+    size, slots = sizes(RULES)
+    actor = masked_actor(size, slots)
+    critic = ValueOperator(network(size, 1), in_keys=["observation"])
     # A move pays off within its round, so the horizon is short.
-    add_advantages = GAE(gamma=0.9, lmbda=0.9, value_network=critic, average_gae=True)
+    add_advantages = GAE(gamma=0.9, lmbda=0.8, value_network=critic, average_gae=True)
     ppo = ClipPPOLoss(actor, critic)
     optimizer = torch.optim.Adam(ppo.parameters(), lr=1e-3)
     collector = Collector(
@@ -84,12 +97,14 @@ def train(steps: int, seed: int) -> TorchRlAgent:
                 optimizer.zero_grad()
                 loss.backward()
                 optimizer.step()
-    return TorchRlAgent(actor)
+    save_model(actor, str(WEIGHTS))
 
 
 def main(steps: int = 250 * STEPS_AN_UPDATE, seed: int = 0, games: int = 500) -> None:
-    result = play_match(train(steps, seed), "random", RULES, games, seed=1234)
-    print(f"margin against random: {result.margin:+.1f} ± {result.margin_ci95:.1f}")
+    train(steps, seed)
+    for opponent in ("random", "heuristic"):
+        result = play_match(agent(RULES), opponent, RULES, games, seed=1234)
+        print(f"margin against {opponent}: {result.margin:+.1f} ± {result.margin_ci95:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The manual's Python runs, and its links lead somewhere."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,8 @@ def test_a_pages_snippets_run_in_order(page, tmp_path, monkeypatch):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for snippet in SNIPPET.finditer(text):
         lines_before = "\n" * text.count("\n", 0, snippet.start(1))
+        if "sb3_contrib" in snippet[1] and not find_spec("sb3_contrib"):
+            continue  # it needs the `libraries` extra, which CI installs
         exec(compile(lines_before + snippet[1], page, "exec"), namespace)
 
 

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import PurePath
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,13 +21,31 @@ _Item = TypeVar("_Item")
 class Pool:
     """Opponents to draw from. Each seat draws one for each game, in proportion to `weights`."""
 
+    in_use = False  # by an environment, or by a copy that a change could not reach
+
     def __init__(self, agents: Iterable[AgentLike], weights: Iterable[float] | None = None) -> None:
         self.agents = _as_tuple("agents", agents)
-        if not self.agents or any(isinstance(agent, Pool) for agent in self.agents):
-            raise OhHellError("a pool needs at least one agent, and cannot hold another pool")
         self.weights = (
             (1.0,) * len(self.agents) if weights is None else _as_tuple("weights", weights)
         )
+        self.check()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        fixed = name in ("agents", "weights")
+        if fixed and self.in_use:
+            raise OhHellError(
+                f"an environment has already read this pool's {name}; to change them, call its "
+                "set_opponents with a new Pool"
+            )
+        super().__setattr__(name, _as_tuple(name, value) if fixed else value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.in_use = True
+        return vars(self)
+
+    def check(self) -> None:
+        if not self.agents or any(isinstance(agent, Pool) for agent in self.agents):
+            raise OhHellError("a pool needs at least one agent, and cannot hold another pool")
         if (
             len(self.weights) != len(self.agents)
             or not all(isinstance(each, numbers.Real) and not each < 0 for each in self.weights)
@@ -35,7 +53,7 @@ class Pool:
         ):
             raise OhHellError(
                 f"a pool of {len(self.agents)} needs as many weights, finite, none negative and "
-                f"not all zero; got {quoted(weights)}"
+                f"not all zero; got {quoted(list(self.weights))}"
             )
 
 
@@ -45,19 +63,28 @@ Opponents: TypeAlias = AgentLike | Pool | Sequence[AgentLike | Pool]
 class Lineup:
     """The loaded opponents, each once however many seats it fills, and the draw for seats."""
 
-    def __init__(self, rules: Rules, opponents: Opponents, seat: int | None) -> None:
+    def __init__(
+        self, rules: Rules, opponents: Opponents, seat: int | None, random: np.random.Generator
+    ) -> None:
         self._rules = rules
+        self.opponents = tuple(opponents) if isinstance(opponents, list) else opponents
         self._seat = None if seat is None else in_range("seat", seat, 0, rules.players - 1)
         pools = _pool_for_each_seat(opponents, rules.players - 1)
         members = {_identity(agent): agent for pool in pools for agent in pool.agents}
         self._members = list(members.values())
         weights = np.zeros((len(pools), len(members)))
         for place, pool in enumerate(pools):
+            pool.check()
             for agent, weight in zip(pool.agents, pool.weights, strict=True):
                 weights[place, list(members).index(_identity(agent))] += weight
         totals = weights.cumsum(axis=1)
         self._thresholds = totals / totals[:, -1:]
-        self.reseed(np.random.default_rng())
+        self.reseed(random)
+        for pool in pools:
+            pool.in_use = True
+
+    def replaced(self, opponents: Opponents, random: np.random.Generator) -> "Lineup":
+        return Lineup(self._rules, opponents, self._seat, random)
 
     def reseed(self, random: np.random.Generator) -> None:
         """Loads the opponents afresh, since the agent protocol takes a seed only at loading."""
@@ -73,6 +100,25 @@ class Lineup:
         from_learner = np.full((tables, players), CALLER, np.int64)
         from_learner[:, 1:] = (random.random((tables, players - 1, 1)) >= self._thresholds).sum(2)
         return from_learner[np.arange(tables)[:, None], (np.arange(players) - seats) % players]
+
+
+class HasOpponents:
+    """How the single and the vector environment change their opponents."""
+
+    _lineup: Lineup
+    np_random: Any
+
+    @property
+    def opponents(self) -> Opponents:
+        return self._lineup.opponents
+
+    @opponents.setter
+    def opponents(self, opponents: Opponents) -> None:
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Takes what the constructor does. A game under way keeps the opponents that it has."""
+        self._lineup = self._lineup.replaced(opponents, self.np_random)
 
 
 def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.arena import CALLER, Arena, are_legal
+from ohhell_agents.learner.encoding import as_choices
 from ohhell_agents.learner.opponents import Lineup
 from ohhell_env import OhHellError, Step, VectorEnv
 from ohhell_env.engine.kernel import kernel, wide
@@ -13,7 +14,7 @@ from ohhell_env.engine.moves import apply_move, is_last_round
 from ohhell_env.engine.observing import write_observation
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import OVER, Flags, Floats, Games, Integers, new_games
-from ohhell_env.errors import one_of, quoted
+from ohhell_env.errors import one_of
 
 
 class Sight(NamedTuple):
@@ -42,6 +43,7 @@ class LearnerTables:
         self._seats = np.zeros(count, np.int64)
         self._scores = np.zeros(count, np.int64)
         self._illegal_actions = np.zeros(count, np.int64)
+        self.rounds_ended = np.zeros(count, bool)  # in the last `advance`
         self._scratch = new_games(1)
         self._at_learners_turn: Step | None = None
 
@@ -59,6 +61,14 @@ class LearnerTables:
         self._seat_players(everywhere, random)
         self._play_on(None, everywhere, random)
 
+    def change_lineup(self, lineup: Lineup) -> None:
+        """Later games draw from `lineup`. The opponents now seated finish their games."""
+        arena, seated = self._arena, self._arena.seating != CALLER
+        staying, places = np.unique(arena.seating[seated], return_inverse=True)
+        arena.seating[seated] = len(lineup.entrants) + places
+        arena.entrants = [*lineup.entrants, *(arena.entrants[index] for index in staying)]
+        self._lineup = lineup
+
     def advance(
         self, actions: Any, idle: Flags, random: np.random.Generator
     ) -> tuple[NDArray[np.float64], Flags]:
@@ -71,13 +81,15 @@ class LearnerTables:
     def _play_on(
         self, actions: Any, idle: Flags, random: np.random.Generator
     ) -> tuple[NDArray[np.float64], Flags]:
-        rewards, ended = np.zeros(len(self._rows)), np.zeros(len(self._rows), bool)
+        rewards = np.zeros(len(self._rows))
+        ended, self.rounds_ended = np.zeros((2, len(self._rows)), bool)
         under_way, tables = ~idle, self._arena.tables  # a game's first move is never skipped
         specs, last_sights = spec_of(tables.rules), self.endings.observation
         _foresee_endings(specs, tables.games, self._seats, self._scratch, last_sights)
         for step in self._arena.play(actions, ~idle, under_way if self._skip_forced else None):
             self._at_learners_turn = None
             if step.round_over.any():
+                self.rounds_ended |= step.round_over
                 rewards += step.rewards[self._rows, self._seats]
                 np.copyto(self._scores, step.scores[self._rows, self._seats], where=step.round_over)
             if step.game_over.any():
@@ -105,12 +117,10 @@ class LearnerTables:
         return self._at_learners_turn
 
     def _legal_in_place_of(self, actions: Any, masks: Integers, idle: Flags) -> Integers:
-        moves = np.asarray(actions)
-        if moves.shape != self._rows.shape or moves.dtype.kind not in "iu":
-            raise OhHellError(f"actions must be {len(masks)} integers, not {quoted(actions)}")
+        moves = as_choices(actions, len(masks))
         legal = are_legal(moves, masks)
         self._illegal_actions += ~(legal | idle)
-        return np.where(legal, moves.astype(np.int64), masks.argmax(axis=1))
+        return np.where(legal, moves, masks.argmax(axis=1))
 
 
 @kernel

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from ohhell_agents import play_match
 from ohhell_agents.learner import LearnerEnv, LearnerVectorEnv
 from ohhell_env import Rules
 
@@ -27,10 +28,16 @@ def spy(monkeypatch, owner, method, note):
 def sb3_ppo(monkeypatch, stored):
     buffers = pytest.importorskip("sb3_contrib.common.maskable.buffers")
 
+    from ohhell_agents.learner import for_sb3
+
     def note(_, buffer, observation, actions, rewards, *rest):
         stored.append((observation["action_mask"].copy(), actions.ravel(), rewards.copy()))
 
     spy(monkeypatch, buffers.MaskableDictRolloutBuffer, "add", note)
+    # Unscaled points, so that they can be added up.
+    example = importlib.import_module("examples.sb3_ppo")
+    monkeypatch.setattr(example, "VecNormalize", lambda envs, **_: envs)
+    monkeypatch.setattr(example, "for_sb3", lambda *a, reward, **k: for_sb3(*a, **k))
 
 
 def tianshou_ppo(monkeypatch, stored):
@@ -57,13 +64,18 @@ def torchrl_ppo(monkeypatch, stored):
 def scores(monkeypatch):
     """After each step of any environment: the learner's score, and whether the game is over."""
     steps = []
+
+    def note(result, *_):
+        *_, over, _, info = result
+        steps.append((np.where(over, info.get("final_info", info)["score"], info["score"]), over))
+
     for env in (LearnerEnv, LearnerVectorEnv):
-        spy(monkeypatch, env, "step", lambda out, *_: steps.append((out[4]["score"], out[2])))
+        spy(monkeypatch, env, "step", note)
     return steps
 
 
 @pytest.mark.parametrize("library", [sb3_ppo, tianshou_ppo, torchrl_ppo])
-def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch, capsys):
+def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch, capsys, tmp_path):
     stored = []
     library(monkeypatch, stored)
     example = importlib.import_module(f"examples.{library.__name__}")
@@ -71,12 +83,13 @@ def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch,
     monkeypatch.setattr(example, "RULES", Rules(hand_sizes=(3, 1, 2), scoring="penalty"))
     monkeypatch.setattr(example, "TABLES", TABLES)
     monkeypatch.setattr(example, "STEPS_AN_UPDATE", STEPS)
+    monkeypatch.setattr(example, "WEIGHTS", tmp_path / "weights.safetensors")
     example.main(steps=2 * STEPS, games=8)
 
     masks, actions, rewards = map(np.array, zip(*stored, strict=True))
     assert actions.shape == (2 * STEPS // TABLES, TABLES)
     assert np.take_along_axis(masks, actions[..., None], axis=2).all()
-    assert not masks.all(axis=2).any()
+    assert not masks.all()
 
     score, over = (np.reshape(column, actions.shape) for column in zip(*scores, strict=True))
     assert over.sum(axis=0).min() >= 5
@@ -86,3 +99,5 @@ def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch,
         assert np.array_equal(returns, score[step])
         returns[over[step]] = 0
     assert re.search(r"margin against random: [+-][\d.]+ ± [\d.]+", capsys.readouterr().out)
+
+    assert play_match(f"{example.__name__}:agent", "random", example.RULES, games=2).games == 2

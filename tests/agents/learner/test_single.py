@@ -133,6 +133,8 @@ def test_steps_outside_a_game_are_refused():
     env = LearnerEnv(opponents="random", hand_sizes=(1,))
     with pytest.raises(OhHellError, match="reset"):
         env.step(0)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        gymnasium.make("ohhell_agents:OhHell-v0").step(0)
     play(env)
     with pytest.raises(OhHellError, match="the game is over"):
         env.step(0)

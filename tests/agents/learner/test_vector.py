@@ -3,6 +3,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers.vector import (
+    FlattenObservation,
+    NormalizeObservation,
+    RecordEpisodeStatistics,
+)
 
 from ohhell_agents.learner import LearnerVectorEnv, Pool
 from ohhell_env import OhHellError
@@ -43,6 +48,8 @@ def assert_same_info(ours, theirs):
         {"hand_sizes": (1, 4, 1), "skip_forced": True, "reward": "relative"},
         {"rules": "auction", "hand_sizes": (2, 3), "reward": "win"},
         {"hand_sizes": (2, 2), "illegal": "substitute"},
+        {"hand_sizes": (3, 1), "observation": "features", "actions": "slots"},
+        {"hand_sizes": (2, 2), "actions": "slots", "illegal": "substitute"},
     ],
 )
 @pytest.mark.parametrize("mode", AutoresetMode)
@@ -90,6 +97,26 @@ def test_without_autoreset_a_finished_game_waits_for_its_reset():
     assert envs.action_masks().all(axis=1).tolist() == [False, True]
     with pytest.raises(OhHellError, match="table 1: the game is over"):
         envs.step([52, 52])
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "NEXT_STEP"])
+def test_gymnasiums_vector_wrappers_work_under_next_step(mode):
+    envs = gymnasium.make_vec(ID, 3, hand_sizes=(2, 1), scoring="penalty", autoreset_mode=mode)
+    envs = RecordEpisodeStatistics(NormalizeObservation(FlattenObservation(envs)))
+    envs.reset(seed=0)
+    for step in range(1, 18):
+        observations, _, ended, _, info = envs.step(envs.unwrapped.action_masks().argmax(axis=1))
+        assert observations.shape == envs.observation_space.shape
+        assert ended.all() == (step % 6 == 5)
+        if ended.all():
+            assert info["episode"]["l"].tolist() == [5] * 3
+            assert np.array_equal(info["episode"]["r"], info["score"])
+
+
+def test_a_gymnasium_whose_wrappers_would_miscount_is_warned_of(monkeypatch):
+    monkeypatch.setattr(gymnasium, "__version__", "1.3.0")
+    with pytest.warns(UserWarning, match="autoreset_mode='NextStep'"):
+        assert LearnerVectorEnv(2).autoreset_mode is AutoresetMode.SAME_STEP
 
 
 def test_a_seed_repeats_everything():

@@ -1,0 +1,122 @@
+"""What a learner is shown and how it names its moves: raw, or as features and slots."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from ohhell_agents.agent import BatchAgent
+from ohhell_agents.arena import are_legal
+from ohhell_agents.models import features
+from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
+from ohhell_env.actions import actions_of
+from ohhell_env.aec import observation_space_of
+from ohhell_env.engine.state import NOTHING, Floats, Integers
+from ohhell_env.errors import one_of, quoted
+from ohhell_env.observation import layout_of
+
+_FEATURE_LIMIT = 128  # far beyond any feature's size
+
+
+class Encoded(NamedTuple):
+    """A batch as the learner gets it. Where a game is over, its features are 0 and its mask 1."""
+
+    observation: Floats
+    action_mask: NDArray[Any]
+    moves: Integers | None  # (rows, slots): each slot's action or NOTHING; None for raw actions
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        return {"observation": self.observation, "action_mask": self.action_mask}
+
+    def actions_for(self, choices: Integers) -> Integers:
+        """The game's own action for each row's choice, and NOTHING for an illegal slot."""
+        if self.moves is None:
+            return choices
+        legal = are_legal(choices, self.action_mask)
+        return np.where(legal, self.moves[np.arange(len(choices)), choices * legal], NOTHING)
+
+    def refusal(self, row: int, slot: int) -> str:
+        last = np.count_nonzero(self.action_mask[row]) - 1
+        return f"slot {quoted(slot)} is illegal: the legal moves are in slots 0 to {last}"
+
+
+class Encoding:
+    def __init__(self, rules: Rules, observation: str, actions: str) -> None:
+        self._rules, self._phase = rules, layout_of(rules).slices["phase"]
+        self._features = one_of("observation", observation, ("raw", "features")) == "features"
+        self._slots = one_of("kind of actions", actions, ("raw", "slots")) == "slots"
+        self.observation_space: Any = observation_space_of(rules)
+        self.action_space = spaces.Discrete(len(actions_of(rules)))
+        self.is_raw = not (self._features or self._slots)
+        if not self.is_raw:
+            self._blank = self._describe(*(row[None] for row in Game(rules, 0).observe().values()))
+            width, slots = (part.shape[1] for part in self._blank)
+        if self._features:
+            box = spaces.Box(-_FEATURE_LIMIT, _FEATURE_LIMIT, (width,), np.float32)
+            self.observation_space["observation"] = box
+        if self._slots:
+            self.observation_space["action_mask"] = spaces.Box(0, 1, (slots,), np.int8)
+            self.action_space = spaces.Discrete(slots)
+
+    def encode(self, observations: Floats, masks: NDArray[Any]) -> Encoded:
+        """Each row is the observer's turn, or else the end of its game."""
+        if self.is_raw:
+            return Encoded(observations, masks, None)
+        live: Any = observations[:, self._phase].any(axis=1)
+        if live.all():
+            rows, moves = self._describe(observations, masks)
+        else:
+            rows, moves = (np.zeros((len(live), x.shape[1]), x.dtype) for x in self._blank)
+            if live.any():
+                rows[live], moves[live] = self._describe(observations[live], masks[live])
+        seen = rows if self._features else observations
+        if self._slots:
+            return Encoded(seen, (moves != NOTHING).astype(np.int8), moves)
+        return Encoded(seen, masks, None)
+
+    def _describe(self, observations: Floats, masks: NDArray[Any]) -> tuple[Any, Any]:
+        tables, cards, moves, actions = features(self._rules, observations, masks)
+        return np.hstack([tables, cards.sum(axis=1), moves.reshape(len(moves), -1)]), actions
+
+
+def as_agent(
+    policy: Callable[[dict[str, NDArray[Any]]], Any],
+    rules: RulesLike = "river",
+    *,
+    observation: str = "raw",
+    actions: str = "raw",
+) -> BatchAgent:
+    """An agent from what was trained in an environment with these options.
+
+    `policy` takes a batch as the vector environment gives it, and returns an action for each row.
+    """
+    return _TrainedAgent(policy, load_rules(rules), observation, actions)
+
+
+class _TrainedAgent(BatchAgent):
+    def __init__(
+        self, policy: Callable[..., Any], rules: Rules, observation: str, actions: str
+    ) -> None:
+        super().__init__(rules)
+        self._policy, self._encoding = policy, Encoding(rules, observation, actions)
+        self.name = getattr(policy, "__name__", type(policy).__name__)
+
+    def choose(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.int64]:
+        batch = self._encoding.encode(observations, masks)
+        choices = as_choices(self._policy(batch.to_dict()), len(masks))
+        if not (legal := are_legal(choices, batch.action_mask)).all():
+            row = legal.argmin()
+            raise OhHellError(f"row {row}: the policy chose {choices[row]}, which its mask forbids")
+        return batch.actions_for(choices).astype(np.int64)
+
+
+def as_choices(given: Any, count: int) -> Integers:
+    """`given` as an array of `count` integers."""
+    choices = np.asarray(given.cpu() if hasattr(given, "cpu") else given)
+    if choices.shape != (count,) or choices.dtype.kind not in "iu":
+        raise OhHellError(f"actions must be {count} integers, not {quoted(given)}")
+    return choices.astype(np.int64)
