@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ohhell_agents.agent import Agent
 from ohhell_agents.imports import IMPORT_PATH, import_callable
@@ -16,8 +16,9 @@ from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
 
 SCRIPTED = ("random", "heuristic", "montecarlo")
+SEARCHES = ("montecarlo", "champion")
 LATEST = {"heuristic": "heuristic-v1", **names.LATEST}
-BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1")
+BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1", "champion")
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 
@@ -32,10 +33,10 @@ def load(
 ) -> Agent:
     """Returns an agent ready to play under `rules`.
 
-    `name` is one of `BUILT_IN`, `montecarlo:N` for N sampled deals, the path of a policy file or
-    run folder, or `package.module:factory`. An agent object is returned as it is. A policy plays
-    its best move, or samples at a temperature above zero, which `NAME@2` also gives. A policy of
-    your own network needs that network as `model`.
+    `name` is one of `BUILT_IN`, `montecarlo:N` or `champion:N` for N sampled deals, the path of a
+    policy file or run folder, or `package.module:factory`. An agent object is returned as it is. A
+    policy plays its best move, or samples at a temperature above zero, which `NAME@2` also gives.
+    A policy of your own network needs that network as `model`.
     """
     rules = load_rules(rules)
     seed = None if seed is None else in_range("seed", seed, 0)
@@ -43,7 +44,7 @@ def load(
         return _checked(name, quoted(name))
     base, named_temperature = names.split_temperature(os.fspath(name))
     scripted = isinstance(name, str) and (
-        base in (*SCRIPTED, "heuristic-v1") or base.startswith("montecarlo:")
+        base in (*SCRIPTED, "heuristic-v1") or base.partition(":")[0] in SEARCHES
     )
     if not scripted and names.policy_source(name) is not None:
         return _policy(name, rules, seed, temperature, model or getattr(name, "model", None))
@@ -126,14 +127,18 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
         from ohhell_agents.scripted.heuristic import HeuristicAgent
 
         return HeuristicAgent(rules)
+    search, colon, deals = name.partition(":")
+    if colon and not re.fullmatch("[0-9]{1,9}", deals):
+        raise OhHellError(f"{quoted(name)} must end in a number of deals, like {search}:512")
+    effort: dict[str, Any] = {"deals": int(deals)} if colon else {}
+    if search == "champion":
+        from ohhell_agents.search.champion import ChampionAgent
+
+        policy = _policy(names.best_suited("expert", rules), rules, seed, 0.0, None)
+        return ChampionAgent(policy, seed, **effort)
     from ohhell_agents.scripted.montecarlo import MonteCarloAgent
 
-    if name == "montecarlo":
-        return MonteCarloAgent(rules, seed)
-    deals = name.partition(":")[2]
-    if not re.fullmatch("[0-9]{1,9}", deals):
-        raise OhHellError(f"{quoted(name)} must end in a number of deals, like montecarlo:512")
-    return MonteCarloAgent(rules, seed, deals=int(deals))
+    return MonteCarloAgent(rules, seed, **effort)
 
 
 def _checked(agent: object, label: str) -> Agent:

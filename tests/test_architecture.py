@@ -20,6 +20,7 @@ LAYERS = [
         "scripted",
         "imports",
         "models",
+        "search",
         "loading",
         "evaluation",
     ),

@@ -8,7 +8,7 @@ from ohhell_agents import load
 from ohhell_env import Game, OhHellError, Rules
 from tests.agents.scripted.positions import RULE_SETS, as_batch, choices, staged
 
-NAMES = ["random", "heuristic", "montecarlo:4"]
+NAMES = ["random", "heuristic", "montecarlo:4", "expert", "casual", "champion:2"]
 AUCTION = RULE_SETS["auction"].replace(hand_sizes=(4, 3))
 pytestmark = pytest.mark.filterwarnings("ignore:.*rules")
 

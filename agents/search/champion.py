@@ -1,0 +1,89 @@
+"""The strongest player: lookahead on top of a policy, for the chance of winning the game."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.agent import BatchAgent
+from ohhell_agents.arena import Entrant
+from ohhell_agents.scripted.playouts import seed_for
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
+from ohhell_agents.views import views_of
+from ohhell_env.engine.state import PLAY, Floats, Games
+from ohhell_env.seeds import game_seed
+
+_SHARPNESS = 3.0  # the others are taken to play nearly the policy's best move
+# The least probability that a move needs to be tried, and the most moves. The policy ignores the
+# standings, so in the last rounds its certainty counts for little, and its bids are searched too.
+_EARLY, _LATE, _LAST = (0.01, 3), (0.001, 3), (0.0, 5)
+_LATE_ROUNDS = 3
+_CLEAR = 2.0  # standard errors
+
+
+class Estimate(NamedTuple):
+    """What a move leads to. Its costs are against the champion's own move."""
+
+    margin: float  # for this round, in points
+    win_chance: float
+    cost: float  # in points
+    win_cost: float
+    clear: bool  # whether it is worse by more than the sampling can explain
+
+
+class ChampionAgent(BatchAgent):
+    """Makes `policy`'s move, unless a search of at most `deals` deals finds a clearly better one.
+
+    A move depends on the seed and the observation alone, not on the batch or on earlier calls.
+    """
+
+    def __init__(
+        self,
+        policy: BatchAgent,
+        seed: int | None = 0,
+        deals: int = DEFAULT_DEALS,
+        for_the_win: bool = True,
+    ) -> None:
+        super().__init__(policy.rules)
+        self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
+        model = Entrant("the champion's policy", policy)
+        self._search = Lookahead(model, policy.rules, deals, for_the_win, _SHARPNESS)
+
+    def choose(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.int64]:
+        views = views_of(self.rules, observations, masks)
+        priors = self.policy.action_probabilities(observations, masks)
+        return np.array(
+            [
+                self._move(views[row : row + 1], priors[row], seed_for(observation, self._seed))
+                for row, observation in enumerate(observations)
+            ],
+            np.int64,
+        )
+
+    def estimates(self, observation: Mapping[str, Any]) -> dict[int, Estimate]:
+        """For each legal action, its own first, on other deals than those that it chose by."""
+        seen, masks = self.checked_single(observation)
+        view, own = views_of(self.rules, seen, masks), self.act(observation)
+        legal = sorted(view["legal"][0, : view["legal_count"].item()].tolist())
+        moves = np.array([own, *(move for move in legal if move != own)])
+        deals = max(1, self._search.deals // 4)
+        tally = self._search.measure(view, moves, seed_for(seen[0], self._seed) ^ 1, deals)
+        margins, wins = tally.margins / deals, tally.wins / deals
+        worse = tally.gains < -_CLEAR * tally.errors
+        columns = (margins, wins, margins[0] - margins, wins[0] - wins, worse)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return dict(zip(moves.tolist(), map(Estimate._make, rows), strict=True))
+
+    def _move(self, view: Games, priors: Floats, seed: int) -> int:
+        usual, rounds_left = int(priors.argmax()), len(self.rules.hand_sizes) - view["round"].item()
+        if self._for_the_win and rounds_left <= _LATE_ROUNDS:
+            breadth = _LAST if rounds_left == 1 else _LATE
+        elif view["phase"].item() == PLAY:
+            breadth = _EARLY
+        else:
+            return usual  # lookahead finds nothing in bidding for the margin
+        moves = likeliest_moves(self.rules, view, priors, usual, *breadth)
+        return self._search.best(view, moves, seed)

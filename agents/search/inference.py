@@ -1,0 +1,255 @@
+"""Samples the hidden hands in proportion to how well they explain the moves that were seen.
+
+A seat's moves depend on its own hand alone. So each hand in a pool of uniform deals is weighted by
+itself, and the likely hands of different deals are then put together where no card clashes.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.scripted.playouts import rewind
+from ohhell_agents.scripted.sampler import Sampler, draw, new_samplers, prepare, redeal
+from ohhell_agents.search.rollouts import Model
+from ohhell_env import OhHellError
+from ohhell_env.engine.bidding import bids_are_hidden
+from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.moves import apply_move, list_legal
+from ohhell_env.engine.observing import write_mask, write_observation
+from ohhell_env.engine.spec import Spec, Specs, spec_of
+from ohhell_env.engine.state import (
+    CALL,
+    MAX_CARDS,
+    MAX_KINDS,
+    PLAY,
+    UNNAMED,
+    Floats,
+    GameRecord,
+    Games,
+    Integers,
+    new_games,
+)
+from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.rules import MAX_PLAYERS
+
+_POOL = 2  # uniform deals for each deal that is wanted
+_SLIP = 0.02  # the likelihood of a move that the model would never make
+_RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
+_STIRRING = 2  # light, since a search needs fair deals but not independent ones
+_SWEEPS, _TRIES = 3, 24  # times that each seat is offered other hands, and how many each time
+_GRAIN = 2**16  # of a random share; `draw` has no finer one
+
+
+class Deals(NamedTuple):
+    games: Games
+    hands: Integers  # (deals, players): the same number in a column is the same sampled hand
+    asked: int  # the model's decisions that they took
+
+
+class Posterior:
+    """The deals behind one view.
+
+    With a `sharpness`, a move's likelihood is the model's probability raised to that power and
+    normalised. With None, it is whether the model makes that move.
+    """
+
+    def __init__(self, model: Model, view: Games, seed: int, sharpness: float | None) -> None:
+        self._model, self._sharpness, self._specs = model, sharpness, spec_of(model.rules)
+        self._view, self._samplers, self._scratch = view.copy(), new_samplers(), new_games(1)
+        self._samplers["seed"] = seed
+        self._moves, self._seats = np.zeros((2, MAX_CARDS + 2 * MAX_PLAYERS), np.int64)
+        count = _begin(
+            self._specs, self._view, self._samplers, self._scratch, self._moves, self._seats
+        )
+        if count < 0:
+            raise OhHellError("no deal fits this observation, so it cannot have come from a game")
+        # The rivals' first moves, then their second ones and so on, as places in the history.
+        seats = self._seats[:count]
+        order = np.tril(seats[:, None] == seats, -1).sum(axis=1)
+        self._waves = [np.flatnonzero((order == n) & (seats > 0)) for n in set(order[seats > 0])]
+        self._hidden_bids = 0
+        if bids_are_hidden(self._specs[0], view[0]):
+            self._waves, self._hidden_bids = [], count
+
+    def sample(self, count: int) -> Deals:
+        pool = new_games(count * _POOL if self._waves else count)
+        _deal(self._specs, self._view, self._samplers, pool)
+        players = self._model.rules.players
+        if not self._waves:
+            each_its_own = np.arange(count).repeat(players).reshape(count, players)
+            return Deals(pool, each_its_own, self._make_hidden_bids(pool))
+        log_weights, asked = self._weigh(pool)
+        # Whole deals are the start, and all there is where the stock is too small to mix hands.
+        whole = _cumulative(log_weights.sum(axis=0))
+        hands = np.searchsorted(whole, (np.arange(count) + 0.5) / count).repeat(players)
+        deals = Deals(new_games(count), hands.reshape(count, players), asked)
+        spare = np.empty((2, MAX_KINDS), np.int8)
+        _mix(self._specs, pool, _cumulative(log_weights), self._samplers, spare, *deals[:2])
+        return deals
+
+    def _make_hidden_bids(self, games: Games) -> int:
+        """Makes each bid that the observer cannot see the model's own. Returns how many."""
+        rows, first_bid = np.arange(len(games)), self._specs["first_bid"].item()
+        for step, seat in enumerate(self._seats[: self._hidden_bids]):
+            seen, masks = self._seen_at(games, rows, np.full(len(games), step))
+            games["bids"][:, seat] = self._model.actions(seen, masks)[0] - first_bid
+        return self._hidden_bids * len(games)
+
+    def _seen_at(self, games: Games, rows: Integers, steps: Integers) -> tuple[Floats, Any]:
+        seen, masks = self._model.blank_rows(len(rows))
+        _replay(self._specs, games, rows, steps, self._moves, self._scratch, seen, masks)
+        return seen, masks
+
+    def _weigh(self, pool: Games) -> tuple[NDArray[np.float64], int]:
+        """Each hand's log likelihood, as (players, pool), and the decisions that it took."""
+        log_weights, asked = np.zeros((self._model.rules.players, len(pool))), 0
+        for steps in self._waves:
+            so_far = log_weights[self._seats[steps]]
+            alive = so_far >= so_far.max(axis=1, keepdims=True) + np.log(_RULED_OUT)
+            places, rows = map(np.ascontiguousarray, np.nonzero(alive))
+            seen, masks = self._seen_at(pool, rows, steps[places])
+            likelihoods, free = np.ones(len(rows)), np.count_nonzero(masks, axis=1) > 1
+            if free.any():
+                made = self._moves[steps[places[free]]]
+                likelihoods[free], count = self._likelihoods(seen[free], masks[free], made)
+                asked += count
+            means = np.bincount(places, likelihoods) / alive.sum(axis=1)
+            factors = means[:, None].repeat(len(pool), axis=1)
+            factors[alive] = likelihoods
+            log_weights[self._seats[steps]] += np.log(factors + _SLIP)
+        return log_weights, asked
+
+    def _likelihoods(
+        self, observations: Floats, masks: NDArray[np.int8], made: Integers
+    ) -> tuple[NDArray[Any], int]:
+        if self._sharpness is None:
+            actions, asked = self._model.actions(observations, masks)
+            return actions == made, asked
+        probabilities, asked = self._model.probabilities(observations, masks)
+        sharp = probabilities**self._sharpness
+        return sharp[np.arange(len(made)), made] / sharp.sum(axis=1), asked
+
+
+def _cumulative(log_weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    totals = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)).cumsum(axis=-1)
+    return np.asarray(totals / totals[..., -1:])
+
+
+@kernel
+def _begin(
+    specs: Specs,
+    views: Games,
+    samplers: NDArray[Any],
+    scratch: Games,
+    moves: Integers,
+    seats: Integers,
+) -> int:
+    """Readies the sampler and lists the round's moves. Returns how many, or -1 if no deal fits."""
+    spec, view, game, count = specs[0], views[0], scratch[0], 0
+    if not prepare(spec, view, samplers[0]):
+        return -1
+    redeal(spec, view, samplers[0], wide(_STIRRING))
+    rewind(spec, view, game)
+    while game.phase != view.phase or game.turn != view.turn or game.plays != view.plays:
+        moves[count], seats[count] = _move_made(spec, view, game), game.turn
+        apply_move(spec, game, moves[count])
+        count += 1
+    return count
+
+
+@kernel
+def _move_made(spec: Spec, view: GameRecord, earlier: GameRecord) -> Any:
+    """The move that was made at an earlier moment of the view's round."""
+    if earlier.phase == PLAY:
+        return wide(view.log_cards[earlier.plays])
+    if earlier.phase == CALL:
+        for call in range(spec.first_call, spec.actions):
+            if spec.calls[call - spec.first_call] == view.trump:
+                return call
+    bids = view.first_bids if earlier.trump == UNNAMED else view.bids
+    return spec.first_bid + bids[earlier.turn]
+
+
+@kernel
+def _deal(specs: Specs, views: Games, samplers: NDArray[Any], out: Games) -> None:
+    for row in range(len(out)):
+        out[row] = views[0]
+        redeal(specs[0], out[row], samplers[0], wide(_STIRRING))
+
+
+@kernel
+def _replay(
+    specs: Specs,
+    pool: Games,
+    rows: Integers,
+    steps: Integers,
+    moves: Integers,
+    scratch: Games,
+    observations: Floats,
+    masks: NDArray[np.int8],
+) -> None:
+    """Writes what the seat to act saw in each of `rows` of the pool, after `steps` of the moves."""
+    spec, game = specs[0], scratch[0]
+    scratch[0] = pool[0]
+    for index in range(len(rows)):
+        rewind(spec, pool[rows[index]], game)
+        list_legal(spec, game)
+        for step in range(steps[index]):
+            apply_move(spec, game, moves[step])
+        write_observation(spec, game, wide(game.turn), observations[index])
+        write_mask(game, wide(game.turn), masks[index])
+
+
+@kernel
+def _mix(
+    specs: Specs,
+    pool: Games,
+    cumulative: NDArray[np.float64],
+    samplers: NDArray[Any],
+    spare: NDArray[np.int8],
+    out: Games,
+    hands: Integers,
+) -> None:
+    """Gibbs sampling: each rival in turn draws by weight a hand that the others leave room for."""
+    spec, sampler, unseen, free = specs[0], samplers[0], spare[0], spare[1]
+    count_unseen(spec, pool[0], wide(0), unseen)
+    for row in range(len(out)):
+        out[row] = pool[hands[row, 0]]
+        game = out[row]
+        for card in range(spec.kinds):
+            free[card] = unseen[card]
+        for seat in range(1, spec.players):
+            _count(game, seat, free, wide(-1))
+        for _ in range(_SWEEPS):
+            for seat in range(1, spec.players):
+                _count(game, seat, free, wide(1))
+                for _ in range(_TRIES):
+                    share = (draw(sampler, wide(_GRAIN)) + 0.5) / _GRAIN
+                    other = np.searchsorted(cumulative[seat], share)
+                    if _has_room(pool[other], seat, unseen, free, sampler):
+                        hands[row, seat] = other
+                        for slot in range(game.held[seat]):
+                            game.hands[seat, slot] = pool[other].hands[seat, slot]
+                        break
+                _count(game, seat, free, wide(-1))
+
+
+@kernel
+def _count(game: GameRecord, seat: int, free: NDArray[np.int8], change: int) -> None:
+    for slot in range(game.held[seat]):
+        free[game.hands[seat, slot]] += change
+
+
+@kernel
+def _has_room(
+    game: GameRecord, seat: int, unseen: NDArray[np.int8], free: NDArray[np.int8], sampler: Sampler
+) -> bool:
+    """Whether the seat's cards are all free, taking each to be any one of its unseen copies."""
+    for slot in range(game.held[seat]):
+        card, taken = game.hands[seat, slot], 0
+        for earlier in range(slot):
+            taken += game.hands[seat, earlier] == card
+        if draw(sampler, wide(unseen[card] - taken)) >= free[card] - taken:
+            return False
+    return True

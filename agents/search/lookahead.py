@@ -1,0 +1,152 @@
+"""One move of lookahead: rolls moves out on the same deals, until it is clear which to make."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.arena import Entrant
+from ohhell_agents.search.inference import Posterior
+from ohhell_agents.search.rollouts import Model, roll_out
+from ohhell_agents.search.standings import standings_of
+from ohhell_env import Rules
+from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.rewards import margin
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import MAX_KINDS, PLAY, Floats, Games, Integers
+from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.errors import in_range
+
+DEFAULT_DEALS, MAX_DEALS = 768, 1_000_000
+
+_WIN = 3.0  # a won game's value, in standard deviations of a game's points
+_MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
+_FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
+_DECISIONS_A_DEAL = 24  # what a search may ask of its model, so that large hands get fewer deals
+_CLEAR, _CERTAIN = 1.6, 3.0  # standard errors that change the move, and that end the search too
+_HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
+_WORTHWHILE = 0.05  # in standard deviations of a round's points
+
+
+class Tally:
+    """Running sums for some moves, each against the first on the same deals."""
+
+    def __init__(self, moves: Integers, players: int) -> None:
+        self.moves, self.asked = moves, 0
+        self.deals = np.zeros(len(moves), np.int64)
+        self.margins, self.wins, self._gains = np.zeros((3, len(moves)))
+        self._squares = np.zeros((len(moves), players))
+
+    def add(self, places: Integers, values: NDArray[np.float64], hands: Integers) -> None:
+        """Takes in the values, (places, deals), of moves that start with the first."""
+        gains = values - values[0]
+        self.deals[places] += len(hands)
+        self._gains[places] += gains.sum(axis=1)
+        # Deals that share a hand are not independent, so they count as one larger piece of luck.
+        for seat in range(1, hands.shape[1]):
+            by_hand = np.array([np.bincount(hands[:, seat], each) for each in gains])
+            self._squares[places, seat] += np.square(by_hand).sum(axis=1)
+
+    @property
+    def gains(self) -> NDArray[np.float64]:
+        return np.asarray(self._gains / self.deals)
+
+    @property
+    def errors(self) -> NDArray[np.float64]:
+        """The standard errors that the gains would have if the moves were equally good."""
+        return np.asarray(np.sqrt(self._squares.max(axis=1)) / self.deals)
+
+
+class Lookahead:
+    """Searches with `model` in every seat, over at most `deals` deals a decision.
+
+    It values a round by its margin or, `for_the_win`, mostly by the chance of winning the game.
+    `sharpness` is as in `Posterior`.
+    """
+
+    def __init__(
+        self, model: Entrant, rules: Rules, deals: int, for_the_win: bool, sharpness: float | None
+    ) -> None:
+        self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
+        self._rules, self._model, self._sharpness = rules, Model(model, rules), sharpness
+        self._standings = standings_of(rules)
+        self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
+
+    def best(self, view: Games, moves: Integers, seed: int) -> int:
+        """The first of `moves`, unless another proves clearly better. `view` holds one record."""
+        if len(moves) == 1:
+            return int(moves[0])
+        posterior = Posterior(self._model, view, seed, self._sharpness)
+        tally, running = Tally(moves, self._rules.players), np.arange(len(moves))
+        spread = self._standings.spreads[view["size"].item()]
+        worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
+        stage = max(_FIRST_STAGE, _FIRST_STAGE * self.deals // DEFAULT_DEALS)
+        while len(running) > 1 and tally.asked < self.deals * _DECISIONS_A_DEAL:
+            count = min(stage, _LARGEST_STAGE, self.deals - tally.deals[0])
+            self._try(posterior, view, tally, running, count)
+            gains, errors = tally.gains[running], tally.errors[running]
+            if tally.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
+                break
+            # The next deal might be the first on which two moves differ.
+            doubts = np.hypot(errors, 2 * spread / tally.deals[0])
+            running = running[(gains + _HOPE * doubts > worthwhile) | (running == 0)]
+            stage *= 2
+        gains, errors = tally.gains[running], tally.errors[running]
+        return int(moves[running[np.where(gains > _CLEAR * errors, gains, 0).argmax()]])
+
+    def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Tally:
+        """Rolls every one of `moves` out on `deals` deals."""
+        posterior = Posterior(self._model, view, seed, self._sharpness)
+        tally = Tally(moves, self._rules.players)
+        for done in range(0, deals, _LARGEST_STAGE):
+            count = min(_LARGEST_STAGE, deals - done)
+            self._try(posterior, view, tally, np.arange(len(moves)), count)
+        return tally
+
+    def _try(
+        self, posterior: Posterior, view: Games, tally: Tally, places: Integers, count: int
+    ) -> None:
+        deals, players = posterior.sample(count), self._rules.players
+        games = deals.games.take(np.tile(np.arange(count), len(places)))
+        tally.asked += deals.asked + roll_out(self._model, games, tally.moves[places].repeat(count))
+        scores = games["scores"][:, :players].astype(np.int64)
+        points = scores - view["scores"][:, :players]
+        margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
+        wins = self._standings.win_chances(scores, view["round"].item(), view["dealer"].item())
+        wins = wins.reshape(-1, count)
+        tally.margins[places] += margins.sum(axis=1)
+        tally.wins[places] += wins.sum(axis=1)
+        tally.add(places, self._worth[0] * margins + self._worth[1] * wins, deals.hands)
+
+
+def likeliest_moves(
+    rules: Rules, view: Games, probabilities: Floats, first: int, least: float, most: int
+) -> Integers:
+    """`first`, and then the likeliest other moves with a probability of at least `least`.
+
+    Cards that must take the same tricks count as one move. There are at most `most`.
+    """
+    legal = np.sort(view["legal"][0, : view["legal_count"].item()]).astype(np.int64)
+    groups = np.arange(len(probabilities))
+    if view["phase"].item() == PLAY:
+        _group_equals(spec_of(rules), view, np.empty(MAX_KINDS, np.int8), groups)
+    shares = np.bincount(groups[legal], probabilities[legal])[groups[legal]]
+    moves = {groups[first]: first}
+    for place in np.lexsort((-probabilities[legal], -shares)):
+        if shares[place] >= least:
+            moves.setdefault(groups[legal[place]], legal[place])
+    return np.array(list(moves.values())[:most])
+
+
+@kernel
+def _group_equals(specs: Specs, views: Games, live: NDArray[Any], groups: Integers) -> None:
+    """Gives one number to each run of a suit that no unseen card, nor one in the trick, breaks."""
+    spec, view = specs[0], views[0]
+    count_unseen(spec, view, wide(0), live)
+    for play in range(view.trick_start, view.plays):
+        live[view.log_cards[play]] += 1
+    suits = spec.suit[view.trump]
+    for card in range(1, spec.kinds):
+        if suits[card] == suits[card - 1] and live[card] == live[card - 1] == 0:
+            groups[card] = groups[card - 1]

@@ -1,0 +1,75 @@
+"""Plays many sampled rounds to their ends at once, with one agent in every seat."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.arena import Entrant
+from ohhell_env import Rules
+from ohhell_env.actions import actions_of
+from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.moves import apply_choice
+from ohhell_env.engine.observing import write_mask, write_observation
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import OVER, Floats, Games, Integers
+from ohhell_env.observation import layout_of
+
+
+class Model:
+    """The agent that a search takes every seat to be. Its answers are what a search costs."""
+
+    def __init__(self, entrant: Entrant, rules: Rules) -> None:
+        self._entrant, self.rules = entrant, rules
+        self._salt = np.random.default_rng(0).integers(2**63, size=layout_of(rules).size)
+
+    def blank_rows(self, count: int) -> tuple[Floats, NDArray[np.int8]]:
+        """Room for this many observations and masks."""
+        observations = np.empty((count, len(self._salt)), np.float32)
+        return observations, np.empty((count, len(actions_of(self.rules))), np.int8)
+
+    def actions(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Integers, int]:
+        """Its legal actions, and how many rows it was asked about: equal rows count once."""
+        first, inverse = self._distinct(observations)
+        return self._entrant.answers(observations, masks, first)[inverse], len(first)
+
+    def probabilities(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Floats, int]:
+        first, inverse = self._distinct(observations)
+        agent: Any = self._entrant.agent
+        return agent.probabilities_batch(observations[first], masks[first])[inverse], len(first)
+
+    def _distinct(self, observations: Floats) -> tuple[Integers, Integers]:
+        hashes = observations.view(np.int32) @ self._salt
+        return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+
+
+def roll_out(model: Model, games: Games, actions: Integers) -> int:
+    """Makes each game's action and finishes its round. Returns the number of decisions asked."""
+    specs, rows, asked = spec_of(model.rules), np.arange(len(games)), 0
+    observations, masks = model.blank_rows(len(games))
+    while left := _advance(specs, games, rows, actions.astype(np.int64), observations, masks):
+        actions, count = model.actions(observations[:left], masks[:left])
+        asked += count
+    return asked
+
+
+@kernel
+def _advance(
+    specs: Specs,
+    games: Games,
+    rows: Integers,
+    actions: Integers,
+    observations: Floats,
+    masks: NDArray[np.int8],
+) -> int:
+    """Moves in the games that `rows` starts with, and leaves there those that go on."""
+    spec, left = specs[0], 0
+    for index in range(len(actions)):
+        game = games[rows[index]]
+        apply_choice(spec, game, actions[index], True)
+        if game.phase != OVER:
+            write_observation(spec, game, wide(game.turn), observations[left])
+            write_mask(game, wide(game.turn), masks[left])
+            rows[left] = rows[index]
+            left += 1
+    return left

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from ohhell_agents import load, play_match
+from ohhell_agents.arena import Entrant
+from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.search.champion import ChampionAgent
+from ohhell_agents.search.exploit import lookahead_gains
+from ohhell_agents.search.standings import standings_of
+from ohhell_env import OhHellError, Rules
+from ohhell_env.observation import SCORE_SCALE
+from tests.agents.scripted.positions import RULE_SETS, as_batch, choices, peak_round, staged
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*rules")
+
+
+@pytest.mark.parametrize("name", RULE_SETS)
+def test_its_moves_are_legal_under_every_rule_set(name):
+    rules = peak_round(RULE_SETS[name])
+    games = choices(rules, 0)
+    games = games[:: len(games) // 5 + 1]
+    actions = load("champion:2", rules).act_batch(*as_batch(games))
+    assert all(a in game.legal_actions() for a, game in zip(actions, games, strict=True))
+
+
+def test_a_move_depends_on_the_observation_and_the_seed_alone():
+    rules = Rules(hand_sizes=(4,))
+    games = [game for seed in range(5) for game in choices(rules, seed)]
+    agent = ChampionAgent(load("heuristic", rules), deals=24)
+    together = agent.act_batch(*as_batch(games)).tolist()
+    assert together != agent.policy.act_batch(*as_batch(games)).tolist()
+    assert [agent.act(game.observe()) for game in games[::-1]] == together[::-1]
+
+
+def test_it_beats_the_agent_that_it_searches_on():
+    rules = Rules(players=2, hand_sizes=(5,))
+    champion = ChampionAgent(load("heuristic", rules), deals=96)
+    result = play_match(champion, "heuristic", rules, games=100)
+    assert result.margin > result.margin_ci95
+
+
+@pytest.mark.parametrize(("lead", "move"), [(1, "AH"), (50, "2H")])
+def test_it_gives_up_its_bid_when_only_that_can_win_the_game(lead, move):
+    # Its one rival has bid both tricks and leads the king. Making 0 pays 10, and making 2 pays 12.
+    game = staged(["AS KH", "5H 3C", "3H 4C", "AH 2H"], "2, 1, 1, 0, KH, 5H, 3H", turned="2S")
+    seen = game.observe()
+    scores = game.layout.split(seen["observation"])["scores"]
+    scores[:] = np.array([lead, 0, -50, -50]) / SCORE_SCALE
+    assert game.actions.name(load("champion", game.rules).act(seen)) == move
+
+
+def test_estimates_cover_every_move_and_price_a_certain_mistake():
+    game = staged(["5H 6C", "6H 6D", "7H 8C", "QH 2H"], "0, 0, 0, 0, 5H, 6H, 7H", turned="2S")
+    estimates = load("champion", game.rules).estimates(game.observe())
+    duck, take = (estimates[game.actions.id(card)] for card in ("2H", "QH"))
+    assert list(estimates.values()) == [duck, take]
+    assert (duck.cost, duck.win_cost, duck.clear) == (0, 0, False)
+    assert (take.win_chance, take.clear) == (0, True)
+    assert take.cost == duck.margin - take.margin > 8
+
+
+def test_win_chances_follow_the_standings():
+    standings = standings_of(Rules())
+    scores = np.array([[9, 9, 0, 0], [9, 10, 0, 0], [10, 9, 9, 9]])
+    assert standings.win_chances(scores, 12, 0).tolist() == [0.5, 0, 1]
+    leads = np.array([[lead, 0, 0, 0] for lead in (-18, 0, 10, 18)])
+    last, early = (standings.win_chances(leads, after, 0) for after in (11, 0))
+    assert (last[0], last[3]) == (0, 1)  # a round of seven cards pays at most 17
+    assert 0 < early[0] < early[1] < early[2] < last[2]
+    assert early[1] == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["champion:0", "champion:many", "champion:9999999"])
+def test_an_impossible_effort_is_refused(name):
+    with pytest.raises(OhHellError, match="number of deals"):
+        load(name)
+
+
+def test_lookahead_finds_the_gain_that_can_be_worked_out():
+    class Timid:
+        def act(self, observation):
+            return int(observation["action_mask"].argmax())
+
+        def act_batch(self, observations, masks):
+            return masks.argmax(axis=1)
+
+    # One card each, no trump, and both bid 0. The leader takes the trick unless the other holds a
+    # higher card of its suit, 6 times in 51. It should bid 1: 11 when it wins, for 10 when not.
+    rules = Rules(players=2, hand_sizes=(1,), trump="none", hook=False)
+    gains = list(lookahead_gains(Entrant("timid", Timid()), rules, range(300), deals=64))
+    gain, half_width = mean_interval(gains)
+    assert gain == pytest.approx((11 * 45 - 10 * 6) / 51 / 2, abs=half_width)
+    assert half_width < 0.6

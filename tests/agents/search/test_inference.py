@@ -1,0 +1,51 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from ohhell_agents import load, sample_games
+from ohhell_agents.arena import Entrant
+from ohhell_agents.search.inference import _SLIP, Posterior
+from ohhell_agents.search.rollouts import Model
+from ohhell_agents.views import views_of
+from ohhell_env import Game
+from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, staged
+
+
+def sample(game, count, agent="heuristic"):
+    view = views_of(game.rules, game.observe()["observation"][None])
+    model = Model(Entrant(agent, load(agent, game.rules)), game.rules)
+    games = Posterior(model, view, 0, None).sample(count).games
+    return [Game.from_position(game.rules, games[row:]) for row in range(count)]
+
+
+@pytest.mark.parametrize("name", RULE_SETS)
+def test_every_deal_fits_what_the_seat_has_seen(name):
+    rules = RULE_SETS[name]
+    for played in (rules.replace(hand_sizes=(2,)), peak_round(rules)):
+        games = choices(played, 0)
+        for game in games[:: len(games) // 6 + 1]:
+            for dealt in sample(game, 8):
+                assert np.array_equal(dealt.observe()["observation"], game.observe()["observation"])
+                position = dealt._games[0]
+                cards = [card for hand in dealt.round.hands for card in hand]
+                cards += map(dealt.actions.name, position["log_cards"][: position["plays"]])
+                assert max(Counter(cards).values()) <= rules.decks
+
+
+@pytest.mark.parametrize("decks", [1, 2])
+def test_hands_are_as_likely_as_bayes_rule_makes_them(decks):
+    game = staged(["KS", "5C", "9S"], "1, 0", turned="2S", decks=decks)
+    agent, weights = load("heuristic", game.rules), Counter()
+    for dealt in sample_games(game.observe(), game.rules, 3000, seed=0):
+        mine, first, second = map(list, dealt.round.hands)
+        deal = {"hands": [first, second, mine], "turned": "2S"}
+        replayed, weight = Game(game.rules, 0, dealer=2, deals=[deal]), 1.0
+        for bid in map(game.actions.id, ("bid 1", "bid 0")):
+            weight *= (agent.act(replayed.observe()) == bid) + _SLIP
+            replayed.step(bid)
+        weights[first[0][-1] == "S", second[0][-1] == "S"] += weight
+    found = Counter(tuple(h[0][-1] == "S" for h in g.round.hands[1:]) for g in sample(game, 3000))
+    assert weights[True, False] > 0.4 * weights.total()  # against 0.17 for uniform deals
+    for trumps, weight in weights.items():
+        assert found[trumps] / 3000 == pytest.approx(weight / weights.total(), abs=0.04)
