@@ -147,13 +147,17 @@ async function recover(error) {
 
 async function showHint() {
   if (!waiting) return;
-  const asked = table;
+  const [asked, focused] = [table, document.activeElement];
   remark("Thinking…");
   try {
     const hint = await ask("hint", { ticket: asked.ticket });
     if (table !== asked || !waiting) return;
     remark(`Hint: ${hint.told}`);
     for (const choice of legalButtons()) markHint(choice, hint);
+    if (usingKeys && document.activeElement === focused) { // but never undo a choice made meanwhile
+      guard();
+      select(document.querySelector("button.advised"));
+    }
   } catch (error) {
     await recover(error);
   }
@@ -166,7 +170,6 @@ function markHint(choice, { move: best, chances, costs }) {
   choice.classList.toggle("advised", choice.dataset.move === best);
   choice.querySelector(".chance")?.remove();
   if (figure) choice.append(element("span", "chance", figure));
-  if (usingKeys && choice.dataset.move === best) select(choice);
 }
 
 function handleKey(key) {

@@ -184,6 +184,23 @@ def test_what_a_cover_hid_takes_no_answer_while_hidden_or_just_after(visit):
     assert moves_made(page, sitting) == 0
 
 
+def test_a_hint_makes_no_move_and_undoes_no_selection(visit):
+    sitting = as_dealer(Rules())
+    page = seated(visit, sitting)
+    page.evaluate("""() => {
+        for (const key of "h3") document.body.dispatchEvent(new KeyboardEvent("keydown", {
+            key, bubbles: true,
+        }));
+        window.frozen = true;
+    }""")
+    page.wait_for_selector(".advised")
+    assert focused(page) == "bid 3"
+    page.get_by_role("button", name="Hint").press("Enter")
+    expect(page.locator(".advised")).to_be_focused()
+    page.keyboard.press("Enter")
+    assert moves_made(page, sitting) == 0
+
+
 def test_a_refused_bid_that_is_typed_selects_no_other(visit):
     page = seated(visit, as_dealer(Rules(hand_sizes=(12,))))
     page.evaluate("Date.now = () => 1")
