@@ -1,7 +1,7 @@
 """What a learner is shown and how it names its moves: raw, or as features and slots."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -47,7 +47,7 @@ class Encoding:
         self._rules, self._phase = rules, layout_of(rules).slices["phase"]
         self._features = one_of("observation", observation, ("raw", "features")) == "features"
         self._slots = one_of("kind of actions", actions, ("raw", "slots")) == "slots"
-        self.observation_space: Any = observation_space_of(rules)
+        self.observation_space = cast(spaces.Dict, observation_space_of(rules))
         self.action_space = spaces.Discrete(len(actions_of(rules)))
         self.is_raw = not (self._features or self._slots)
         if not self.is_raw:
