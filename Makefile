@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 
 .PHONY: train test lint libraries
 
@@ -19,17 +20,24 @@ lint: .venv/.libraries
 # With these installed, `make test` also runs the examples.
 libraries: .venv/.libraries
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# A .venv that is half made, or was made by too old a Python, is made again.
+.venv/.python:
+	@if ! $(BIN)/python -c "import pip; $(RECENT)" 2>/dev/null; then \
+	  $(PYTHON) -c "$(RECENT)" || { \
+	    echo "ohhell needs Python 3.11 or later, and $(PYTHON) is not. Try: make $(MAKECMDGOALS) PYTHON=python3.11" >&2; \
+	    exit 2; }; \
+	  $(PYTHON) -m venv --clear .venv; \
+	fi
+	@touch $@
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.core: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable ".[dev]"
 	touch $@
 
-.venv/.libraries: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.libraries: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable ".[dev,libraries]"
 	touch $@ .venv/.dev
