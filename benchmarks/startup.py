@@ -10,20 +10,28 @@ import time
 FIRST_STEPS = {
     "AEC environment": "env = ohhell_env.env(); env.reset(); env.last(); env.step(52)",
     "`VectorEnv`": "env = ohhell_env.VectorEnv(256); env.reset(); env.step([52] * 256)",
+    "`expert`'s move": (
+        "import ohhell_agents; ohhell_agents.load('expert').act(ohhell_env.Game().observe())"
+    ),
+    "training": (
+        "from ohhell_agents.training import Settings, train; "
+        "train(Settings(out=sys.argv[1]), on_status=lambda now: now.counts.steps and os._exit(0))"
+    ),
 }
 CACHED_RUNS = 3
 
 
 def seconds_to_run(code: str, cache: str) -> float:
     """From starting Python to its exit."""
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", f"import ohhell_env; {code}"],
-        env=os.environ | {"NUMBA_CACHE_DIR": cache},
-        check=True,
-        capture_output=True,
-    )
-    return time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-c", f"import os, sys, ohhell_env; {code}", out],
+            env=os.environ | {"NUMBA_CACHE_DIR": cache},
+            check=True,
+            capture_output=True,
+        )
+        return time.perf_counter() - start
 
 
 def main() -> None:

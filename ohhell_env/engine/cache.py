@@ -7,6 +7,7 @@ is a hash of all that the kernel was built from. Whatever goes wrong with it, th
 """
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import os
@@ -24,10 +25,12 @@ import numba
 import numpy as np
 import platformdirs
 
+from ohhell_env.engine import progress
 from ohhell_env.engine.callees import globals_of, kernels_under
 
 _FOLDER = "ohhell-kernels"
 _KEPT_SECONDS = 30 * 24 * 3600  # since the last use
+_PATIENCE = 120  # seconds
 
 _config: Any = numba.config  # numba creates its attributes at run time
 _config_lock = threading.RLock()
@@ -35,23 +38,32 @@ _config_lock = threading.RLock()
 
 def compile_cached(entry: Any, signature: tuple[Any, ...]) -> Any:
     """The machine code of the kernel `entry` for one signature."""
-    function = entry.__wrapped__
+    function, archives = entry.__wrapped__, _archives(entry)
     try:
-        name = f"{function.__name__}-{_fingerprint(entry, signature)}.zip"
-        archives = [Path(home, _FOLDER, name) for home in _homes()]
-        with tempfile.TemporaryDirectory(prefix="ohhell-") as scratch:
-            found = next(filter(None, map(_read, archives)), {})
+        with contextlib.ExitStack() as stack:
+            if not (found := _read_any(archives)):
+                stack.enter_context(_turn_to_compile(entry, archives))
+                found = _read_any(archives)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ohhell-")))
             for path, content in found.items():
-                Path(scratch, path).parent.mkdir(exist_ok=True)
-                Path(scratch, path).write_bytes(content)
+                (scratch / path).parent.mkdir(exist_ok=True)
+                (scratch / path).write_bytes(content)
             with _numba_cache_in(scratch):
                 dispatcher = numba.njit(cache=True, **entry.options)(function)
             compiled = dispatcher.compile(signature)
-            if (files := _files_in(Path(scratch))) != found:
+            if (files := _files_in(scratch)) != found:
                 any(_write(archive, files) for archive in archives)
             return compiled
-    except OSError:  # no source file, or no room for the private folder
+    except (OSError, RuntimeError):  # no room for the private folder, or no source file
         return numba.njit(**entry.options)(function).compile(signature)
+
+
+def lacks(entry: Any) -> bool:
+    return not any(map(os.path.exists, _archives(entry)))
+
+
+def _archives(entry: Any) -> list[Path]:
+    return [Path(home, _FOLDER, f"{entry.__name__}-{_fingerprint(entry)}.zip") for home in _homes()]
 
 
 def _homes() -> list[str]:
@@ -62,27 +74,49 @@ def _homes() -> list[str]:
     return list(filter(os.path.isabs, homes))
 
 
-def _fingerprint(entry: Any, signature: tuple[Any, ...]) -> str:
-    """Covers every kernel that `entry` reaches, and their constants. Numba adds the CPU."""
+@functools.cache
+def _fingerprint(entry: Any) -> str:
+    """Covers every kernel that `entry` reaches, and their constants. Numba adds types and CPU."""
     values = [entry, *(value for kernel in kernels_under(entry) for value in globals_of(kernel))]
-    facts = numba.__version__, _config.BOUNDSCHECK, signature, list(map(_describe, values))
-    digest = hashlib.sha256(repr(facts).encode())
-    functions = filter(inspect.isfunction, values)
-    for source in sorted({inspect.getfile(inspect.unwrap(function)) for function in functions}):
-        digest.update(Path(source).read_bytes())
-    return digest.hexdigest()[:16]
+    facts = numba.__version__, _config.BOUNDSCHECK, entry.__module__, list(map(_describe, values))
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _describe(value: Any) -> Any:
+    if inspect.isfunction(value):
+        options = getattr(value, "options", {})
+        return _describe(inspect.unwrap(value).__code__), list(map(_describe, options.values()))
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, list(map(_describe, value.co_consts))
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
-    return getattr(value, "__name__", value)
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return getattr(value, "__name__", value), getattr(value, "_fields", None)
 
 
 @contextlib.contextmanager
-def _numba_cache_in(folder: str) -> Iterator[None]:
+def _turn_to_compile(entry: Any, archives: list[Path]) -> Iterator[None]:
+    """Waits while another process compiles the same kernel, though not for one that is stuck."""
+    import filelock
+
+    with contextlib.ExitStack() as held:
+        for archive in archives:
+            lock = filelock.FileLock(archive.with_suffix(".lock"))
+            with contextlib.suppress(OSError, NotImplementedError):  # no locks can be had here
+                for seconds in range(1, _PATIENCE):
+                    with contextlib.suppress(filelock.Timeout):
+                        held.enter_context(lock.acquire(timeout=1))
+                        break
+                    progress.show(f"{entry.__name__} on another core, {seconds} s")
+                break
+        yield
+
+
+@contextlib.contextmanager
+def _numba_cache_in(folder: Path) -> Iterator[None]:
     with _config_lock:
-        usual, _config.CACHE_DIR = _config.CACHE_DIR, folder
+        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
         try:
             yield
         finally:
@@ -91,6 +125,10 @@ def _numba_cache_in(folder: str) -> Iterator[None]:
 
 def _files_in(folder: Path) -> dict[str, bytes]:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.glob("*/*")}
+
+
+def _read_any(archives: list[Path]) -> dict[str, bytes]:
+    return next(filter(None, map(_read, archives)), {})
 
 
 def _read(archive: Path) -> dict[str, bytes]:

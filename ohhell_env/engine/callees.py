@@ -5,7 +5,7 @@ from typing import Any
 
 
 def globals_of(kernel: Any) -> list[Any]:
-    function = kernel.__wrapped__
+    function = inspect.unwrap(kernel)
     names, scope = function.__code__.co_names, function.__globals__
     values = [scope[name] for name in names if name in scope]
     ours = [v for v in values if inspect.ismodule(v) and v.__name__.startswith("ohhell_")]
@@ -18,6 +18,11 @@ def kernels_under(entry: Any) -> list[Any]:
     for kernel in found:
         found += [v for v in globals_of(kernel) if _is_kernel(v) and v not in found]
     return found
+
+
+def kernels_named_by(function: Any) -> list[Any]:
+    """The kernels that calling `function` from Python would enter."""
+    return [function] if _is_kernel(function) else list(filter(_is_kernel, globals_of(function)))
 
 
 def _is_kernel(value: Any) -> bool:

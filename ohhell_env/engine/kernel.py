@@ -20,6 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _INTERPRETED = cast(Any, numba.config).DISABLE_JIT
 # A callee would inherit `fastmath` from its caller, unless it is told.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
+_ARRAYS = (np.ndarray, np.void)
 
 # Numba compiles a kernel again for each integer type that it is given. Passing integers through
 # this keeps it to one compilation.
@@ -45,10 +46,10 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        kinds = _kind(arguments)
-        if kinds not in by_kinds:
-            by_kinds[kinds] = specialised(call, *arguments)
-        return by_kinds[kinds](*arguments)
+        kinds = tuple(map(_kind, arguments))
+        if (compiled := by_kinds.get(kinds)) is None:
+            compiled = by_kinds[kinds] = specialised(call, *arguments)
+        return compiled(*arguments)
 
     @extending.overload(call, jit_options=cast(Any, options), strict=False)
     def _(*types: Any) -> Any:
@@ -77,8 +78,8 @@ def _compiled(entry: Any, signature: tuple[Any, ...]) -> Any:
 
 def _kind(value: Any) -> Any:
     """Tells apart whatever `numba.typeof` does, in a fraction of its time."""
-    if isinstance(value, np.ndarray | np.void):
-        return type(value), value.dtype, value.ndim, value.flags.num
+    if isinstance(value, _ARRAYS):
+        return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
-    return type(value), type(value) is int and value >= 2**63
+    return np.uint64 if type(value) is int and value >= 2**63 else type(value)

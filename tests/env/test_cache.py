@@ -1,14 +1,19 @@
 """The kernel cache: it is used, it notices edits, and nothing that befalls it stops a program."""
 
 import errno
+import functools
 import os
+import threading
 import zipfile
 
+import filelock
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 
-from ohhell_env.engine import cache
+from ohhell_env.engine import ahead, cache, progress
+from ohhell_env.engine.tables import first_illegal
 
 CALLEE = """
 from ohhell_env.engine.kernel import kernel
@@ -51,7 +56,8 @@ def start(tmp_path, home):
     return run
 
 
-def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start, capsys):
+def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_last_line", None)
     assert start() == (42, True)
     assert "compiling" in capsys.readouterr().err
     assert start() == (42, False)
@@ -80,7 +86,7 @@ def zeroed(data, start, end):
 )
 def test_a_damaged_file_is_compiled_again_and_mended(start, home, damage):
     start()
-    (file,) = home.glob("*/*")
+    (file,) = home.glob("*/*.zip")
     file.write_bytes(damage(file.read_bytes()))
     assert (start(), start()) == ((42, True), (42, False))
 
@@ -100,7 +106,7 @@ def no_space(*_, **__):
 def test_a_full_disk_leaves_no_half_written_file(start, home, monkeypatch):
     monkeypatch.setattr(zipfile.ZipFile, "writestr", no_space)
     assert (start(), start()) == ((42, True), (42, True))
-    assert not list(home.glob("*/*"))
+    assert {file.suffix for file in home.glob("*/*")} <= {".lock"}
 
 
 def test_it_compiles_with_no_room_even_for_temporary_files(start, monkeypatch):
@@ -124,3 +130,30 @@ def test_what_has_long_been_unused_is_removed(start, home):
     start(factor=2), start(factor=3)
     assert (start(factor=2), start(factor=1)) == ((42, False), (21, True))
     assert (released.exists(), other.exists()) == (False, True)
+
+
+def test_a_spare_core_compiles_ahead_and_only_while_the_cache_is_cold(home, monkeypatch):
+    call = functools.partial(
+        first_illegal, np.ones((1, 1), np.int8), np.zeros(1, int), np.ones(1, bool)
+    )
+    monkeypatch.setattr(ahead, "_spare_cores", lambda: 1)
+    for cold in (True, False):
+        monkeypatch.setattr(ahead, "_seen", set())
+        threads = set(threading.enumerate())
+        ahead.compile_ahead(call)
+        helpers = set(threading.enumerate()) - threads
+        assert len(helpers) == cold
+        for helper in helpers:
+            helper.join()
+    with event.install_recorder("numba:compile") as compilations:
+        compiled = cache.compile_cached(first_illegal, tuple(map(numba.typeof, call.args)))
+    assert (compiled(*call.args), compilations.buffer) == (-1, [])
+
+
+def test_a_process_that_is_stuck_compiling_is_not_waited_for_for_ever(start, home, monkeypatch):
+    start()
+    (file,) = home.glob("*/*.zip")
+    file.unlink()
+    monkeypatch.setattr(cache, "_PATIENCE", 2)
+    with filelock.FileLock(file.with_suffix(".lock")):
+        assert start() == (42, True)

@@ -125,7 +125,7 @@ def _list_unseen(spec: Spec, view: GameRecord, belief: Belief) -> None:
             card = end - 1 - step if view.trump == INVERSION else first + step
             card = card if step < end - first else ordinary
             belief.place[card] = count
-            level = int(height(spec, view, card) ** 2 * 4.5)  # five levels, finer at the top
+            level = wide(height(spec, view, card) ** 2 * 4.5)  # five levels, finer at the top
             for _ in range(belief.copies[card]):
                 belief.cards[count], belief.heights[count] = card, min(level, 4)
                 count += 1
@@ -152,7 +152,7 @@ def _list_play_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
             seat = view.log_seats[play]
             if seat != 0:
                 need, left = view.bids[seat] - belief.tricks[seat], view.size - trick
-                appetite = int(need >= 0) + (need > 0) + (need >= left)
+                appetite = wide(need >= 0) + (need > 0) + (need >= left)
                 _add_play_tell(spec, view, belief, start, play, appetite)
         if start >= view.trick_start:
             return
@@ -164,23 +164,24 @@ def _list_play_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
 def _add_play_tell(
     spec: Spec, view: GameRecord, belief: Belief, start: int, play: int, appetite: int
 ) -> None:
-    card, trumps, leads = view.log_cards[play], trump_suit(view), play == start
+    card, trumps, leads = wide(view.log_cards[play]), trump_suit(view), play == start
     suit, rank = spec.suit[view.trump, card], spec.rank[view.trump, card]
-    led, best = spec.suit[view.trump, view.log_cards[start]], winning_play(spec, view, start, play)
-    to_beat = 0 if best == NOTHING else strength(spec, view, view.log_cards[best], led)
+    led = wide(spec.suit[view.trump, view.log_cards[start]])
+    best = winning_play(spec, view, start, play)
+    to_beat = 0 if best == NOTHING else strength(spec, view, wide(view.log_cards[best]), led)
     # Any lead is winning so far, so for a lead "wins" stands for "is high".
     wins = height(spec, view, card) > 0.8 if leads else strength(spec, view, card, led) > to_beat
-    position = int(play > start) + (play == start + spec.players - 1)
+    position = wide(play > start) + (play == start + spec.players - 1)
     followed = suit == led and not leads
     play_class = (((appetite * 3 + position) * 2 + followed) * 2 + wins) * 2 + (suit == trumps)
 
     first, last = (suit, suit + 1) if followed else (0, SUIT_COUNT)
-    seat, starts = view.log_seats[play], belief.suit_start
+    seat, starts = wide(view.log_seats[play]), belief.suit_start
     classes = belief.tell_class[_add_tell(belief, seat, starts[first], starts[last])]
     for other_suit in range(first, last):
         relation = 0 if other_suit == suit else 4 if other_suit == trumps else 2
         for place in range(belief.suit_start[other_suit], belief.suit_start[other_suit + 1]):
-            other = belief.cards[place]
+            other = wide(belief.cards[place])
             is_high = belief.heights[place] >= _HIGH
             would_win = is_high if leads else strength(spec, view, other, led) > to_beat
             higher = spec.rank[view.trump, other] > rank
@@ -189,7 +190,7 @@ def _add_play_tell(
 
 @kernel
 def _list_bid_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
-    crowd, trumps = int(spec.players > 3) + (spec.players > 5), trump_suit(view)
+    crowd, trumps = wide(spec.players > 3) + (spec.players > 5), trump_suit(view)
     first_trump, trumps_end = belief.suit_start[trumps], belief.suit_start[trumps + 1]
     for seat in range(1, spec.players):
         held = view.held[seat]

@@ -2,7 +2,7 @@
 
 from ohhell_agents.models.cards_v1.beliefs import height
 from ohhell_agents.models.cards_v1.feature_layout import Row
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, Floats, GameRecord
 
@@ -42,7 +42,7 @@ def describe_bid(
 def describe_call(spec: Spec, view: GameRecord, trump: int, row: Row) -> None:
     row.call[0], row.call[1], row.call[2] = trump < NO_TRUMP, trump == NO_TRUMP, trump == INVERSION
     for slot in range(view.held[0]):
-        card = view.hands[0, slot]
+        card = wide(view.hands[0, slot])
         level = height(spec, view, card)
         power = (1 - level if trump == INVERSION else level) ** 3
         is_trump = spec.suit[trump, card] == trump

@@ -4,7 +4,7 @@ from typing import Any
 
 from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, holds_none
 from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, PLAY, GameRecord
@@ -48,7 +48,7 @@ def write_chances_to_hold(
 def _describe_suit_in_hand(spec: Spec, view: GameRecord, card: int, row: Row) -> None:
     suits, ranks = spec.suit[view.trump], spec.rank[view.trump]
     length = above = below = 0
-    lowest = highest = int(card)
+    lowest = highest = card
     for slot in range(view.held[0]):
         other = view.hands[0, slot]
         if suits[other] == suits[card]:
@@ -65,7 +65,7 @@ def _describe_suit_in_hand(spec: Spec, view: GameRecord, card: int, row: Row) ->
 
 @kernel
 def _describe_as_lead(spec: Spec, view: GameRecord, belief: Belief, card: int, row: Row) -> None:
-    suit = spec.suit[view.trump, card]
+    suit = wide(spec.suit[view.trump, card])
     row.wins_if_led[0] = row.wins_if_led[1] = row.wins_if_led[2] = 1
     for seat in range(1, spec.players):
         can_beat, must_beat, void = _threat(spec, view, belief, seat, card, suit)

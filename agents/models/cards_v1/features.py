@@ -11,7 +11,7 @@ from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, width_of
 from ohhell_agents.models.cards_v1.table_features import describe_table
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import Floats, Games, Integers
 
@@ -53,7 +53,7 @@ def describe_all(specs: Specs, views: Games, payoffs: Floats, factors: Floats) -
         estimate = 0.0
         for slot in range(view.held[0]):
             row = cards[first_card + slot, 0]
-            describe_card(spec, view, belief, view.hands[0, slot], row)
+            describe_card(spec, view, belief, wide(view.hands[0, slot]), row)
             estimate += 0.8 * row.wins_if_led[0] + 0.2 * row.wins_if_led[1] + 0.2 * row.trump
         table.estimate = estimate / 3
         for option in range(view.legal_count):

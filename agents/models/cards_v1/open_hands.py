@@ -14,7 +14,7 @@ from ohhell_agents.models.cards_v1.feature_layout import (
     share_of,
 )
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Floats, GameRecord, Games, Integers
@@ -59,11 +59,11 @@ def _describe_all(specs: Specs, games: Games, ranks: Integers, rows: Any) -> Non
 @kernel
 def _describe_hand(spec: Spec, game: GameRecord, ranks: Integers, seat: int, row: Row) -> None:
     """`ranks[seat, suit]` has a bit for each rank that the seat holds."""
-    relative = relative_seat(spec, seat, game.turn)
+    relative = relative_seat(spec, seat, wide(game.turn))
     place, share = place_of(spec, relative), share_of(spec, relative)
     trumps, led, likely_tricks = trump_suit(game), led_suit(spec, game), 0.0
     for slot in range(game.held[seat]):
-        card = game.hands[seat, slot]
+        card = wide(game.hands[seat, slot])
         suit, rank = spec.suit[game.trump, card], spec.rank[game.trump, card]
         covers = ruffs = forced = 0
         for other in range(spec.players):
@@ -82,14 +82,14 @@ def _describe_hand(spec: Spec, game: GameRecord, ranks: Integers, seat: int, row
             likely_tricks += 0.7 / (1 + 4 * covers + ruffs)
         row.exits[place] += share * (forced > 0) / 2
 
-    best = winning_play(spec, game, game.trick_start, game.plays)
+    best = winning_play(spec, game, wide(game.trick_start), wide(game.plays))
     if best != NOTHING and game.log_seats[best] == seat:
         likely_tricks += 0.6
     if best != NOTHING and game.held[seat] == game.held[game.turn]:
-        to_beat = strength(spec, game, game.log_cards[best], led)
+        to_beat = strength(spec, game, wide(game.log_cards[best]), led)
         can_win = can_lose = False
         for slot in range(game.held[seat]):
-            card = game.hands[seat, slot]
+            card = wide(game.hands[seat, slot])
             if ranks[seat, led] == 0 or spec.suit[game.trump, card] == led:
                 wins = strength(spec, game, card, led) > to_beat
                 can_win, can_lose = can_win or wins, can_lose or not wins

@@ -7,7 +7,7 @@ from ohhell_agents.models.cards_v1.card_features import likely_trumps, write_cha
 from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import has_hook
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, GameRecord
 from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play
@@ -36,8 +36,8 @@ def _describe_round(
 ) -> None:
     row.phase[view.phase] = 1
     row.players[0], row.players[1] = 4 / spec.players - 1, (spec.players - 4) / 6
-    _write_count(view.size, row.size)
-    _write_count(view.held[0], row.cards_left)
+    _write_count(wide(view.size), row.size)
+    _write_count(wide(view.held[0]), row.cards_left)
     row.no_trump, row.inversion = view.trump == NO_TRUMP, view.trump == INVERSION
     row.hook, row.cancel, row.extra_decks = has_hook(spec, view), spec.cancel, (spec.decks - 1) / 2
     row.carried = view.carried
@@ -121,14 +121,14 @@ def _describe_play(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> No
         row.after_me[1] += (view.bids[seat] > view.tricks[seat]) / 3
         row.after_me[2] += (view.bids[seat] == view.tricks[seat]) / 3
     for play in range(view.plays):
-        seat = view.log_seats[play]
+        seat = wide(view.log_seats[play])
         place, share = place_of(spec, seat), share_of(spec, seat)
         row.has_played[place] += share * (play >= view.trick_start)
         is_trump = spec.suit[view.trump, view.log_cards[play]] == trumps
         row.trumps_played[place] += share * is_trump / 2
-    best = winning_play(spec, view, view.trick_start, view.plays)
+    best = winning_play(spec, view, wide(view.trick_start), wide(view.plays))
     if best != NOTHING:
-        seat, card = view.log_seats[best], view.log_cards[best]
+        seat, card = wide(view.log_seats[best]), wide(view.log_cards[best])
         need = view.bids[seat] - view.tricks[seat]
         row.winning[place_of(spec, seat)] = 1
         row.winner_need[max(-1, min(need, 2)) + 1] = 1

@@ -22,7 +22,7 @@ from ohhell_agents.models.cards_v2.history import (
 )
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import NOTHING, PLAY, Floats, Games, Integers
 
@@ -62,7 +62,7 @@ def describe_all(specs: Specs, views: Games, payoffs: Floats, factors: Floats) -
         describe_history(spec, view, belief, suits, table.history)
         estimate = 0.0
         for slot in range(view.held[0]):
-            card, row = view.hands[0, slot], items[item, 0].base
+            card, row = wide(view.hands[0, slot]), items[item, 0].base
             describe_card(spec, view, belief, card, row)
             describe_card_history(spec, view, belief, suits, card, items[item, 0].history)
             estimate += 0.8 * row.wins_if_led[0] + 0.2 * row.wins_if_led[1] + 0.2 * row.trump
