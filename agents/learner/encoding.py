@@ -47,18 +47,18 @@ class Encoding:
         self._rules, self._phase = rules, layout_of(rules).slices["phase"]
         self._features = one_of("observation", observation, ("raw", "features")) == "features"
         self._slots = one_of("kind of actions", actions, ("raw", "slots")) == "slots"
-        self.observation_space = cast(spaces.Dict, observation_space_of(rules))
+        parts = dict(cast(spaces.Dict, observation_space_of(rules)).spaces)
         self.action_space = spaces.Discrete(len(actions_of(rules)))
         self.is_raw = not (self._features or self._slots)
         if not self.is_raw:
             self._blank = self._describe(*(row[None] for row in Game(rules, 0).observe().values()))
             width, slots = (part.shape[1] for part in self._blank)
         if self._features:
-            box = spaces.Box(-_FEATURE_LIMIT, _FEATURE_LIMIT, (width,), np.float32)
-            self.observation_space["observation"] = box
+            parts["observation"] = spaces.Box(-_FEATURE_LIMIT, _FEATURE_LIMIT, (width,), np.float32)
         if self._slots:
-            self.observation_space["action_mask"] = spaces.Box(0, 1, (slots,), np.int8)
+            parts["action_mask"] = spaces.Box(0, 1, (slots,), np.int8)
             self.action_space = spaces.Discrete(slots)
+        self.observation_space: spaces.Space[Any] = spaces.Dict(list(parts.items()))
 
     def encode(self, observations: Floats, masks: NDArray[Any]) -> Encoded:
         """Each row is the observer's turn, or else the end of its game."""

@@ -36,7 +36,7 @@ def sb3_ppo(monkeypatch, stored):
     spy(monkeypatch, buffers.MaskableDictRolloutBuffer, "add", note)
     # Unscaled points, so that they can be added up.
     example = importlib.import_module("examples.sb3_ppo")
-    monkeypatch.setattr(example, "VecNormalize", lambda envs, **_: envs)
+    monkeypatch.setattr(example, "POINTS_A_BID", 1)
     monkeypatch.setattr(example, "for_sb3", lambda *a, reward, **k: for_sb3(*a, **k))
 
 
