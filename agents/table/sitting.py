@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from ohhell_agents.loading import BUILT_IN
+from ohhell_agents.models.names import LEVELS
 from ohhell_agents.table.moments import Moment, make_move, short_name
 from ohhell_agents.table.players import Advice, Player
 from ohhell_env.errors import OhHellError, printable
@@ -13,8 +14,7 @@ from ohhell_env.render import counted
 from ohhell_env.rules import Rules
 
 PERSON = 0  # the person's seat
-_LEVELS = ("beginner", "casual", "strong", "expert", "champion")  # from easy to hard
-LADDER = tuple(name for name in _LEVELS if name in BUILT_IN)
+LADDER = (*LEVELS, "expert", "champion")  # from easy to hard
 
 
 class Sitting:

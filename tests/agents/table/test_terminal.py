@@ -253,6 +253,14 @@ def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
     assert first.split()[0] == again.split()[0] != second.split()[0]
 
 
+def test_the_champion_plays_hints_and_reviews(ohhell):
+    command = "play --rules short.json --opponents champion:32 --hints champion:32 --seed 1"
+    output = ohhell(f"{command} --record g.json", ["hint", "3"])
+    assert re.search(r"bid 3 instead: -\d+\.\d points, .*% chance of winning", output)
+    review = ohhell("replay g.json --agent champion")
+    assert re.search(r"You bid 3.\n  \* champion would have bid \d \(this move: -\d", review)
+
+
 def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):
     model = f"{Awkward.__module__}:Awkward"
     train(own("a", model, rules=SHORT, steps=1000))
@@ -266,7 +274,7 @@ def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):
 def test_the_menu_starts_a_new_game_against_a_level(ohhell):
     entries = ["new", "", "new", "nobody", "2", "new", "Casual", "2"]
     output = ohhell("play --opponents random --seed 1 --record g.json", entries)
-    assert "From easy to hard: beginner, casual, strong, expert" in output
+    assert "From easy to hard: beginner, casual, strong, expert, champion." in output
     assert "No: unknown agent 'nobody'" in output
     first, second = map(Record.load, ("g.json", "g-2.json"))
     assert (first.players[1], second.players[1], second.seed) == ("random 1", "casual 1", 2)

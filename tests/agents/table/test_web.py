@@ -145,6 +145,14 @@ def test_a_new_game_takes_only_what_is_on_offer(change, message):
     assert web.sitting.rules == SHORT
 
 
+def test_the_menu_offers_the_levels_first():
+    client, levels = seated()[1], ["beginner", "casual", "strong", "expert", "champion"]
+    assert client.get("/api/table").json()["menu"]["agents"][:5] == levels
+    game = {"rules": "river", "players": 6, "opponents": levels}
+    names = client.post("/api/new", json=game).json()["names"]
+    assert names[1:] == ["beginner 1", "casual 2", "strong 3", "generalist 4", "champion 5"]
+
+
 def test_a_new_game_may_use_what_the_command_line_named():
     web, client = seated()
     game = {"rules": "custom", "players": 3, "opponents": [POLICY, "random"]}
