@@ -10,11 +10,9 @@ from typing import Annotated, Any, Self
 from ohhell_agents.agent import Agent
 from ohhell_agents.imports import import_path
 from ohhell_agents.loading import AgentLike
-from ohhell_agents.models.files import read_header
-from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
 from ohhell_agents.models.shape import Shape
-from ohhell_agents.training.defaults import defaults_for
+from ohhell_agents.training.defaults import defaults_for, model_for
 from ohhell_agents.training.flags import AS_NAMES, AS_OPTIONS, AS_TEXT, AutoFloat, AutoInt
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import as_amount, in_range, one_of, quoted, unknown
@@ -97,7 +95,11 @@ class Settings:
 
         A stored run has no need to `read_init`, which may have gone.
         """
-        filled = self._with_budget()._with_model(read_init)._with_defaults()
+        filled = self._with_budget()
+        filled = dataclasses.replace(filled, **model_for(filled, read_init))
+        filled = dataclasses.replace(filled, **defaults_for(filled))
+        if self.rules == MIXED and filled.model_name not in CARD_MODELS:
+            raise OhHellError("mixed rules need a cards model, since observations differ in size")
         if isinstance(self.algo, str) and ":" not in self.algo and self.algo not in ALGORITHMS:
             error = unknown("algorithm", self.algo, ALGORITHMS)
             raise OhHellError(f"{error}, or package.module:Class")
@@ -137,7 +139,7 @@ class Settings:
 
     @property
     def shape(self) -> Shape:
-        return Shape(**self._sizes())
+        return Shape(**self.given_sizes())
 
     @property
     def batch_size(self) -> int:
@@ -185,7 +187,7 @@ class Settings:
             opponents=tuple(objects.get(_opponent_name(each), each) for each in self.opponents),
         )
 
-    def _sizes(self) -> dict[str, Any]:
+    def given_sizes(self) -> dict[str, Any]:
         return {name: size for name in _SIZES if (size := getattr(self, name)) is not None}
 
     def _with_budget(self) -> Self:
@@ -195,43 +197,6 @@ class Settings:
             return dataclasses.replace(self, steps=in_range("steps", self.steps, 1, 2**53))
         minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
         return dataclasses.replace(self, minutes=as_amount("minutes", minutes, zero=False))
-
-    def _with_model(self, read_init: bool) -> Self:
-        """The model, and its size where `init` settles that."""
-        sizes = self._sizes()
-        if self.init is not None and read_init:
-            header = read_header(find_policy(self.init))
-            if self.model is None and header.model not in MODELS:
-                raise OhHellError(f"init needs its model: pass --model {quoted(header.model)}")
-            model = self.model or header.model
-            if header.model != model_name(model) and {header.model, model_name(model)} & {*MODELS}:
-                raise OhHellError(
-                    f"init is a {header.model}, so it cannot train as {model_name(model)}"
-                )
-            if dataclasses.replace(header.shape, **sizes) != header.shape:
-                raise OhHellError(f"init has the {header.shape}, so it cannot train as {sizes}")
-            sizes = dataclasses.asdict(header.shape) if header.model in MODELS else sizes
-        else:
-            model = self.model or CARD_MODELS[0]
-        if sizes and model_name(model) not in MODELS:
-            raise OhHellError(f"{', '.join(sizes)} would be ignored: your model sets its own size")
-        if self.rules == MIXED and model_name(model) not in CARD_MODELS:
-            raise OhHellError("mixed rules need a cards model, since observations differ in size")
-        return dataclasses.replace(
-            self, model=model if callable(model) else model_name(model), **sizes
-        )
-
-    def _with_defaults(self) -> Self:
-        defaults = defaults_for(
-            self.steps, self.minutes, self.model_name, self.device, bool(self.init)
-        )
-        batch = in_range(
-            "batch", defaults["batch"] if self.batch is None else self.batch, 64, 2**22
-        )
-        defaults["minibatches"] = min(defaults["minibatches"], batch // 16)
-        left = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        left["batch"] = batch
-        return dataclasses.replace(self, **left)
 
     def _checked_opponents(self) -> tuple[AgentLike, ...]:
         if isinstance(self.opponents, str | os.PathLike | Agent):

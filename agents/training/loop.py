@@ -94,18 +94,19 @@ def _batches(trainer: Trainer, stop: threading.Event) -> Generator[dict[str, flo
     with _threads(trainer.settings.threads) as threads, ThreadPoolExecutor(threads) as pool:
         while trainer.progress < 1 and not stopping:
             decisions, figures = trainer.learn_batch(threads, pool.map)
-            if clock is None and world.rank == 0:
-                warm_up(trainer)
-            # The clock starts after the first batch, which may have had to wait for the compiler.
             now = time.monotonic()
             elapsed = now - clock if clock and world.rank == 0 else 0.0
-            if clock is None:
-                trainer.stopwatch.restart()
             news = torch.tensor([decisions, elapsed, stop.is_set()], dtype=torch.float64)
             steps, seconds, stop_requests = world.all_reduce(news).tolist()
             trainer.advance(int(steps), seconds)
-            clock, stopping = now, stop_requests > 0
+            stopping = stop_requests > 0
             yield figures
+            # The clock starts after the first batch, and once nothing is left to compile.
+            if clock is None and not stopping:
+                warm_up(trainer)
+                trainer.stopwatch.restart()
+                now = time.monotonic()
+            clock = now
 
 
 @contextlib.contextmanager
