@@ -13,7 +13,7 @@ from ohhell_env.errors import as_amount
 # From observations and masks to logits, which are minus infinity for illegal actions.
 Policy: TypeAlias = Callable[[NDArray[np.float32], NDArray[np.int8]], NDArray[np.float32]]
 
-_CHUNK = 512  # rows at a time, which bounds the memory that a model takes
+_CHUNK = 128  # rows at a time, so that a model's activations stay in the cache
 
 
 class PolicyAgent(BatchAgent):

@@ -5,7 +5,9 @@ threads, and round a row the same way in any batch.
 """
 
 import abc
-from typing import TypeAlias
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +19,13 @@ from ohhell_agents.models.tensor_file import Arrays
 from ohhell_agents.views import views_of
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.kernel import kernel, unsigned
+from ohhell_env.engine.kernel import kernel, specialised, unsigned
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.engine.state import Floats, Integers, new_games
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
+Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs and tell factors
+Logits: TypeAlias = Callable[..., Floats]  # from the weights, layers, action count and features
 
 _GROUP = 4
 _LINE = 16  # floats in a cache line
@@ -29,6 +33,8 @@ _LARGEST = np.float32(1e30)
 
 
 class CompiledPolicy(abc.ABC):
+    kernels: ClassVar[tuple[Describe, Logits]]
+
     def __init__(self, rules: Rules, shape: Shape, weights: Arrays) -> None:
         self.rules, self.tell_factors = rules, weights["tell_factors"].copy()
         layers = self.layers(shape)
@@ -38,17 +44,15 @@ class CompiledPolicy(abc.ABC):
         self._weights = _aligned_zeros(starts[-1])
         for start, block in zip(starts, blocks, strict=False):
             self._weights[start : start + block.size] = block.ravel()
-        self._layers = np.column_stack([starts[:-1], list(layers.values())])
+        self._layers = np.array(
+            [(at, *sizes) for at, sizes in zip(starts, layers.values(), strict=False)], np.int64
+        )
         self._specs, self._payoffs = spec_of(rules), payoffs_of(rules).table
         self._actions = len(actions_of(rules))
 
     @staticmethod
     @abc.abstractmethod
     def layers(shape: Shape) -> Layers: ...
-
-    @abc.abstractmethod
-    def logits(self, views: Games) -> Floats:
-        """(views, actions) for views that are on turn, with minus infinity for illegal actions."""
 
     @classmethod
     def weight_shapes(cls, shape: Shape) -> dict[str, tuple[int, ...]]:
@@ -58,7 +62,20 @@ class CompiledPolicy(abc.ABC):
         return shapes
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
-        return self.logits(views_of(self.rules, observations, masks))
+        describe, forward = _machine_code(*self.kernels)
+        views = views_of(self.rules, observations, masks)
+        inputs = describe(self._specs, views, self._payoffs, self.tell_factors)
+        return forward(self._weights, self._layers, self._actions, *inputs)
+
+
+@functools.cache
+def _machine_code(describe: Describe, forward: Logits) -> tuple[Describe, Logits]:
+    """Looking up the kernels by their arguments' types would take an eighth of a single move."""
+    floats, layers = np.empty(0, np.float32), np.empty((0, 3), np.int64)
+    example = (spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, floats)
+    return specialised(describe, *example), specialised(
+        forward, floats, layers, 0, *describe(*example)
+    )
 
 
 def _aligned_zeros(size: int) -> Floats:

@@ -14,28 +14,9 @@ from ohhell_agents.models.compiled import (
 )
 from ohhell_agents.models.shape import Shape
 from ohhell_env.engine.kernel import kernel
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.engine.state import Floats, Integers
 
 _CARD, _CONTEXT, _MOVE, _MIX, _SCORE, _ENTRY, _TRUNK = range(7)
-
-
-class Forward(CompiledPolicy):
-    @staticmethod
-    def layers(shape: Shape) -> Layers:
-        width, small = shape.width, shape.card_width
-        return {
-            "card": (CARD_WIDTH, small),
-            "context": (width, small),
-            "move": (width_of(MOVE), small),
-            "mix": (small, small),
-            "score": (small, 1),
-            "entry": (width_of(TABLE) + small, width),
-            **{f"trunk.{index}": (width, width) for index in range(shape.depth - 1)},
-        }
-
-    def logits(self, views: Games) -> Floats:
-        inputs = describe_all(self._specs, views, self._payoffs, self.tell_factors)
-        return _forward(self._weights, self._layers, self._actions, *inputs)
 
 
 @kernel
@@ -59,3 +40,20 @@ def _forward(
     embedded = relu(add_spread(linear(weights, layers[_MOVE], moves), context, lengths[1]))
     scores = linear(weights, layers[_SCORE], relu(linear(weights, layers[_MIX], embedded)))
     return by_action(scores, lengths[1], actions, action_count)
+
+
+class Forward(CompiledPolicy):
+    kernels = (describe_all, _forward)
+
+    @staticmethod
+    def layers(shape: Shape) -> Layers:
+        width, small = shape.width, shape.card_width
+        return {
+            "card": (CARD_WIDTH, small),
+            "context": (width, small),
+            "move": (width_of(MOVE), small),
+            "mix": (small, small),
+            "score": (small, 1),
+            "entry": (width_of(TABLE) + small, width),
+            **{f"trunk.{index}": (width, width) for index in range(shape.depth - 1)},
+        }

@@ -13,31 +13,11 @@ from ohhell_agents.models.compiled import (
 )
 from ohhell_agents.models.shape import Shape
 from ohhell_env.engine.kernel import kernel
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.engine.state import Floats, Integers
 
 POOL_SCALE = 0.5  # keeps a sum of items about as large as the other inputs
 
 _EMBED, _ENTRY, _SCORE, _LEVELS = range(4)
-
-
-class Forward(CompiledPolicy):
-    @staticmethod
-    def layers(shape: Shape) -> Layers:
-        width, small = shape.width, shape.card_width
-        layers = {
-            "embed": (ITEM_WIDTH, small),
-            "entry": (TABLE_WIDTH + small, width),
-            "score": (small, 1),
-        }
-        for level in range(shape.depth):
-            layers |= {f"context{level}": (width, small), f"item{level}": (small, small)}
-            if level < shape.depth - 1:
-                layers[f"trunk{level}"] = (width + small, width)
-        return layers
-
-    def logits(self, views: Games) -> Floats:
-        inputs = describe_all(self._specs, views, self._payoffs, self.tell_factors)
-        return _forward(self._weights, self._layers, self._actions, *inputs)
 
 
 @kernel
@@ -60,3 +40,21 @@ def _forward(
             pooled = with_sums(hidden, change, lengths, POOL_SCALE)
             add(hidden, relu(linear(weights, layers[level + 2], pooled)))
     return by_action(linear(weights, layers[_SCORE], change), lengths, actions, action_count)
+
+
+class Forward(CompiledPolicy):
+    kernels = (describe_all, _forward)
+
+    @staticmethod
+    def layers(shape: Shape) -> Layers:
+        width, small = shape.width, shape.card_width
+        layers = {
+            "embed": (ITEM_WIDTH, small),
+            "entry": (TABLE_WIDTH + small, width),
+            "score": (small, 1),
+        }
+        for level in range(shape.depth):
+            layers |= {f"context{level}": (width, small), f"item{level}": (small, small)}
+            if level < shape.depth - 1:
+                layers[f"trunk{level}"] = (width + small, width)
+        return layers
