@@ -39,7 +39,7 @@ def train(trial: Trial) -> Player:
     torch.manual_seed(trial.seed)
     tables = VectorEnv(TABLES, trial.rules, "relative", trial.seed, skip_forced=True)
     player = Player(trial.rules, tables.layout.size, len(tables.actions))
-    optimizer = torch.optim.Adam(player.network.parameters(), lr=3e-3)
+    optimizer = torch.optim.Adam(player.network.parameters(), lr=trial.settings.get("rate", 3e-3))
     step, steps, reports = tables.reset(), 0, 0
     while steps < trial.steps:
         playing, moves = np.ones(TABLES, bool), []

@@ -3,12 +3,13 @@
 import contextlib
 import dataclasses
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ohhell_agents.benchmark.tasks import Task
+from ohhell_agents.benchmark.tasks import CURVE_OPPONENT, PINNED, Task
 from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval
 from ohhell_env import OhHellError
@@ -24,6 +25,11 @@ class Point(NamedTuple):
     steps: int
     seconds: float  # of training so far
     margin: float  # against `CURVE_OPPONENT`
+    nash_conv: float | None = None  # on an exact task; one of our policies samples its moves
+    nash_conv_greedy: float | None = None  # of that policy's best moves
+
+    def to_dict(self) -> dict[str, float]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 class Figures(NamedTuple):
@@ -43,28 +49,31 @@ class Run:
     seed: int
     curve: list[Point] = dataclasses.field(default_factory=list)
     matches: dict[str, Figures] = dataclasses.field(default_factory=dict)
+    settings: dict[str, Any] | None = None  # all that it trained with; version 0.1 stored none
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "seed": self.seed,
-            "curve": [point._asdict() for point in self.curve],
+            "curve": [point.to_dict() for point in self.curve],
             "matches": {name: figures._asdict() for name, figures in self.matches.items()},
+            "settings": self.settings,
         }
 
     @classmethod
     def read(cls, path: Path, task: Task) -> Self:
         saved = read_versioned(path)
-        with contextlib.suppress(KeyError, TypeError, ValueError):
+        with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError, AttributeError):
             curve = [
-                Point(int(point["steps"]), float(point["seconds"]), float(point["margin"]))
+                Point(int(point.pop("steps")), **{key: float(point[key]) for key in point})
                 for point in saved["curve"]
             ]
             matches = {
                 name: Figures(*(float(saved["matches"][name][key]) for key in Figures._fields))
                 for name in (task.opponents if saved["matches"] else ())
             }
-            if curve or not matches:
-                return cls(int(saved["seed"]), curve, matches)
+            complete = all(point.nash_conv is not None for point in curve if task.is_exact)
+            if complete and (curve or not matches):
+                return cls(int(saved["seed"]), curve, matches, saved.get("settings"))
         raise OhHellError(f"{file_label(path, _KIND)} is damaged; delete it to make it again")
 
 
@@ -75,32 +84,73 @@ class Summary:
     task: Task
     trainer: str
     runs: list[Run]
+    model: str | None = None  # None for a whole trainer
+
+    @property
+    def track(self) -> str:
+        """Only entries of one track are compared."""
+        if self.model is None:
+            return "whole trainers"
+        released = any(run.settings is None for run in self.runs)
+        return self.model + ", as version 0.1 trained and measured it" * released
+
+    def scores(self) -> list[float]:
+        """What each seed is ranked by. Higher is better."""
+        if self.task.is_exact:
+            return [-(run.curve[-1].nash_conv or 0) for run in self.runs]
+        return [run.matches[CURVE_OPPONENT].margin for run in self.runs]
+
+    def final(self, figure: str) -> tuple[float, float]:
+        return mean_interval([getattr(run.curve[-1], figure) for run in self.runs])
 
     def margin(self, opponent: str) -> tuple[float, float]:
         return mean_interval([run.matches[opponent].margin for run in self.runs])
 
-    def curve(self) -> list[tuple[int, float, float]]:
-        """Steps, mean margin and half-width, over the steps that every seed's curve covers."""
-        curves = [np.array(run.curve) for run in self.runs]
+    def curve(self, figure: str = "margin") -> list[tuple[int, float, float]]:
+        """Steps, mean and half-width, over the steps that every seed's curve covers."""
+        curves = [np.array([(p.steps, getattr(p, figure)) for p in run.curve]) for run in self.runs]
         first, last = max(c[0, 0] for c in curves), min(c[-1, 0] for c in curves)
         if first > last:
             return []
-        grid = np.unique(np.linspace(first, last, _CURVE_POINTS).round())
-        margins = np.array([np.interp(grid, curve[:, 0], curve[:, 2]) for curve in curves])
-        return [(int(steps), *mean_interval(margins[:, at])) for at, steps in enumerate(grid)]
+        released = any(run.settings is None for run in self.runs)
+        if len(set(map(len, curves))) == 1 and not released:  # keep to where they were measured
+            grid = np.mean([curve[:, 0] for curve in curves], axis=0).clip(first, last)
+        else:
+            grid = np.linspace(first, last, _CURVE_POINTS)
+        grid = np.unique(grid.round())
+        values = np.array([np.interp(grid, *curve.T) for curve in curves])
+        return [(int(steps), *mean_interval(values[:, at])) for at, steps in enumerate(grid)]
 
     def to_dict(self) -> dict[str, Any]:
-        task = self.task
+        task, exact = self.task, dict[str, float | None]()
+        curve = [{"steps": steps, **_as_json(mean, half)} for steps, mean, half in self.curve()]
+        for figure in ("nash_conv", "nash_conv_greedy"):
+            if getattr(self.runs[0].curve[-1], figure) is not None:
+                exact |= _as_json(*self.final(figure), figure)
+                for point, (_, mean, half_width) in zip(curve, self.curve(figure), strict=True):
+                    point |= _as_json(mean, half_width, figure)
         return {
             "task": task.name,
             "rules": task.rules.to_dict(),
             "steps": task.steps,
             "games": task.games,
             "trainer": self.trainer,
+            "model": self.model,
+            "track": self.track,
+            **exact,
+            "opponents": {name: PINNED[name] for name in task.opponents},
             "against": {name: _as_json(*self.margin(name)) for name in task.opponents},
-            "curve": [{"steps": steps, **_as_json(*margin)} for steps, *margin in self.curve()],
+            "curve": curve,
             "runs": [run.to_dict() for run in self.runs],
         }
+
+
+def by_track(summaries: Sequence[Summary]) -> list[list[Summary]]:
+    """The groups of one task and one track."""
+    groups: dict[tuple[Task, str], list[Summary]] = {}
+    for summary in summaries:
+        groups.setdefault((summary.task, summary.track), []).append(summary)
+    return list(groups.values())
 
 
 def write_versioned(path: Path, fields: dict[str, Any]) -> None:
@@ -118,5 +168,5 @@ def read_versioned(path: Path) -> dict[str, Any]:
     return saved
 
 
-def _as_json(margin: float, half_width: float) -> dict[str, float | None]:
-    return {"margin": margin, "margin_ci95": finite_or_none(half_width)}
+def _as_json(mean: float, half_width: float, name: str = "margin") -> dict[str, float | None]:
+    return {name: mean, f"{name}_ci95": finite_or_none(half_width)}

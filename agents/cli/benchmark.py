@@ -19,15 +19,22 @@ class Options:
     """
 
     tasks: tuple[str, ...] = ("small",)
-    """small, river or hard; with a version, such as river-v1, to stay on that one."""
+    """tiny, nine, small, river or hard; with a version, such as river-v1, to stay on that one."""
     algos: tuple[str, ...] = tuple(ALGORITHMS)
-    """Built-in algorithms, or your own trainers as package.module:function."""
+    """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Settings
+    follow commas, and slashes sweep: ppo,entropy=0.05/0.2,clip=0.1 is two entries."""
     seeds: int = 3
     """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on."""
     out: Path = Path("runs/benchmark")
     """The folder for the runs, results.json, results.md and curves.png."""
     steps: int | None = None
     """Another budget than the tasks' own, for trying things out. Its results are kept apart."""
+    models: tuple[str, ...] = ("cards",)
+    """cards, mlp or package.module:Class. Every algorithm runs on each, in a table for each."""
+    threads: int | None = None
+    """Threads for each run. By default one a core, up to four."""
+    reruns: int = 0
+    """Gives a trainer that never reports a curve, from this many runs on ever halved budgets."""
 
 
 def run(options: Options) -> None:
@@ -45,6 +52,15 @@ def run(options: Options) -> None:
             progress.reset(bar, total=task.steps)
             return lambda steps: progress.update(bar, completed=steps)
 
-        summaries = run_suite(tasks, options.algos, options.seeds, options.out, watch)
+        summaries = run_suite(
+            tasks,
+            options.algos,
+            options.seeds,
+            options.out,
+            watch,
+            models=options.models,
+            threads=options.threads,
+            reruns=options.reruns,
+        )
     print(markdown(summaries))
     console.print(f"results.json, results.md and curves.png are in {str(options.out)!r}")

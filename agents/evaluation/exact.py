@@ -9,7 +9,7 @@ from ohhell_agents.agent import Agent, as_array
 from ohhell_agents.arena import are_legal
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
 from ohhell_agents.loading import AgentLike, load
-from ohhell_env import OhHellError, RulesLike, load_rules
+from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.state import Floats, Integers
@@ -31,6 +31,14 @@ def nash_conv(agent: AgentLike, rules: RulesLike, reward: str = "relative") -> f
     one_of("reward", reward, ("relative", "points"))
     tree = game_tree(rules)
     return float(gains(tree, plan_of(load(agent, rules), tree), reward).sum())
+
+
+def response_gain(response: Agent, agent: Agent, rules: Rules) -> tuple[float, float]:
+    """The exact margin of `response` among copies of `agent`, and that of a best response."""
+    tree = game_tree(rules)
+    plan = plan_of(agent, tree)
+    found = payoffs(tree, plan) @ plan_of(response, tree)
+    return float(found / rules.players), float(gains(tree, plan).mean())
 
 
 def plan_of(agent: Agent, tree: GameTree) -> Doubles:

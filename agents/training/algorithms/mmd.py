@@ -18,6 +18,7 @@ class MMD(PPO):
     defaults: ClassVar[dict[str, Any]] = {
         "kl_coef": 0.1,  # 1/η
         "normalize_advantages": False,  # α is a temperature, in the units of the reward
+        "final_entropy_share": 0.5,  # with much less, play circles the equilibrium, as PPO's does
     }
 
     def act(self, turn: Turn) -> tuple[Tensor, Named]:

@@ -1,29 +1,33 @@
 import dataclasses
 import json
+import re
+import shutil
+from pathlib import Path
 
 import filelock
 import pytest
+import torch
 from PIL import Image
 
-from ohhell_agents import play_match
+from ohhell_agents import nash_conv, play_match
 from ohhell_agents.benchmark import tasks
 from ohhell_agents.cli import main
 from ohhell_agents.training.config import ALGORITHMS
 from tests.agents.benchmark import trainers
 
 OWN = "tests.agents.benchmark.trainers:"
-TINY = dataclasses.replace(tasks.TASKS["small"], name="tiny-v1", steps=100, games=20, curve_games=8)
+TOY = dataclasses.replace(tasks.TASKS["small"], name="toy-v1", steps=100, games=20, curve_games=8)
 
 
 @pytest.fixture
 def out(tmp_path, monkeypatch):
-    monkeypatch.setitem(tasks.TASKS, "tiny", TINY)
+    monkeypatch.setitem(tasks.TASKS, "toy", TOY)
     trainers.trials.clear()
     return tmp_path / "out"
 
 
 def benchmark(out, *algos, seeds=2, more=()):
-    options = ["--tasks", "tiny", "--seeds", str(seeds), "--out", str(out)]
+    options = ["--tasks", "toy", "--seeds", str(seeds), "--out", str(out)]
     return main(["benchmark", *options, "--algos", *algos, *more])
 
 
@@ -34,13 +38,13 @@ def results(out):
 def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out, capsys):
     assert benchmark(out, f"{OWN}improving", f"{OWN}erratic") == 0
     assert [(t.rules, t.steps, t.seed) for t in trainers.trials] == 2 * [
-        (TINY.rules, 100, seed) for seed in (0, 1)
+        (TOY.rules, 100, seed) for seed in (0, 1)
     ]
     assert len({trial.folder for trial in trainers.trials}) == 4
 
     improving, erratic = results(out)
     good, bad = (
-        play_match(agent, "random", TINY.rules, TINY.games, TINY.deals).margin
+        play_match(agent, "random", TOY.rules, TOY.games, TOY.deals).margin
         for agent in ("heuristic", "random")
     )
     assert improving["against"]["random"] == {"margin": good, "margin_ci95": 0}
@@ -76,7 +80,7 @@ def test_one_seed_has_no_interval_and_another_budget_is_kept_apart(out):
     assert benchmark(out, f"{OWN}improving", seeds=1, more=["--steps", "40"]) == 0
     assert [trial.steps for trial in trainers.trials] == [100, 40]
     (result,) = results(out)
-    assert result["task"] == "tiny-v1-40-steps"
+    assert result["task"] == "toy-v1-40-steps"
     assert result["against"]["random"]["margin_ci95"] is None
 
 
@@ -86,16 +90,81 @@ def test_the_built_in_algorithms_run_on_one_budget(out):
     for result in results(out):
         (run,) = result["runs"]
         assert run["curve"][-1]["steps"] >= 5000
-        folder = out / result["task"] / result["trainer"] / "seed-0" / "training"
-        match = play_match(folder, "random", TINY.rules, TINY.games, TINY.deals)
+        (folder,) = (out / result["task"]).glob(f"{result['trainer']}*/seed-0/training")
+        match = play_match(folder, "random", TOY.rules, TOY.games, TOY.deals)
         assert run["matches"]["random"]["margin"] == match.margin
+        # The curve is on the deals that a whole trainer's is.
+        match = play_match(folder, "heuristic", TOY.rules, TOY.curve_games, TOY.curve_deals)
+        assert run["curve"][-1]["margin"] == match.margin
+
+
+def test_a_users_algorithm_gets_what_ours_get_and_only_like_is_compared_with_like(out):
+    algos = ["ppo", f"{OWN}Mine", "ppo,clip=0.01,model=mlp", f"{OWN}improving"]
+    more = ["--steps", "3000", "--models", "cards-v1", "mlp"]
+    assert benchmark(out, *algos, seeds=1, more=more) == 0
+    runs = {(each["trainer"], each["model"]): each["runs"][0] for each in results(out)}
+    for model in ("cards-v1", "mlp-v1"):
+        assert runs[f"{OWN}Mine", model]["matches"] == runs["ppo", model]["matches"]
+    assert runs["ppo,clip=0.01", "mlp-v1"]["settings"]["options"] == {"clip": 0.01}
+    pairs = json.loads((out / "results.json").read_text())["comparisons"]
+    assert sorted(pair["model"] for pair in pairs) == ["cards-v1", *3 * ["mlp-v1"]]
+    headings = re.findall("### .*: (.*)", (out / "results.md").read_text("utf-8"))
+    assert headings == ["cards-v1", "mlp-v1", "whole trainers"]
+
+
+def test_a_sweep_gives_each_combination_its_own_run_and_its_threads(out):
+    threads = torch.get_num_threads()
+    sweep = f"{OWN}watchful,rate=0.1/1e-3,kind=a|b/true"
+    assert benchmark(out, sweep, sweep, seeds=1, more=["--threads", "3"]) == 0
+    expected = [{"rate": rate, "kind": kind} for rate in (0.1, 0.001) for kind in ("a|b", True)]
+    assert [trial.settings for trial in trainers.trials] == expected
+    assert len({trial.folder for trial in trainers.trials}) == 4
+    assert [point["steps"] for point in results(out)[0]["curve"]] == list(range(5, 101, 5))
+    assert torch.get_num_threads() == threads
+
+
+def test_a_trainer_that_never_reports_gets_its_curve_from_shorter_runs(out):
+    assert benchmark(out, f"{OWN}erratic", seeds=1, more=["--reruns", "2"]) == 0
+    assert sorted(trial.steps for trial in trainers.trials) == [25, 50, 100]
+    assert [point["steps"] for point in results(out)[0]["curve"]] == [25, 50, 100]
+
+
+def test_an_exact_task_has_exact_curves(out):
+    more = ["--tasks", "tiny", "--steps", "6000", "--models", "mlp"]
+    assert benchmark(out, "mmd", f"{OWN}improving", seeds=1, more=more) == 0
+    (mmd, whole), rules = results(out), tasks.TASKS["tiny"].rules
+    (folder,) = out.glob("*/mmd*/seed-0/training")
+    assert mmd["nash_conv"] == mmd["curve"][-1]["nash_conv"] == nash_conv(f"{folder}@1", rules)
+    assert mmd["nash_conv_greedy"] == nash_conv(folder, rules)
+    expected = [nash_conv(agent, rules) for agent in ("random", "heuristic")]
+    assert [point["nash_conv"] for point in whole["curve"]] == expected
+
+
+def test_a_released_benchmark_opens_and_is_not_compared_with_new_runs(out):
+    shutil.copytree(Path(__file__).parents[2] / "stored" / "benchmark-v1", out)
+    before = results(out)
+    more = ["--tasks", "small", "--steps", "2000", "--models", "cards-v1"]
+    assert benchmark(out, "ppo", "mmd", seeds=1, more=more) == 0
+    ppo, mmd = results(out)
+    assert ppo["runs"][0].pop("settings") is None
+    assert {key: ppo[key] for key in before[0]} == before[0]
+    assert ppo["track"] != mmd["track"]
 
 
 @pytest.mark.parametrize(
     ("more", "message"),
     [
         (["--tasks", "rivr"], "did you mean 'river'?); choose from small, river, hard"),
-        (["--algos", "dqn"], "choose from ppo, dmc, nfsp, or package.module:function"),
+        (["--algos", "dqn"], "choose from ppo, dmc, nfsp, mmd, or package.module:name"),
+        (["--algos", "ppo,dmc"], "put spaces between entries"),
+        (["--algos", "ppo,clip=0.1,clip=0.2"], "give each setting once"),
+        (["--algos", "ppo,clip=0.1/"], "cannot read 'clip=0.1/'"),
+        (["--algos", "ppo,steps=9"], "sets steps, which is the same for every entry"),
+        (["--algos", "dmc", "ppo,clp=0.1"], "ppo,clp=0.1: unknown option of PPO 'clp'"),
+        (["--algos", "ppo,entropy=0.1/high"], "entropy must be a number"),
+        (["--algos", "ppo," + ",".join(f"{name}=1/2/3" for name in "abcdefghijklmnopq")], "1,000"),
+        (["--models", "mpl"], "unknown model 'mpl'"),
+        (["--threads", "0"], "threads must be from 1"),
         (["--algos", "ppo", "no.such:trainer"], "cannot import no.such:trainer"),
         (["--algos"], "at least one task and one algorithm"),
         (["--seeds", "0"], "seeds must be from 1"),
@@ -129,7 +198,7 @@ def test_two_benchmarks_cannot_share_a_folder(out, capsys):
     out.mkdir()
     with filelock.FileLock(out / ".ohhell-benchmark.lock"):
         assert benchmark(out, f"{OWN}improving") == 2
-    assert "another benchmark is running" in capsys.readouterr().err
+    assert "another benchmark is using" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,13 @@
+import dataclasses
+
 import pytest
 
-from ohhell_agents import play_match
+from benchmarks.mixing import by_integer_programming, openspiel_cfr
+from ohhell_agents import nash_conv, play_match
+from ohhell_agents.benchmark.entries import Entry
 from ohhell_agents.benchmark.tasks import find_task
+from ohhell_agents.evaluation.game_tree import game_tree
+from ohhell_agents.training import train
 
 
 @pytest.mark.parametrize(
@@ -18,3 +24,20 @@ def test_a_tasks_rules_budget_deals_and_opponents_stay_as_published(name, steps,
     assert (task.steps, task.games, task.opponents) == (steps, 1000, ("random", "heuristic"))
     match = play_match("heuristic", "random", task.rules, 10, task.deals)
     assert match.margin == pytest.approx(margin, abs=1e-4)
+
+
+def test_the_tiny_tasks_references_are_what_they_say():
+    task = find_task("tiny-v1")
+    measured = {
+        "uniform": nash_conv("random", task.rules),
+        "best deterministic": by_integer_programming(game_tree(task.rules)),
+    }
+    assert measured == pytest.approx({name: task.references[name] for name in measured}, abs=1e-3)
+    assert openspiel_cfr(task.rules, 10) < task.references["uniform"] / 4
+
+
+def test_mmd_plays_the_tiny_task_better_than_any_deterministic_policy_can(tmp_path):
+    task = find_task("tiny-v1")
+    settings = Entry("mmd", "mlp-v1", {}).settings_for(task)
+    folder = train(dataclasses.replace(settings, out=tmp_path, reports=1, keep=0))
+    assert nash_conv(f"{folder}@1", task.rules) < task.references["best deterministic"]

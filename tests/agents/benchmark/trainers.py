@@ -1,6 +1,23 @@
 """Trainers that learn nothing, for testing what surrounds them."""
 
+import torch
+
+from ohhell_agents.training import PPO
+
 trials = []  # every one that a trainer was given
+
+
+class Mine(PPO):
+    pass
+
+
+def watchful(trial):
+    trials.append(trial)
+    assert torch.get_num_threads() == trial.threads
+    for steps in range(1, trial.steps + 1):
+        if trial.due(steps):
+            trial.report(steps, "random")
+    return "random"
 
 
 def improving(trial):

@@ -1,0 +1,67 @@
+"""Whether one entry beats another, judged from their seeds."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from ohhell_agents.benchmark.results import Summary
+from ohhell_agents.evaluation.statistics import CONFIDENCE
+
+_ALL_PAIRS_UP_TO = 5  # entries; in a larger sweep, only the best is compared with each other one
+
+
+class Comparison(NamedTuple):
+    first: Summary
+    second: Summary
+    probability: float  # that a run of the first beats a run of the second; a tie counts half
+    interval: tuple[float, float] | None  # None for one seed
+    separated: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "task": self.first.task.name,
+            "model": self.first.model,
+            "first": self.first.trainer,
+            "second": self.second.trainer,
+            "by": "nash_conv" if self.first.task.is_exact else "margin",
+            "probability": self.probability,
+            "probability_ci95": self.interval,
+            "separated": self.separated,
+        }
+
+
+def comparisons(rivals: Sequence[Summary]) -> Iterator[Comparison]:
+    """For entries of one task and track. Of each pair, the one with the better mean is first."""
+    ranked = sorted(rivals, key=lambda summary: -np.mean(summary.scores()))
+    pairs = itertools.combinations(ranked, 2)
+    wanted = None if len(ranked) <= _ALL_PAIRS_UP_TO else len(ranked) - 1
+    return itertools.starmap(compare, itertools.islice(pairs, wanted))
+
+
+def compare(first: Summary, second: Summary) -> Comparison:
+    """The probability of improvement (Agarwal et al., 2021), with a percentile bootstrap."""
+    ours, theirs = np.array(first.scores()), np.array(second.scores())
+    probability = float(_probability(ours, theirs))
+    if min(len(ours), len(theirs)) < 2:
+        return Comparison(first, second, probability, None, separated=False)
+    low, high = stats.bootstrap(
+        (ours, theirs),
+        _probability,
+        vectorized=True,
+        confidence_level=CONFIDENCE,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    # When a few seeds all fall one way, so does every resample, though luck could well do that.
+    unlikely = stats.mannwhitneyu(ours, theirs).pvalue < 1 - CONFIDENCE
+    separated = bool(unlikely and not low <= 0.5 <= high)
+    return Comparison(first, second, probability, (float(low), float(high)), separated)
+
+
+def _probability(ours: Any, theirs: Any, axis: int = -1) -> Any:
+    count = ours.shape[-1]
+    ranks = stats.rankdata(np.concatenate([ours, theirs], -1), axis=-1)[..., :count]
+    return (ranks.mean(-1) - (count + 1) / 2) / theirs.shape[-1]
