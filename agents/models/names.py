@@ -12,7 +12,7 @@ from ohhell_env.rules import FIELDS
 
 SHIPPED = ("expert-v1", "generalist-v1")  # these never change
 LATEST = {"expert": "expert-v1", "generalist": "generalist-v1"}
-LEVELS = {"beginner": 7.0, "casual": 5.0, "strong": 3.0}  # temperatures of generalist-v1
+LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
 POLICIES = (*LATEST, *LEVELS, *SHIPPED)
 
 _AT_TEMPERATURE = re.compile(r"(.+)@([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.DOTALL)

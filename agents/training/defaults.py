@@ -21,13 +21,16 @@ _STEPS_A_MINUTE = 2_000_000  # on an ordinary CPU; the best settings change slow
 _STEPS_A_REPORT, _MOST_REPORTS = 125_000, 20
 
 # From each budget in steps upward. A small one wants many small updates of a small network.
-_COLUMNS = ("width", "card_width", "batch", "minibatches", "epochs", "learning_rate", "gae_lambda")
+_COLUMNS = (
+    *("width", "card_width", "batch", "minibatches", "epochs"),
+    *("learning_rate", "weight_decay", "entropy", "gae_lambda"),
+)
 _BY_BUDGET = {
-    0: (96, 64, 1024, 2, 2, 0.01, 0.4),
-    100_000: (96, 64, 4096, 4, 2, 0.01, 0.4),
-    500_000: (96, 64, 8192, 8, 2, 0.01, 0.4),
-    2_500_000: (96, 64, 16_384, 16, 1, 0.007, 0.5),
-    12_000_000: (192, 64, 32_768, 16, 1, 0.005, 0.6),
+    0: (96, 64, 1024, 2, 2, 0.01, 0.15, 0.12, 0.4),
+    100_000: (96, 64, 4096, 4, 2, 0.01, 0.15, 0.12, 0.4),
+    500_000: (96, 64, 8192, 8, 2, 0.01, 0.15, 0.12, 0.4),
+    2_500_000: (96, 64, 16_384, 16, 1, 0.008, 0.15, 0.1, 0.5),
+    12_000_000: (192, 64, 32_768, 16, 1, 0.005, 0.1, 0.08, 0.6),
 }
 
 
@@ -57,10 +60,10 @@ def defaults_for(settings: "Settings") -> dict[str, Any]:
     steps = settings.steps or (settings.minutes or 0) * _STEPS_A_MINUTE
     row = _BY_BUDGET[max(least for least in _BY_BUDGET if least <= steps)]
     values: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True))
-    values |= {"weight_decay": 0.1, "entropy": 0.05}
     values["reports"] = int(max(1, min(steps / _STEPS_A_REPORT, _MOST_REPORTS)))
-    if settings.init is not None:
-        values |= {"learning_rate": 0.002, "epochs": 1, "batch": min(4 * values["batch"], 32_768)}
+    if settings.init is not None:  # large steps would undo what it knows
+        values |= {"batch": min(4 * values["batch"], 32_768), "epochs": 1}
+        values |= {"learning_rate": 0.002, "weight_decay": 0.1, "entropy": 0.05}
     if settings.model_name not in MODELS:
         del values["width"], values["card_width"]
     elif settings.model_name.startswith("mlp"):
