@@ -19,7 +19,7 @@ from ohhell_env import Rules, to_openspiel
 from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.state import Flags
 
-ITERATIONS, ROUNDINGS, AFTER_EACH = 300, 12, 40
+ITERATIONS, ROUNDINGS, AFTER_EACH = 100, 6, 25
 
 
 class Solver:
@@ -142,7 +142,7 @@ def openspiel_cfr(rules: Rules, iterations: int) -> float:
 
 
 def main() -> None:
-    for task in (TASKS["tiny"], TASKS["exact"]):
+    for task in (TASKS["tiny"], TASKS["nine"]):
         start, tree = time.perf_counter(), game_tree(task.rules)
         nash_conv(load("generalist", task.rules, temperature=1), task.rules)
         print(

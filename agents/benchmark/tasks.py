@@ -33,8 +33,8 @@ class Task:
 
 
 _EXACT_SETTINGS = {
-    **{"width": 96, "depth": 2, "card_width": 32, "batch": 2048, "minibatches": 2, "epochs": 1},
-    **{"learning_rate": 0.007, "weight_decay": 0.1, "entropy": 0.1, "gae_lambda": 0.6},
+    **{"width": 96, "depth": 2, "card_width": 32, "batch": 2048, "minibatches": 4, "epochs": 1},
+    **{"learning_rate": 0.015, "weight_decay": 0.1, "entropy": 0.1, "gae_lambda": 0.6},
 }
 
 # `python -m benchmarks.mixing` works out the references.
