@@ -6,7 +6,7 @@ import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -114,7 +114,7 @@ class VectorEnv:
         self._started = True
         for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
             of_last_round.fill(0)
-        return self._advance(np.full(self.tables, NOTHING), self._everywhere)
+        return self._advance(np.full(self.tables, NOTHING), self._everywhere, check=False)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Makes one move at each table, or only at those that the booleans `where` pick.
@@ -125,10 +125,7 @@ class VectorEnv:
         self._require_reset()
         moves = self._integers("actions", actions)
         active = self._everywhere if where is None else self._flags(where)
-        table = _kernels().first_illegal(self._masks, moves, active)
-        if table != NOTHING:
-            raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
-        return self._advance(moves, active)
+        return self._advance(moves, active, check=True)
 
     def state(self) -> Floats:
         """Each table's full-information vector, as `env.state()` gives it, in a fresh array."""
@@ -143,18 +140,19 @@ class VectorEnv:
         table = in_range("table", table, 0, self.tables - 1)
         return Game.from_position(self.rules, self.games[table:], self.skip_forced)
 
-    def _advance(self, moves: Integers, active: Flags) -> Step:
-        step, reward = self._step, REWARDS.index(self.reward)
-        step.rewards.fill(0)
-        arguments = (self._specs, reward, self.skip_forced, self.games, moves, active, self._masks)
+    def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
+        step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)
+        arguments = (self._specs, reward, self.skip_forced, self.games, moves, active, masks, step)
         if self.threads == 1:
-            _kernels().step_tables(*arguments, step, 0, self.tables)
-        else:
-            self._share(functools.partial(_kernels().step_tables, *arguments, step))
-        step.action_mask[...] = self._masks
+            table, _ = _step_tables()(*arguments, check, 0, self.tables)
+        elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
+            self._share(functools.partial(_step_tables(), *arguments, False))
+        if table != NOTHING:
+            raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
+        step.action_mask[...] = masks
         return step
 
-    def _share(self, advance: Callable[[int, int], int]) -> None:
+    def _share(self, advance: Callable[[int, int], object]) -> None:
         """Gives each thread a range of the tables, the caller's own too."""
         if self._pool is None or self._process != os.getpid():  # a fork inherits no threads
             self._pool, self._process = ThreadPoolExecutor(self.threads - 1, "ohhell"), os.getpid()
@@ -226,21 +224,12 @@ def _new_step(rules: Rules, count: int) -> Step:
     )
 
 
-class _Kernels(NamedTuple):
-    """Those that every step calls, where numba's dispatch would cost as much as 30 tables."""
-
-    first_illegal: Callable[..., int]
-    step_tables: Callable[..., int]
-
-
 @functools.cache
-def _kernels() -> _Kernels:
+def _step_tables() -> Callable[..., tuple[int, int]]:
+    """Without a look at the arguments' types, which would cost as much as 30 tables."""
     masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
     arrays = (new_games(1), moves, active, masks, _new_step(Rules(), 1))
-    return _Kernels(
-        first_illegal=specialised(engine.first_illegal, masks, moves, active),
-        step_tables=specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, 0, 1),
-    )
+    return specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, False, 0, 1)
 
 
 def _as_array(given: Any) -> NDArray[Any]:

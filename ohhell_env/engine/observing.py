@@ -108,9 +108,11 @@ def _write_hand(spec: Spec, game: GameRecord, seat: int, out: Floats, at_plane: 
 def write_mask(game: GameRecord, observer: int, out: Integers) -> None:
     for action in range(len(out)):
         out[action] = 0
-    if observer == game.turn:
-        for slot in range(game.legal_count):
-            out[unsigned(game.legal[slot])] = 1
+    last = game.legal_count - 1
+    if observer == game.turn and last >= 0:
+        # The processor can predict the size of a hand, but not how much of it may be played.
+        for slot in range(max(last, game.held[unsigned(observer)]) + 1):
+            out[unsigned(game.legal[unsigned(min(slot, last))])] = 1
 
 
 @kernel

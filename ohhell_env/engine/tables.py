@@ -131,15 +131,20 @@ def step_tables(
     active: Flags,
     masks: Integers,
     out: Step,
+    check: bool,
     start: int,
     end: int,
-) -> int:
-    """Makes a legal move at each active table from `start` to `end - 1`, and updates `out`.
+) -> tuple[int, int]:
+    """Makes a move at each active table from `start` to `end - 1`, and updates `out`.
 
     An action of NOTHING makes no move. Masks go to `masks`, and not to `out`, where a user could
-    change them before the next actions are checked. The result means nothing, but keeps the
-    compiler from leaving out `_fetch`.
+    change them before the next actions are checked. With `check`, it first looks at all tables,
+    and stops at an illegal action. Returns that table or NOTHING, and a number that means nothing
+    but keeps the compiler from leaving out `_fetch`.
     """
+    illegal = first_illegal(masks, actions, active) if check else NOTHING
+    if illegal != NOTHING:
+        return illegal, 0
     spec, fetched = specs[0], 0
     for table in range(max(start, 0), end):  # `max` spares each index the test for its sign
         if len(games) > _FITS_IN_CACHE and table % _FETCHED_AT_ONCE == 0:
@@ -147,11 +152,11 @@ def step_tables(
         game = games[table]
         if active[table] and actions[table] != NOTHING:
             apply_choice(spec, game, actions[table], skip_forced)
-        out.round_over[table] = game.phase == OVER
-        out.game_over[table] = game.phase == OVER and is_last_round(spec, game)
+        ended = out.round_over[table] = game.phase == OVER
+        out.game_over[table] = ended and is_last_round(spec, game)
         for seat in range(spec.players):
-            out.scores[table, seat] = game.scores[seat]
-        if game.phase == OVER:
+            out.rewards[table, seat], out.scores[table, seat] = 0, game.scores[seat]
+        if ended:
             write_rewards(spec, game, reward, out.rewards[table])
             out.hand_size[table] = game.size
             for seat in range(spec.players):
@@ -164,7 +169,7 @@ def step_tables(
             turn = out.seat[table] = wide(game.turn)
             write_observation(spec, game, turn, out.observation[table])
             write_mask(game, turn, masks[table])
-    return fetched
+    return NOTHING, fetched
 
 
 @kernel

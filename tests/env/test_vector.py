@@ -90,11 +90,10 @@ def test_a_reset_leaves_nothing_of_the_games_before():
 @pytest.fixture
 def stepper(monkeypatch):
     """Lets a test put its own function around the kernel that steps a range of tables."""
-    kernels = vector._kernels()
+    usual = vector._step_tables()
 
     def wrap(around):
-        step_tables = functools.partial(around, kernels.step_tables)
-        monkeypatch.setattr(vector, "_kernels", lambda: kernels._replace(step_tables=step_tables))
+        monkeypatch.setattr(vector, "_step_tables", lambda: functools.partial(around, usual))
 
     return wrap
 
@@ -251,8 +250,9 @@ def test_any_integers_are_actions(actions):
         (52, "must have shape"),
     ],
 )
-def test_one_bad_action_changes_no_table(actions, message):
-    tables, step = started()
+@pytest.mark.parametrize("threads", [1, 2])
+def test_one_bad_action_changes_no_table(actions, message, threads):
+    tables, step = started(threads=threads)
     before = frozen(step), tables.games.tobytes()
     with pytest.raises(OhHellError, match=message):
         tables.step(actions)
