@@ -1,5 +1,6 @@
 """The strongest player: lookahead on top of a policy, for the chance of winning the game."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -15,11 +16,21 @@ from ohhell_env.engine.state import PLAY, Floats, Games
 from ohhell_env.seeds import game_seed
 
 _SHARPNESS = 3.0  # the others are taken to play nearly the policy's best move
-# The least probability that a move needs to be tried, and the most moves. The policy ignores the
-# standings, so in the last rounds its certainty counts for little, and its bids are searched too.
-_EARLY, _LATE, _LAST = (0.01, 3), (0.001, 3), (0.0, 5)
-_LATE_ROUNDS = 3
 _CLEAR = 2.0  # standard errors
+
+
+class _Scope(NamedTuple):
+    """Which decisions and moves are worth a search."""
+
+    bids: bool
+    cards: int  # the most in the hand, at the default effort
+    least: float  # the policy's probability of a move
+    moves: int
+
+
+# The policy ignores the standings, so in the last rounds its certainty counts for less.
+_LAST_ROUNDS = (_Scope(True, 8, 0.0, 4), _Scope(True, 8, 0.005, 3))  # the very last first
+_EARLIER = _Scope(False, 6, 0.005, 3)
 
 
 class Estimate(NamedTuple):
@@ -69,7 +80,7 @@ class ChampionAgent(BatchAgent):
         view, own = views_of(self.rules, seen, masks), self.act(observation)
         legal = sorted(view["legal"][0, : view["legal_count"].item()].tolist())
         moves = np.array([own, *(move for move in legal if move != own)])
-        deals = max(1, self._search.deals // 4)
+        deals = max(1, self._search.deals // 2)
         tally = self._search.measure(view, moves, seed_for(seen[0], self._seed) ^ 1, deals)
         margins, wins = tally.margins / deals, tally.wins / deals
         worse = tally.gains < -_CLEAR * tally.errors
@@ -78,12 +89,12 @@ class ChampionAgent(BatchAgent):
         return dict(zip(moves.tolist(), map(Estimate._make, rows), strict=True))
 
     def _move(self, view: Games, priors: Floats, seed: int) -> int:
-        usual, rounds_left = int(priors.argmax()), len(self.rules.hand_sizes) - view["round"].item()
-        if self._for_the_win and rounds_left <= _LATE_ROUNDS:
-            breadth = _LAST if rounds_left == 1 else _LATE
-        elif view["phase"].item() == PLAY:
-            breadth = _EARLY
-        else:
-            return usual  # lookahead finds nothing in bidding for the margin
-        moves = likeliest_moves(self.rules, view, priors, usual, *breadth)
+        usual, scope = int(priors.argmax()), _EARLIER
+        rounds_to_come = len(self.rules.hand_sizes) - 1 - view["round"].item()
+        if self._for_the_win and rounds_to_come < len(_LAST_ROUNDS):
+            scope = _LAST_ROUNDS[rounds_to_come]
+        reach = scope.cards * max(1, math.sqrt(self._search.deals / DEFAULT_DEALS))
+        if view["held"][0, 0] > reach or not (scope.bids or view["phase"].item() == PLAY):
+            return usual
+        moves = likeliest_moves(self.rules, view, priors, usual, scope.least, scope.moves)
         return self._search.best(view, moves, seed)

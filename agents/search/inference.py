@@ -33,7 +33,7 @@ from ohhell_env.engine.state import (
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.rules import MAX_PLAYERS
 
-_POOL = 2  # uniform deals for each deal that is wanted
+_POOL = 3  # uniform deals for each deal that is wanted
 _SLIP = 0.02  # the likelihood of a move that the model would never make
 _RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
