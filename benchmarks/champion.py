@@ -1,10 +1,15 @@
-"""What the champion's search adds to its policy, from the same deals played with and without it.
+"""What the champion's search adds to its policy, measured in two ways.
 
-python -m benchmarks.champion                     # whole games
-python -m benchmarks.champion --last-rounds 1     # from close standings
+    python -m benchmarks.champion                     # whole games
+    python -m benchmarks.champion --last-rounds 1     # from close standings
+
+*Played* compares the results of the same deals, with the search and without. *By decision* sums
+what each changed move gains on fresh deals that fit the real opponents' moves. That is far less
+noisy, but it trusts the sampler and the model of the standings.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,19 +17,21 @@ import numpy as np
 import tyro
 from numpy.typing import NDArray
 
-from ohhell_agents import load
+from ohhell_agents import BatchAgent, load
 from ohhell_agents.arena import CALLER, Arena, Entrant
 from ohhell_agents.evaluation.duplicate import margins_of, win_shares
 from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.search.champion import ChampionAgent
-from ohhell_agents.search.lookahead import DEFAULT_DEALS
-from ohhell_agents.search.standings import standings_of
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead
+from ohhell_agents.views import views_of
 from ohhell_env import Game, VectorEnv, load_rules
-from ohhell_env.observation import SCORE_SCALE
+from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.observation import SCORE_SCALE, layout_of
 
 CLOSE = 20  # staged scores are drawn from 0 to this
+JUDGED = 192  # the fresh deals on which a changed move is scored
 
 
 @dataclass(frozen=True)
@@ -42,56 +49,74 @@ class Options:
     seed: int = 0
 
 
-def play(agent: Any, options: Options, games: int) -> tuple[NDArray[np.int64], float]:
-    """The scores before and after each round, (games, rounds + 1, seats), and seconds a move."""
+class Table(BatchAgent):
+    """The real players of a sampled round: `policy` holds `hand`, and `rivals` the others."""
+
+    hand: Floats
+
+    def __init__(self, policy: Any, rivals: Any) -> None:
+        super().__init__(policy.rules)
+        self._policy, self._rivals = policy, rivals
+
+    def choose(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
+        hands, actions = (
+            layout_of(self.rules).split(observations)["hand"],
+            np.zeros(len(masks), int),
+        )
+        own = (hands <= self.hand).all(axis=1)  # which tells the seats apart with one deck
+        for agent, rows in ((self._policy, own), (self._rivals, ~own)):
+            actions[rows] = agent.act_batch(observations[rows], masks[rows])
+        return actions
+
+
+class Searcher:
+    """Makes the champion's moves, times them, and sums what they gain at each table."""
+
+    def __init__(self, policy: Any, options: Options, aim: str) -> None:
+        self._champion = ChampionAgent(policy, options.seed, options.deals, aim == "win")
+        self._champion.act(Game(policy.rules, 0).observe())  # loads the compiled code
+        self._table = Table(policy, load(options.against, policy.rules))
+        self._judge = Lookahead(Entrant("table", self._table), policy.rules, JUDGED, False, None)
+        self.gains, self.seconds, self.moves = np.zeros((2, options.games)), 0.0, 0
+
+    def __call__(self, seen: Floats, masks: Any, tables: Integers) -> Integers:
+        start, rules = time.process_time(), self._champion.rules
+        actions = self._champion.act_batch(seen, masks)
+        self.seconds += time.process_time() - start
+        self.moves += len(actions)
+        usual = self._champion.policy.act_batch(seen, masks)
+        for row in np.flatnonzero(actions != usual):
+            self._table.hand = layout_of(rules).split(seen[row])["hand"]
+            view, moves = views_of(rules, seen[row : row + 1]), np.array([usual[row], actions[row]])
+            tally = self._judge.measure(view, moves, self.moves + int(row), JUDGED)
+            self.gains[:, tables[row]] += np.diff([tally.margins, 100 * tally.wins])[:, 0] / JUDGED
+        return actions
+
+
+def play(mover: Callable[..., Integers], options: Options, games: int) -> NDArray[np.float64]:
+    """Seat 0's margin, and its share of the win in percent: (2, games)."""
     rules = load_rules(options.rules)
     rounds = options.last_rounds or len(rules.hand_sizes)
     tables = VectorEnv(games, rules, seed=deal_seeds(options.seed, games), skip_forced=True)
     rivals = Entrant(options.against, load(options.against, rules))
     arena = Arena(tables, [rivals], [CALLER] + [0] * (rules.players - 1))
     step = arena.reset(first_round=len(rules.hand_sizes) - rounds)
-    scores, done = np.zeros((games, rounds + 1, rules.players), np.int64), np.zeros(games, int)
+    before = np.zeros((games, rules.players), np.int64)
     if options.last_rounds:
-        staged = np.random.default_rng(options.seed).integers(CLOSE + 1, size=scores[:, 0].shape)
-        scores[:, 0] = tables.games["scores"][:, : rules.players] = staged
+        before = np.random.default_rng(options.seed).integers(CLOSE + 1, size=before.shape)
+        tables.games["scores"][:, : rules.players] = before
         seats = (step.seat[:, None] + np.arange(rules.players)) % rules.players
-        seen = np.take_along_axis(staged, seats, axis=1) / SCORE_SCALE
-        step.observation[:, tables.layout.slices["scores"]] = seen
-    actions, spent, moves = None, 0.0, 0
+        shown = np.take_along_axis(before, seats, axis=1) / SCORE_SCALE
+        step.observation[:, tables.layout.slices["scores"]] = shown
+    after, actions = before.copy(), None
     while True:
         for step in arena.play(actions):
-            done += step.round_over
-            scores[step.round_over, done[step.round_over]] = step.scores[step.round_over]
+            after[step.game_over] = step.scores[step.game_over]
             arena.active &= ~step.game_over
         if not len(rows := np.flatnonzero(arena.active)):
-            return scores, spent / moves
-        actions, start = np.zeros(games, np.int64), time.process_time()
-        actions[rows] = Entrant("the searcher", agent).moves(tables, step, rows)
-        spent, moves = spent + time.process_time() - start, moves + len(rows)
-
-
-def results(scores: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Seat 0's margin, and its share of the win in percent: (2, games)."""
-    margins = margins_of(scores[:, -1] - scores[:, 0])
-    return np.array([margins[:, 0], 100 * win_shares(scores[:, -1])[:, 0]])
-
-
-def win_chances_added(
-    scores: NDArray[np.int64], plain: NDArray[np.int64], options: Options
-) -> NDArray[np.float64]:
-    """Each round's result against the policy's from the same standings, in percent, summed.
-
-    This leaves out the luck of later rounds, but trusts the champion's model of the standings.
-    """
-    rules = load_rules(options.rules)
-    first, added = len(rules.hand_sizes) + 1 - scores.shape[1], np.zeros(len(scores))
-    for game, seed in enumerate(deal_seeds(options.seed, len(scores)).tolist()):
-        dealer = Game(rules, seed).round.dealer
-        for index, points in enumerate(np.diff(plain[game], axis=0)):
-            after = np.array([scores[game, index + 1], scores[game, index] + points])
-            chances = standings_of(rules).win_chances(after, first + index, dealer + first + index)
-            added[game] += 100 * (chances[0] - chances[1])
-    return added
+            return np.array([margins_of(after - before)[:, 0], 100 * win_shares(after)[:, 0]])
+        actions = np.zeros(games, np.int64)
+        actions[rows] = mover(step.observation[rows], step.action_mask[rows], rows)
 
 
 def row(label: str, *columns: Any) -> None:
@@ -99,21 +124,28 @@ def row(label: str, *columns: Any) -> None:
     print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
+def show(label: str, differences: NDArray[np.float64]) -> None:
+    for method, figures in zip(("played", "by decision"), differences, strict=True):
+        row(f"{label}, {method}", *figures)
+
+
 def main(options: Options) -> None:
     policy: Any = load(options.policy, options.rules)
-    print(f"| against {options.against} | margin | wins, % | win chance by round, % |")
-    row("the policy", *results(play(policy, options, options.policy_games)[0]))
-    plain, searched = play(policy, options, options.games)[0], {}
+
+    def unsearched(seen: Floats, masks: Any, tables: Integers) -> Any:
+        return policy.act_batch(seen, masks)
+
+    print(f"| against {options.against} | margin | wins, % |\n|---|--:|--:|")
+    row(options.policy, *play(unsearched, options, options.policy_games))
+    plain, added = play(unsearched, options, options.games), {}
     for aim in ("win", "margin") if options.last_rounds else ("win",):
-        champion = ChampionAgent(policy, options.seed, options.deals, for_the_win=aim == "win")
-        champion.act(Game(options.rules, 0).observe())  # loads the compiled code
-        scores, seconds = play(champion, options, options.games)
-        added = win_chances_added(scores, plain, options)
-        searched[aim] = np.vstack([results(scores) - results(plain), added])
-        row(f"searching for the {aim}, {1000 * seconds:.0f} ms a move", *results(scores))
-        row("less the policy on those deals", *searched[aim])
+        searcher = Searcher(policy, options, aim)
+        results = play(searcher, options, options.games)
+        row(f"for the {aim}, {1000 * searcher.seconds / searcher.moves:.0f} ms a move", *results)
+        added[aim] = np.array([results - plain, searcher.gains])
+        show("less the policy", added[aim])
     if options.last_rounds:
-        row("for the win, less for the margin", *(searched["win"] - searched["margin"]))
+        show("for the win less for the margin", added["win"] - added["margin"])
 
 
 if __name__ == "__main__":

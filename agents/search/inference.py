@@ -34,7 +34,9 @@ from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.rules import MAX_PLAYERS
 
 _POOL = 3  # uniform deals for each deal that is wanted
-_SLIP = 0.02  # the likelihood of a move that the model would never make
+# The likelihood of a move that the model would never make: where it is a guess at the others, and
+# where it is the very agent that plays.
+_SLIP, _EXACT_SLIP = 0.02, 0.003
 _RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _SWEEPS, _TRIES = 3, 24  # times that each seat is offered other hands, and how many each time
@@ -104,6 +106,7 @@ class Posterior:
     def _weigh(self, pool: Games) -> tuple[NDArray[np.float64], int]:
         """Each hand's log likelihood, as (players, pool), and the decisions that it took."""
         log_weights, asked = np.zeros((self._model.rules.players, len(pool))), 0
+        slip = _EXACT_SLIP if self._sharpness is None else _SLIP
         for steps in self._waves:
             so_far = log_weights[self._seats[steps]]
             alive = so_far >= so_far.max(axis=1, keepdims=True) + np.log(_RULED_OUT)
@@ -117,7 +120,7 @@ class Posterior:
             means = np.bincount(places, likelihoods) / alive.sum(axis=1)
             factors = means[:, None].repeat(len(pool), axis=1)
             factors[alive] = likelihoods
-            log_weights[self._seats[steps]] += np.log(factors + _SLIP)
+            log_weights[self._seats[steps]] += np.log(factors + slip)
         return log_weights, asked
 
     def _likelihoods(

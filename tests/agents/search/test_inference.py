@@ -5,7 +5,7 @@ import pytest
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.arena import Entrant
-from ohhell_agents.search.inference import _SLIP, Posterior
+from ohhell_agents.search.inference import _EXACT_SLIP, Posterior
 from ohhell_agents.search.rollouts import Model
 from ohhell_agents.views import views_of
 from ohhell_env import Game
@@ -42,7 +42,7 @@ def test_hands_are_as_likely_as_bayes_rule_makes_them(decks):
         deal = {"hands": [first, second, mine], "turned": "2S"}
         replayed, weight = Game(game.rules, 0, dealer=2, deals=[deal]), 1.0
         for bid in map(game.actions.id, ("bid 1", "bid 0")):
-            weight *= (agent.act(replayed.observe()) == bid) + _SLIP
+            weight *= (agent.act(replayed.observe()) == bid) + _EXACT_SLIP
             replayed.step(bid)
         weights[first[0][-1] == "S", second[0][-1] == "S"] += weight
     found = Counter(tuple(h[0][-1] == "S" for h in g.round.hands[1:]) for g in sample(game, 3000))
