@@ -15,7 +15,7 @@ from ohhell_agents.views import views_of
 from ohhell_env.engine.state import PLAY, Floats, Games
 from ohhell_env.seeds import game_seed
 
-_SHARPNESS = 3.0  # the others are taken to play nearly the policy's best move
+_SHARPNESS = 10.0  # the others are taken to play nearly the policy's best move
 _CLEAR = 2.0  # standard errors
 
 

@@ -36,7 +36,7 @@ from ohhell_env.rules import MAX_PLAYERS
 _POOL = 3  # uniform deals for each deal that is wanted
 # The likelihood of a move that the model would never make: where it is a guess at the others, and
 # where it is the very agent that plays.
-_SLIP, _EXACT_SLIP = 0.02, 0.003
+_SLIP, _EXACT_SLIP = 0.008, 0.003
 _RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _SWEEPS, _TRIES = 3, 24  # times that each seat is offered other hands, and how many each time
