@@ -18,7 +18,7 @@ from ohhell_env.engine.state import MAX_KINDS, PLAY, Floats, Games, Integers
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.errors import in_range
 
-DEFAULT_DEALS, MAX_DEALS = 360, 1_000_000
+DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
 
 _WIN = 3.0  # a won game's value, in standard deviations of a game's points
 _MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
@@ -26,7 +26,7 @@ _FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
 _DECISIONS_A_DEAL = 20  # what a search may ask of its model, so that large hands get fewer deals
 _CLEAR, _CERTAIN = 1.2, 3.0  # standard errors that change the move, and that end the search too
 _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
-_WORTHWHILE = 0.05  # in standard deviations of a round's points
+_WORTHWHILE = 0.04  # in standard deviations of a round's points
 
 
 class Tally:
