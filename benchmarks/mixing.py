@@ -134,7 +134,7 @@ def by_integer_programming(tree: GameTree) -> float:
 
 
 def openspiel_cfr(rules: Rules, iterations: int) -> float:
-    game = to_openspiel(rules, "relative")
+    game = pyspiel.convert_to_cached_tree(to_openspiel(rules, "relative"))
     solver = pyspiel.CFRSolver(game)
     for _ in range(iterations):
         solver.evaluate_and_update_policy()
@@ -157,7 +157,7 @@ def main() -> None:
         print(f"  deterministic, by rounding: {by_rounding(solver, plan):.3f}")
         if task.name == "tiny-v1":
             print(f"  deterministic, the best there is: {by_integer_programming(tree):.3f}")
-            print(f"  OpenSpiel's CFR, 100 iterations: {openspiel_cfr(task.rules, 100):.3f}")
+            print(f"  OpenSpiel's CFR, 1,000 iterations: {openspiel_cfr(task.rules, 1000):.4f}")
 
 
 if __name__ == "__main__":

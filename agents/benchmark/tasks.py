@@ -43,7 +43,7 @@ _TINY = Task(
     Rules(2, [2], ranks=5, suits=1, trump="none", bidding="simultaneous"),
     500_000,
     curve_points=10,
-    references={"uniform": 11.289, "best deterministic": 0.7, "OpenSpiel's CFR": 0.1},
+    references={"uniform": 11.289, "best deterministic": 0.7, "OpenSpiel's CFR": 0.0115},
     settings=_EXACT_SETTINGS,
 )
 _NINE = Task(
@@ -51,7 +51,7 @@ _NINE = Task(
     Rules(2, [4], ranks=3, suits=3, trump="clubs", bidding="simultaneous"),
     1_000_000,
     curve_points=3,
-    references={"uniform": 14.612, "best deterministic found": 1.0, "CFR+": 0.01},
+    references={"uniform": 14.612, "best deterministic found": 1.419, "CFR+": 0.006},
     settings=_EXACT_SETTINGS,
 )
 _SMALL = Task("small-v1", Rules(players=3, hand_sizes=(3, 4, 5)), 2_000_000)

@@ -27,6 +27,8 @@ Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and output
 Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs and tell factors
 Logits: TypeAlias = Callable[..., Floats]  # from the weights, layers, action count and features
 
+NO_ROWS, NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.int64)
+
 _GROUP = 4
 _LINE = 16  # floats in a cache line
 _LARGEST = np.float32(1e30)
@@ -34,6 +36,7 @@ _LARGEST = np.float32(1e30)
 
 class CompiledPolicy(abc.ABC):
     kernels: ClassVar[tuple[Describe, Logits]]
+    no_decisions: ClassVar[tuple[NDArray[Any], ...]]  # of the types that the first kernel returns
 
     def __init__(self, rules: Rules, shape: Shape, weights: Arrays) -> None:
         self.rules, self.tell_factors = rules, weights["tell_factors"].copy()
@@ -62,20 +65,21 @@ class CompiledPolicy(abc.ABC):
         return shapes
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
-        describe, forward = _machine_code(*self.kernels)
         views = views_of(self.rules, observations, masks)
+        describe, forward = _machine_code(type(self))
         inputs = describe(self._specs, views, self._payoffs, self.tell_factors)
         return forward(self._weights, self._layers, self._actions, *inputs)
 
 
 @functools.cache
-def _machine_code(describe: Describe, forward: Logits) -> tuple[Describe, Logits]:
+def _machine_code(policy: type[CompiledPolicy]) -> tuple[Describe, Logits]:
     """Looking up the kernels by their arguments' types would take an eighth of a single move."""
+    describe, forward = policy.kernels
     floats, layers = np.empty(0, np.float32), np.empty((0, 3), np.int64)
+    # The features come last, since another core may be compiling them meanwhile.
+    forward = specialised(forward, floats, layers, 0, *policy.no_decisions)
     example = (spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, floats)
-    return specialised(describe, *example), specialised(
-        forward, floats, layers, 0, *describe(*example)
-    )
+    return specialised(describe, *example), forward
 
 
 def _aligned_zeros(size: int) -> Floats:

@@ -5,6 +5,7 @@ the numbers were stored. NumPy does neither, so a kernel's arrays are wrapped in
 """
 
 import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,25 @@ import numpy as np
 
 
 def interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.cache
+    def with_our_numpy() -> Callable[..., Any]:
+        return types.FunctionType(function.__code__, function.__globals__ | {"np": _NumPy()})
+
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         with np.errstate(all="ignore"):
-            return function(*map(_as_compiled, arguments))
+            return _as_plain(with_our_numpy()(*map(_as_compiled, arguments)))
 
     return call
+
+
+class _NumPy:
+    """Wraps the arrays that a kernel makes for itself."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("empty", "zeros", "ones", "full"):
+            return lambda *arguments: _as_compiled(getattr(np, name)(*arguments))
+        return getattr(np, name)
 
 
 class _Array(np.ndarray[Any, Any]):
@@ -53,6 +67,12 @@ def _as_compiled(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(_as_compiled, value))
     return value
+
+
+def _as_plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_as_plain, value))
+    return np.asarray(value) if isinstance(value, _Array) else value
 
 
 def _as_stored(value: Any, dtype: np.dtype[Any]) -> Any:

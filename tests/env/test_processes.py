@@ -83,6 +83,8 @@ for preset in ("river", "auction", "five-hundred", "cancellation"):
         step = tables.step(actions)
         digest.update(b"".join(array.tobytes() for array in step))
     print(game.finished_rounds, digest.hexdigest())
+for name in ("expert", "montecarlo:2"):
+    print(ohhell_agents.load(name).act(ohhell_env.Game(seed=1).observe()))
 """
 
 TOO_MANY_TABLES = """

@@ -3,6 +3,8 @@
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
 from ohhell_agents.models.cards_v1.features import describe_all
 from ohhell_agents.models.compiled import (
+    NO_NUMBERS,
+    NO_ROWS,
     CompiledPolicy,
     Layers,
     add,
@@ -44,6 +46,7 @@ def _forward(
 
 class Forward(CompiledPolicy):
     kernels = (describe_all, _forward)
+    no_decisions = (NO_ROWS, NO_ROWS, NO_ROWS, NO_NUMBERS.reshape(2, 0), NO_NUMBERS)
 
     @staticmethod
     def layers(shape: Shape) -> Layers:

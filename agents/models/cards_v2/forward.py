@@ -2,6 +2,8 @@
 
 from ohhell_agents.models.cards_v2.features import ITEM_WIDTH, TABLE_WIDTH, describe_all
 from ohhell_agents.models.compiled import (
+    NO_NUMBERS,
+    NO_ROWS,
     CompiledPolicy,
     Layers,
     add,
@@ -44,6 +46,7 @@ def _forward(
 
 class Forward(CompiledPolicy):
     kernels = (describe_all, _forward)
+    no_decisions = (NO_ROWS, NO_ROWS, NO_NUMBERS, NO_NUMBERS)
 
     @staticmethod
     def layers(shape: Shape) -> Layers:

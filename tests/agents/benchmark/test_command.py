@@ -2,6 +2,7 @@ import dataclasses
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import filelock
@@ -218,3 +219,16 @@ def test_a_damaged_run_is_refused(out, capsys, damage, message):
     file.write_text(json.dumps(json.loads(file.read_text()) | damage))
     assert benchmark(out, f"{OWN}improving", seeds=1) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_manuals_recipe_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[3] / "docs" / "benchmark.md").read_text("utf-8")
+    code, command = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[:2]
+    (tmp_path / "mine.py").write_text(code)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    assert main([*command.split()[1:], "--steps", "1000", "--seeds", "2"]) == 0
+    del sys.modules["mine"]
+    assert capsys.readouterr().out.count("The seeds do not separate them") == 3
+    assert len({each["nash_conv"] for each in results(tmp_path / "runs" / "benchmark")}) == 3

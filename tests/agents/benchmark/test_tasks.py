@@ -31,9 +31,9 @@ def test_the_tiny_tasks_references_are_what_they_say():
     measured = {
         "uniform": nash_conv("random", task.rules),
         "best deterministic": by_integer_programming(game_tree(task.rules)),
+        "OpenSpiel's CFR": openspiel_cfr(task.rules, 1000),
     }
-    assert measured == pytest.approx({name: task.references[name] for name in measured}, abs=1e-3)
-    assert openspiel_cfr(task.rules, 10) < task.references["uniform"] / 4
+    assert measured == pytest.approx(task.references, abs=1e-3)
 
 
 def test_mmd_plays_the_tiny_task_better_than_any_deterministic_policy_can(tmp_path):
