@@ -101,7 +101,7 @@ def train(steps: int, seed: int) -> None:
     save_model(actor, str(WEIGHTS))
 
 
-def main(steps: int = 60 * STEPS_AN_UPDATE, seed: int = 0, games: int = 1000) -> None:
+def main(steps: int = 40 * STEPS_AN_UPDATE, seed: int = 0, games: int = 1000) -> None:
     train(steps, seed)
     for opponent in ("random", "heuristic"):
         result = play_match(agent(RULES), opponent, RULES, games, seed=1234)
