@@ -20,7 +20,7 @@ def test_gymnasiums_checker_passes(options):
     check_env(env.unwrapped, skip_render_check=True)
 
 
-@pytest.mark.parametrize("name", [name for name in RULE_SETS if name != "tiny pack"])
+@pytest.mark.parametrize("name", RULE_SETS)
 def test_a_slot_plays_the_move_that_its_features_describe(name):
     rules, random = peak_round(RULE_SETS[name]), np.random.default_rng(0)
     raw, env = LearnerEnv(rules, Lowest()), LearnerEnv(rules, Lowest(), **BOTH)
