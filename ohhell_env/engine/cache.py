@@ -67,11 +67,15 @@ def _archives(entry: Any) -> list[Path]:
 
 
 def _homes() -> list[str]:
-    """The folder that the user chose, or else beside the code or among the user's caches."""
-    if _config.CACHE_DIR:
-        return [_config.CACHE_DIR]
-    homes = [str(Path(__file__).with_name("__pycache__")), platformdirs.user_cache_dir("ohhell")]
-    return list(filter(os.path.isabs, homes))
+    """The folder that the user chose if it can be written, or else beside the code or in the home."""
+    chosen = [_config.CACHE_DIR] if _config.CACHE_DIR else []
+    for home in chosen:
+        with contextlib.suppress(OSError):
+            Path(home).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=home).close()
+            return chosen
+    usual = [str(Path(__file__).with_name("__pycache__")), platformdirs.user_cache_dir("ohhell")]
+    return chosen + list(filter(os.path.isabs, usual))
 
 
 @functools.cache

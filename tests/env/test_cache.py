@@ -116,8 +116,11 @@ def test_it_compiles_with_no_room_even_for_temporary_files(start, monkeypatch):
 
 def test_a_home_that_cannot_be_written_gives_way_to_the_next(start, home, tmp_path, monkeypatch):
     (tmp_path / "file").touch()  # nothing can be made under a file, even by root
-    monkeypatch.setattr(cache, "_homes", lambda: [tmp_path / "file" / "cache", home])
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "file" / "cache"))
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "file" / "cache.py"))
+    monkeypatch.setattr(cache.platformdirs, "user_cache_dir", lambda _: str(home))
     assert (start(), start()) == ((42, True), (42, False))
+    assert len(list(home.glob("*/*.zip"))) == 1
 
 
 def test_what_has_long_been_unused_is_removed(start, home):
