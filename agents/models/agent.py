@@ -1,7 +1,7 @@
 """A trained policy as a player."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,11 @@ class PolicyAgent(BatchAgent):
         super().__init__(rules)
         self.policy, self.temperature = policy, as_amount("temperature", temperature)
         self._random = np.random.default_rng(seed)
+
+    def act(self, observation: Mapping[str, Any]) -> int:
+        if self.temperature:
+            return super().act(observation)
+        return int(self.policy(*self.checked_single(observation)).argmax())
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
