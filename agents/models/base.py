@@ -27,14 +27,12 @@ class Model(nn.Module, abc.ABC):
     def __init__(self, network: nn.Module, critic: nn.Module | None) -> None:
         super().__init__()
         self.network, self.critic = network, critic
-        self.side_losses: list[Tensor] = []  # the model's own, added to the next gradient step
 
     @abc.abstractmethod
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         """The inputs for some decisions. It may be called from several threads at once.
 
-        `games` are the true positions. They may reach the values and the side losses, but never
-        the logits.
+        `games` are the true positions. They may reach the values, but never the logits.
         """
 
     @abc.abstractmethod

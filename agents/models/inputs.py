@@ -58,10 +58,9 @@ class Rows:
         return spread
 
     def by_action(self, scores: Tensor, actions: int) -> Tensor:
-        """(rows,) -> (decisions, actions), by the column `action`. A negative one is dropped."""
-        size = len(self.lengths) * actions
-        places = torch.where(self["action"] < 0, size, self.owners * actions + self["action"])
-        return scores.new_zeros(size + 1).scatter(0, places, scores)[:size].view(-1, actions)
+        """(rows,) -> (decisions, actions), by the column `action`."""
+        logits = scores.new_zeros(len(self.lengths) * actions)
+        return logits.scatter(0, self.owners * actions + self["action"], scores).view(-1, actions)
 
 
 @dataclass(frozen=True)

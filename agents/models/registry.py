@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 ModelLike: TypeAlias = str | Callable[[Rules], Any]  # a name, or the class of a user's module
 
-CARD_MODELS = ("cards-v1", "cards-v2")  # these play under any rules, and without torch
+CARD_MODELS = ("cards-v1",)  # these play under any rules, and without torch
 MODELS = (*CARD_MODELS, "mlp-v1")
 _SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1"}
 

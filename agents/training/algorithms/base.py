@@ -64,9 +64,6 @@ class Algorithm(nn.Module):
 
     def update(self, loss: Tensor, only: nn.Module | None = None) -> None:
         """One gradient step, for every parameter or `only` for one module's."""
-        for module in self.modules():
-            while isinstance(module, Model) and module.side_losses:
-                loss = loss + module.side_losses.pop()
         self.optimizer.step(loss, self.progress, only)
 
 

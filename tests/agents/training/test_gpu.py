@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
     "changes",
     [
         *({"algo": algo} for algo in ALGORITHMS),
-        {"model": "cards-v2", "rules": "mixed", "opponents": ("past", "heuristic")},
+        {"rules": "mixed", "opponents": ("past", "heuristic")},
         {"model": "mlp", "opponents": ("past",)},
         {"model": Transformer, "width": None, "card_width": None},
     ],
