@@ -67,7 +67,7 @@ def _archives(entry: Any) -> list[Path]:
 
 
 def _homes() -> list[str]:
-    """The folder that the user chose if it can be written, or else beside the code or in the home."""
+    """The user's choice if it can be written, or else beside the code or among their caches."""
     chosen = [_config.CACHE_DIR] if _config.CACHE_DIR else []
     for home in chosen:
         with contextlib.suppress(OSError):
