@@ -14,7 +14,7 @@ from typing import Any
 
 import tyro
 
-PARTS = ("engine", "features", "inference", "update", "other")
+PARTS = ("engine", "features", "inference", "update", "reports", "other")
 TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 WAYS = {
     "one thread": ([], 1),

@@ -59,7 +59,9 @@ def test_keep_leaves_evenly_spaced_policies(tmp_path):
     assert kept[-1].read_bytes() == (tmp_path / "policy.safetensors").read_bytes()
 
 
-def test_training_leaves_the_callers_generator_and_threads_alone(tmp_path):
+def test_training_leaves_the_callers_generator_and_threads_alone(tmp_path, monkeypatch):
+    for name in ("manual_seed", "manual_seed_all"):  # a run on the CPU has no business with these
+        monkeypatch.setattr(torch.cuda, name, None)
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     train(tiny(tmp_path, threads=threads + 1, batch=8192))
     assert torch.equal(state, torch.get_rng_state())
