@@ -19,7 +19,7 @@ from benchmarks.peer import Key, Play, medians, peer_at_random, peer_replaying, 
 from ohhell_env import Rules, VectorEnv
 
 SEVEN_CARDS = Rules(hand_sizes=[7])  # the peer's game
-TURNS, SECONDS_A_TURN = 41, 0.2  # with few turns, a shared machine moves a median by a quarter
+TURNS, SECONDS_A_TURN = 41, 0.03  # with few turns, a shared machine moves a median by a quarter
 
 
 def main() -> None:

@@ -36,8 +36,9 @@ def test_the_tiny_tasks_references_are_what_they_say():
     assert measured == pytest.approx(task.references, abs=1e-3)
 
 
-def test_mmd_plays_the_tiny_task_better_than_any_deterministic_policy_can(tmp_path):
+def test_mmd_comes_close_to_the_tiny_tasks_equilibrium(tmp_path):
     task = find_task("tiny-v1")
     settings = Entry("mmd", "mlp-v1", {}).settings_for(task)
     folder = train(dataclasses.replace(settings, out=tmp_path, reports=1, keep=0))
-    assert nash_conv(f"{folder}@1", task.rules) < task.references["best deterministic"]
+    # Seeds average 4.5% of it, and another CPU's rounding is like another seed.
+    assert nash_conv(f"{folder}@1", task.rules) < 0.1 * task.references["uniform"]
