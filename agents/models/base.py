@@ -30,7 +30,7 @@ class Model(nn.Module, abc.ABC):
 
     @abc.abstractmethod
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
-        """The inputs for some decisions. It may be called from several threads at once.
+        """The inputs for some decisions.
 
         `games` are the true positions. They may reach the values, but never the logits.
         """

@@ -61,7 +61,7 @@ class Settings:
     device: str = "cpu"
     """Where the network runs, such as cuda or cuda:1."""
     threads: int | None = None
-    """Threads for the network and its features. By default one a core, up to four."""
+    """PyTorch's threads on a CPU. By default one a core, up to four."""
 
     options: Annotated[dict[str, Any], AS_OPTIONS] = dataclasses.field(default_factory=dict)
     """The algorithm's own options, such as clip=0.1."""

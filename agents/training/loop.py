@@ -5,7 +5,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -91,9 +90,9 @@ def _lead(
 def _batches(trainer: Trainer, stop: threading.Event) -> Generator[dict[str, float], None, None]:
     """Yields each batch's figures. All ranks stop together."""
     world, clock, stopping = trainer.world, None, False
-    with _threads(trainer.settings.threads) as threads, ThreadPoolExecutor(threads) as pool:
+    with _threads(trainer.settings.threads):
         while trainer.progress < 1 and not stopping:
-            decisions, figures = trainer.learn_batch(threads, pool.map)
+            decisions, figures = trainer.learn_batch()
             now = time.monotonic()
             elapsed = now - clock if clock and world.rank == 0 else 0.0
             news = torch.tensor([decisions, elapsed, stop.is_set()], dtype=torch.float64)
@@ -122,10 +121,10 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 
 @contextlib.contextmanager
-def _threads(wanted: int | None) -> Iterator[int]:
+def _threads(wanted: int | None) -> Iterator[None]:
     usual = torch.get_num_threads()
     torch.set_num_threads(wanted or min(usual, _MOST_THREADS))
     try:
-        yield torch.get_num_threads()
+        yield
     finally:
         torch.set_num_threads(usual)

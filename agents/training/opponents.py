@@ -23,7 +23,6 @@ POOL_SIZE = 8
 SNAPSHOTS = 20  # evenly spaced over the budget
 _MIXED_RULE_SETS = 8  # in each rollout
 _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
-_TABLES_A_THREAD = 512  # for fewer, handing work to a thread costs more than it saves
 
 
 class Opponents:
@@ -43,8 +42,8 @@ class Opponents:
         if self.pool:
             self.pool[snapshot % POOL_SIZE].load_state_dict(self._model.network.state_dict())
 
-    def seat(self, random: np.random.Generator, threads: int) -> list[Tables]:
-        """The tables of one rollout, in groups that threads can share out."""
+    def seat(self, random: np.random.Generator) -> list[Tables]:
+        """The tables of one rollout, with a group for each rule set and opponent."""
         settings, agents = self._settings, self._agents
         share = settings.opponent_share if agents else 0.0
         rule_sets = (
@@ -63,9 +62,7 @@ class Opponents:
             learners = share + (1 - share) * rules.players
             tables = settings.batch / len(rule_sets) / (choices_each * learners)
             if share < 1:
-                parts = max(1, min(threads // len(rule_sets), int(tables) // _TABLES_A_THREAD))
-                for _ in range(parts):
-                    add(rules, tables * (1 - share) / parts)
+                add(rules, tables * (1 - share))
             for agent, loaded in zip(agents, self._loaded, strict=True):
                 opponent = Entrant(name_of(agent), self._opponent(agent, loaded, rules, random))
                 add(rules, tables * share / len(agents), opponent)

@@ -5,7 +5,7 @@ each decision in twelve rounds of luck. No table outlives its rollout, so a chec
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -122,7 +122,6 @@ class Tables:
 
 
 Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
-Map: TypeAlias = Callable[..., Iterable[Any]]  # `map`, or a thread pool's
 
 
 @torch.no_grad()
@@ -132,7 +131,6 @@ def collect(
     act: Actor,
     actions: int,
     stopwatch: Stopwatch,
-    each: Map,
 ) -> Rollout:
     """Plays every group's round to its end. `actions` is the most that any of their rules has."""
     firsts = np.cumsum([0, *(group.rewards.size for group in groups)])
@@ -141,14 +139,9 @@ def collect(
     turns, episodes, choices, extras = [], [], [], []
     playing = list(groups)
     moves: Sequence[Integers | None] = [None] * len(groups)
-    each = each if len(groups) > 1 else map
-    # Opponents may keep a generator, or not be safe in threads.
-    play = map if any(group.arena.entrants for group in groups) else each
-    while playing := [g for g in play(Tables.play, playing, moves) if g.arena.active.any()]:
+    while playing := [g for g in map(Tables.play, playing, moves) if g.arena.active.any()]:
         stopwatch.lap("engine")
-        parts, numbers = zip(
-            *each(lambda group: group.encode(model, actions), playing), strict=True
-        )
+        parts, numbers = zip(*(group.encode(model, actions) for group in playing), strict=True)
         turns.append(Inputs.join(parts))
         episodes.append(
             np.concatenate([first_episode[g] + n for g, n in zip(playing, numbers, strict=True)])

@@ -16,7 +16,7 @@ from ohhell_agents.training.config import ALGORITHMS, Settings
 from ohhell_agents.training.distributed import World
 from ohhell_agents.training.opponents import SNAPSHOTS, Opponents
 from ohhell_agents.training.optimizer import Optimizer
-from ohhell_agents.training.rollout import Map, collect
+from ohhell_agents.training.rollout import collect
 from ohhell_agents.training.status import Counts
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules
@@ -51,15 +51,15 @@ class Trainer:
             return min(self.counts.steps / self.settings.steps, 1.0)
         return min(self.counts.seconds / (60 * (self.settings.minutes or 0)), 1.0)
 
-    def learn_batch(self, threads: int, each: Map) -> tuple[int, dict[str, float]]:
+    def learn_batch(self) -> tuple[int, dict[str, float]]:
         """Plays and learns from one rollout. Returns this rank's decisions, and figures to log."""
         random = np.random.default_rng([self.settings.seed, self.world.rank, self.counts.batches])
         algorithm, model = self.algorithm, self.model
         algorithm.progress = self.progress
         self.stopwatch.lap("other")
         with _seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
-            groups = self._opponents.seat(random, threads)
-            rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch, each)
+            groups = self._opponents.seat(random)
+            rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch)
             figures = algorithm.train().learn(rollout) or {}
             algorithm.eval()
             logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}

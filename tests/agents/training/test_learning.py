@@ -63,7 +63,7 @@ def test_training_leaves_the_callers_generator_and_threads_alone(tmp_path, monke
     for name in ("manual_seed", "manual_seed_all"):  # a run on the CPU has no business with these
         monkeypatch.setattr(torch.cuda, name, None)
     state, threads = torch.get_rng_state(), torch.get_num_threads()
-    train(tiny(tmp_path, threads=threads + 1, batch=8192))
+    train(tiny(tmp_path, threads=threads + 1))
     assert torch.equal(state, torch.get_rng_state())
     assert torch.get_num_threads() == threads
 

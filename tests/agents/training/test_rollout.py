@@ -19,7 +19,7 @@ def first_moves(*groups):
         return turn.inputs.masks.int().argmax(1), {"draws": turn.episode_draws}
 
     model = build_model("cards", Rules(), Shape(8, 1, 8), needs_values=False)
-    return collect(groups, model, act, 70, Stopwatch(), map)
+    return collect(groups, model, act, 70, Stopwatch())
 
 
 def test_each_seats_decisions_are_chained_and_share_its_reward():

@@ -16,8 +16,8 @@ root, rank = Path(sys.argv[1]), int(os.environ["RANK"])
 learn_batch = trainer.Trainer.learn_batch
 
 
-def watched_batch(self, *arguments):
-    result = learn_batch(self, *arguments)
+def watched_batch(self):
+    result = learn_batch(self)
     name = self.settings.out.name
     safetensors.torch.save_file(self.model.state_dict(), root / f"{name}-{rank}.safetensors")
     with (root / f"{name}-{rank}.log").open("a") as log:
