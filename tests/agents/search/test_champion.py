@@ -41,11 +41,13 @@ def test_it_beats_the_agent_that_it_searches_on():
 
 @pytest.mark.parametrize(("lead", "move"), [(1, "AH"), (50, "2H")])
 def test_it_gives_up_its_bid_when_only_that_can_win_the_game(lead, move):
-    # Its one rival has bid both tricks and leads the king. Making 0 pays 10, and making 2 pays 12.
-    game = staged(["AS KH", "5H 3C", "3H 4C", "AH 2H"], "2, 1, 1, 0, KH, 5H, 3H", turned="2S")
+    # Its one rival has bid both tricks and plays the king, and the other bids promise no trump that
+    # could stop it. Making 0 pays 10, and making 2 pays 12.
+    hands = ["5H 3C", "3H 4C", "AS KH", "AH 2H"]
+    game = staged(hands, "0, 0, 2, 0, 5H, 3H, KH", turned="2S", hook=False)
     seen = game.observe()
     scores = game.layout.split(seen["observation"])["scores"]
-    scores[:] = np.array([lead, 0, -50, -50]) / SCORE_SCALE
+    scores[:] = np.array([lead, -50, -50, 0]) / SCORE_SCALE
     assert game.actions.name(load("champion", game.rules).act(seen)) == move
 
 
