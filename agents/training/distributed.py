@@ -1,6 +1,7 @@
 """The processes that train one policy together under torchrun. Alone, each call does nothing."""
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -45,6 +46,9 @@ def join_world(device_name: str) -> Iterator[World]:
         if int(os.environ.get("WORLD_SIZE", "1")) == 1:
             yield World(device)
             return
+        # Optimizers import this, and if a group exists by then it is kept for good. Its threads
+        # would outlive the run, and now and then abort the process as it exits.
+        importlib.import_module("torch.distributed.nn")
         # NCCL refuses ranks that share a GPU, as those of one host do when it is named by number.
         shares_gpu = device_name != "cuda" and os.environ.get("LOCAL_WORLD_SIZE") != "1"
         distributed.init_process_group("gloo" if device.type != "cuda" or shares_gpu else "nccl")

@@ -58,7 +58,9 @@ def test_ppo_clips_only_what_would_flatter_it(advantages, surrogate):
 
 def test_mmd_pays_for_leaving_the_last_policy():
     last = [[log(0.5), log(0.5), -1e9], [log(0.2), log(0.8), -1e9]]
-    loss, _ = made(MMD, kl_coef=2, clip=9).loss(batch(**OLD, advantages=[2.0, 1], policy=last))
+    loss, _ = made(MMD, kl_coef=2, clip=9, final_entropy_share=0.1).loss(
+        batch(**OLD, advantages=[2.0, 1], policy=last)
+    )
     kl = (0.75 * log(1.5) + 0.25 * log(0.5) + 0.5 * log(2.5) + 0.5 * log(0.625)) / 2
     assert float(loss) == pytest.approx(
         -(3 + 0.625) / 2 + VALUE_LOSS - 0.055 * ENTROPY + 2 * kl, 1e-5

@@ -33,3 +33,4 @@ with contextlib.suppress(KeyboardInterrupt):
     # Only rank 0 may need the folder, so the other is given one that does not exist.
     out = root / name if rank == 0 else root / "elsewhere"
     train(tiny(out, steps=100_000, learning_rate=0.02, resume=resume))
+assert not any("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
