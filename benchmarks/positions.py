@@ -11,6 +11,7 @@ from typing import NamedTuple
 import tyro
 
 from ohhell_agents import load
+from ohhell_agents.models.names import SHIPPED
 from ohhell_env import Game, Rules
 
 
@@ -58,7 +59,7 @@ def mistakes(agent: str) -> list[str]:
 
 
 def main(
-    agents: tuple[str, ...] = ("heuristic", "montecarlo", "generalist", "expert", "champion"),
+    agents: tuple[str, ...] = ("heuristic", "montecarlo", *SHIPPED, "champion"),
 ) -> None:
     for agent in agents:
         wrong = mistakes(agent)

@@ -19,6 +19,7 @@ from ohhell_env.errors import OhHellError, one_of
 
 COMMANDS = {
     "train": "learn a policy by self-play",
+    "imitate": "teach a trained policy what lookahead finds",
     "plot": "draw the learning curves of several runs together",
     "evaluate": "play duplicate matches against opponents",
     "tournament": "rank several agents against each other",

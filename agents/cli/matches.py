@@ -60,9 +60,9 @@ def write_json(path: Path, document: dict[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(sequences: int) -> Iterator[Callable[[float], None]]:
+def progress_bar(total: int, label: str = "") -> Iterator[Callable[[float], None]]:
     """Shows a bar on a terminal, and yields the function that advances it."""
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(f"playing {sequences:,} deal sequences", total=sequences)
+        task = bar.add_task(label or f"playing {total:,} deal sequences", total=total)
         yield lambda done: bar.advance(task, done)

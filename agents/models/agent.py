@@ -35,7 +35,7 @@ class PolicyAgent(BatchAgent):
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
         if not self.temperature:
-            return np.asarray(self._logits(observations, masks).argmax(1))
+            return np.asarray(self.logits(observations, masks).argmax(1))
         totals = self.action_probabilities(observations, masks).cumsum(1)
         draws = self._random.random((len(totals), 1)) * totals[:, -1:]
         return np.asarray((totals > draws).argmax(1))
@@ -44,11 +44,11 @@ class PolicyAgent(BatchAgent):
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.float32]:
         """The chance of each action at this agent's temperature, or as trained if that is 0."""
-        logits = self._logits(observations, masks).astype(np.float64)
+        logits = self.logits(observations, masks).astype(np.float64)
         weights = np.exp((logits - logits.max(1, keepdims=True)) / (self.temperature or 1))
         return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
-    def _logits(
+    def logits(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.float32]:
         if len(masks) <= _CHUNK:

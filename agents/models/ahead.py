@@ -1,22 +1,21 @@
 """Starts compiling a card model's kernels on spare cores, while the rest of a program loads."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ohhell_agents.models.cards_v1.beliefs import BELIEF, TELL_CLASSES, tally_tells
 from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
+from ohhell_agents.models.compiled import CompiledPolicy
 from ohhell_env import Rules
 from ohhell_env.engine.ahead import compile_ahead
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import new_games
 
 
-def compile_features(describe: Callable[..., Any], training: bool) -> None:
+def compile_features(policy: type[CompiledPolicy], training: bool) -> None:
     rules, none, factors = Rules(), new_games(0), np.ones(TELL_CLASSES, np.float32)
-    calls = [partial(describe, rules, none, factors)]
+    calls = [partial(policy.kernels[0], *policy.no_views())]
     if training:
         scratch, tally = np.empty(1, BELIEF), np.zeros((2, TELL_CLASSES), np.float32)
         calls += [

@@ -1,7 +1,7 @@
 """What training needs from a model."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -32,7 +32,8 @@ class Model(nn.Module, abc.ABC):
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         """The inputs for some decisions.
 
-        `games` are the true positions. They may reach the values, but never the logits.
+        `games` are the true positions. They may reach the values and the examples, but never the
+        logits.
         """
 
     @abc.abstractmethod
@@ -47,6 +48,10 @@ class Model(nn.Module, abc.ABC):
         logits, values = self.predict(inputs)
         masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
         return Output(masked, logits.new_empty(0) if values is None else values)
+
+    def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
+        """After each rollout, the losses of any side task. Each gets a gradient step of its own."""
+        return iter(())
 
     def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
         """After each rollout, fits whatever the model does not learn by gradients."""

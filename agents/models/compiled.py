@@ -24,7 +24,7 @@ from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Integers, new_games
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
-Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs and tell factors
+Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs and beliefs
 Logits: TypeAlias = Callable[..., Floats]  # from the weights, layers, action count and features
 
 NO_ROWS, NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.int64)
@@ -39,17 +39,9 @@ class CompiledPolicy(abc.ABC):
     no_decisions: ClassVar[tuple[NDArray[Any], ...]]  # of the types that the first kernel returns
 
     def __init__(self, rules: Rules, shape: Shape, weights: Arrays) -> None:
-        self.rules, self.tell_factors = rules, weights["tell_factors"].copy()
-        layers = self.layers(shape)
-        # Each layer is its bias and then a row of weights for each input.
-        blocks = [np.vstack([weights[f"{n}.bias"], weights[f"{n}.weight"].T]) for n in layers]
-        starts = np.cumsum([0, *(block.size + -block.size % _LINE for block in blocks)])
-        self._weights = _aligned_zeros(starts[-1])
-        for start, block in zip(starts, blocks, strict=False):
-            self._weights[start : start + block.size] = block.ravel()
-        self._layers = np.array(
-            [(at, *sizes) for at, sizes in zip(starts, layers.values(), strict=False)], np.int64
-        )
+        self.rules, self._beliefs = rules, self.beliefs(weights)
+        self.tell_factors = self._beliefs[0]
+        self._weights, self._layers = pack(self.layers(shape), weights)
         self._specs, self._payoffs = spec_of(rules), payoffs_of(rules).table
         self._actions = len(actions_of(rules))
 
@@ -57,17 +49,26 @@ class CompiledPolicy(abc.ABC):
     @abc.abstractmethod
     def layers(shape: Shape) -> Layers: ...
 
+    @staticmethod
+    def beliefs(weights: Arrays) -> tuple[Any, ...]:
+        """What the features need of the weights: the last arguments of the first kernel."""
+        return (weights["tell_factors"].copy(),)
+
     @classmethod
     def weight_shapes(cls, shape: Shape) -> dict[str, tuple[int, ...]]:
-        shapes: dict[str, tuple[int, ...]] = {"tell_factors": (TELL_CLASSES,)}
-        for name, (inputs, outputs) in cls.layers(shape).items():
-            shapes |= {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
-        return shapes
+        return {"tell_factors": (TELL_CLASSES,), **shapes_of(cls.layers(shape))}
+
+    @classmethod
+    def no_views(cls) -> tuple[Any, ...]:
+        """Arguments for the first kernel, to compile it by."""
+        shapes = cls.weight_shapes(Shape(1, 1, 1))
+        beliefs = cls.beliefs({name: np.zeros(each, np.float32) for name, each in shapes.items()})
+        return spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, *beliefs
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
         views = views_of(self.rules, observations, masks)
         describe, forward = _machine_code(type(self))
-        inputs = describe(self._specs, views, self._payoffs, self.tell_factors)
+        inputs = describe(self._specs, views, self._payoffs, *self._beliefs)
         return forward(self._weights, self._layers, self._actions, *inputs)
 
 
@@ -78,8 +79,26 @@ def _machine_code(policy: type[CompiledPolicy]) -> tuple[Describe, Logits]:
     floats, layers = np.empty(0, np.float32), np.empty((0, 3), np.int64)
     # The features come last, since another core may be compiling them meanwhile.
     forward = specialised(forward, floats, layers, 0, *policy.no_decisions)
-    example = (spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, floats)
-    return specialised(describe, *example), forward
+    return specialised(describe, *policy.no_views()), forward
+
+
+def shapes_of(layers: Layers) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, (inputs, outputs) in layers.items():
+        shapes |= {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
+    return shapes
+
+
+def pack(layers: Layers, weights: Arrays) -> tuple[Floats, Integers]:
+    """The `weights` of `linear`, and its `layer` for each layer."""
+    # Each layer is its bias and then a row of weights for each input.
+    blocks = [np.vstack([weights[f"{n}.bias"], weights[f"{n}.weight"].T]) for n in layers]
+    starts = np.cumsum([0, *(block.size + -block.size % _LINE for block in blocks)])
+    packed = _aligned_zeros(starts[-1])
+    for start, block in zip(starts, blocks, strict=False):
+        packed[start : start + block.size] = block.ravel()
+    places = [(at, *sizes) for at, sizes in zip(starts, layers.values(), strict=False)]
+    return packed, np.array(places, np.int64)
 
 
 def _aligned_zeros(size: int) -> Floats:
@@ -141,8 +160,8 @@ def add(total: Floats, values: Floats) -> None:
 
 
 @kernel
-def with_sums(values: Floats, rows: Floats, lengths: Integers, scale: float) -> Floats:
-    """Each decision's `values`, followed by the scaled sum of its `rows`."""
+def with_sums(values: Floats, rows: Floats, lengths: Integers) -> Floats:
+    """Each decision's `values`, followed by the sum of its `rows`."""
     row, width = 0, unsigned(values.shape[1])
     out = np.zeros((len(values), values.shape[1] + rows.shape[1]), np.float32)
     for decision in range(len(lengths)):
@@ -150,7 +169,7 @@ def with_sums(values: Floats, rows: Floats, lengths: Integers, scale: float) -> 
             out[decision, place] = values[decision, place]
         for _ in range(lengths[decision]):
             for place in range(unsigned(rows.shape[1])):
-                out[decision, width + place] += np.float32(scale) * rows[row, place]
+                out[decision, width + place] += rows[row, place]
             row += 1
     return out
 
@@ -163,8 +182,7 @@ def by_action(scores: Floats, lengths: Integers, actions: Integers, action_count
         for action in range(action_count):
             logits[decision, action] = -np.inf
         for _ in range(lengths[decision]):
-            if actions[row] >= 0:
-                score = min(scores[row, 0], _LARGEST) if scores[row, 0] > -_LARGEST else -_LARGEST
-                logits[decision, actions[row]] = score
+            score = min(scores[row, 0], _LARGEST) if scores[row, 0] > -_LARGEST else -_LARGEST
+            logits[decision, actions[row]] = score
             row += 1
     return logits

@@ -69,6 +69,7 @@ class Inputs:
     dense: dict[str, Tensor]  # each with one row for each decision
     ragged: dict[str, Rows]
     tally: Tensor | float = 0.0  # sums over the whole batch, for `Model.fit`
+    examples: "Inputs | None" = None  # from the whole batch, for `Model.side_losses`
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -77,11 +78,13 @@ class Inputs:
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
+        examples = [part.examples for part in parts if part.examples is not None]
         return cls(
             torch.cat([part.masks for part in parts]),
             {name: torch.cat([part.dense[name] for part in parts]) for name in parts[0].dense},
             {name: Rows.join([part.ragged[name] for part in parts]) for name in parts[0].ragged},
             sum(part.tally for part in parts),
+            Inputs.join(examples) if examples else None,
         )
 
     def take(self, decisions: Tensor) -> Self:

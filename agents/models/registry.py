@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 ModelLike: TypeAlias = str | Callable[[Rules], Any]  # a name, or the class of a user's module
 
-CARD_MODELS = ("cards-v1",)  # these play under any rules, and without torch
+CARD_MODELS = ("cards-v1", "cards-v2")  # these play under any rules, and without torch
+UPGRADES = {("cards-v1", "cards-v2")}  # a policy of the first can start a run of the second
 MODELS = (*CARD_MODELS, "mlp-v1")
 _SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1"}
 
@@ -54,9 +55,12 @@ def build_model(model: ModelLike, rules: Rules, shape: Shape, needs_values: bool
 def load_weights(model: "Model", path: Path) -> None:
     import torch
 
-    shapes = {name: tuple(values.shape) for name, values in model.network.state_dict().items()}
-    weights = read_weights(path, shapes)
-    model.network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+    state, header = model.network.state_dict(), read_header(path)
+    shapes = {name: tuple(values.shape) for name, values in state.items()}
+    if header.model in CARD_MODELS:  # an earlier one lacks some parts, which stay as they are
+        shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
+    weights = {name: torch.tensor(each) for name, each in read_weights(path, shapes).items()}
+    model.network.load_state_dict(state | weights)
 
 
 def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
@@ -94,7 +98,7 @@ def compile_features_ahead(model: str, training: bool = False) -> None:
     if model in CARD_MODELS:
         from ohhell_agents.models import ahead
 
-        ahead.compile_features(_module(model, "features").describe, training)
+        ahead.compile_features(_module(model, "forward").Forward, training)
 
 
 def _module(model: str, part: str) -> Any:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ohhell_agents.training.algorithms.mmd import MMD
     from ohhell_agents.training.algorithms.nfsp import NFSP
     from ohhell_agents.training.algorithms.ppo import PPO
+    from ohhell_agents.training.imitation.run import imitate
     from ohhell_agents.training.rollout import Batch, Rollout, Turn
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Rollout",
     "Settings",
     "Turn",
+    "imitate",
     "train",
 ]
 
@@ -32,6 +34,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "Algorithm": "algorithms.base",
+        "imitate": "imitation.run",
         **{name.upper(): f"algorithms.{name}" for name in ALGORITHMS},
         **dict.fromkeys(("Batch", "Rollout", "Turn"), "rollout"),
     },

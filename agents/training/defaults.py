@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import MODELS, model_name
+from ohhell_agents.models.registry import MODELS, UPGRADES, model_name
 from ohhell_agents.models.shape import Shape
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
@@ -43,7 +43,8 @@ def model_for(settings: "Settings", read_init: bool) -> dict[str, Any]:
             raise OhHellError(f"init needs its model: pass --model {quoted(header.model)}")
         name = model_name(model := model or header.model)
         # A user's model may have been renamed, and its weights will show whether it fits.
-        if header.model != name and {header.model, name} & set(MODELS):
+        fits = header.model == name or (header.model, name) in UPGRADES
+        if not fits and {header.model, name} & set(MODELS):
             raise OhHellError(f"init is a {header.model}, so it cannot train as {name}")
         if header.model in MODELS:
             if (asked := dataclasses.replace(header.shape, **sizes)) != header.shape:

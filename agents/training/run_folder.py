@@ -132,6 +132,7 @@ def decode_settings(fields: Any) -> Settings:
     # A name such as `expert` goes on meaning what it did when the run began.
     latest = fields.get("latest", {name: f"{name}-v1" for name in LATEST})
     stored["opponents"] = [pinned(name, latest) for name in stored["opponents"]]
+    stored["init"] = stored["init"] and pinned(stored["init"], latest)
     stored["rules"] = MIXED if stored["rules"] == MIXED else rules_from_fields(stored["rules"])
     return Settings(**stored).checked(read_init=False)
 

@@ -34,7 +34,7 @@ class Trainer:
         self.rules = settings.fixed_rules or Rules()  # a mix is measured under river
         self._actions = len(actions_of(self.rules)) if settings.fixed_rules else _MOST_ACTIONS
         self._label, kind = f"the algorithm {settings.algo_name}", _algorithm_class(settings)
-        with _seeded(settings.seed, world.device):
+        with seeded(settings.seed, world.device):
             self.model = build_model(settings.model, self.rules, settings.shape, kind.needs_values)
             if settings.init is not None and from_init:
                 load_weights(self.model, find_policy(settings.init))
@@ -57,12 +57,15 @@ class Trainer:
         algorithm, model = self.algorithm, self.model
         algorithm.progress = self.progress
         self.stopwatch.lap("other")
-        with _seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
+        with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
             groups = self._opponents.seat(random)
             rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch)
             figures = algorithm.train().learn(rollout) or {}
             algorithm.eval()
             logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}
+            for loss in model.side_losses(rollout.inputs, self.settings.minibatches):
+                algorithm.optimizer.step(loss, self.progress)
+                logged["side_loss"] = loss.item()
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")
         return len(rollout), logged
@@ -100,7 +103,7 @@ def _algorithm_class(settings: Settings) -> type[Algorithm]:
 
 
 @contextlib.contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seeds only the generators that we use, and leaves the caller's as they were."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus):

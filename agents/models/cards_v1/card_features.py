@@ -41,7 +41,7 @@ def write_chances_to_hold(
     out[0] = out[1] = out[2] = 1
     for seat in range(1, view.leader or spec.players):
         can_beat, must_beat, _ = _threat(spec, view, belief, seat, card, led)
-        _survive(view, seat, can_beat, must_beat, out)
+        survive(view, seat, can_beat, must_beat, out)
 
 
 @kernel
@@ -69,7 +69,7 @@ def _describe_as_lead(spec: Spec, view: GameRecord, belief: Belief, card: int, r
     row.wins_if_led[0] = row.wins_if_led[1] = row.wins_if_led[2] = 1
     for seat in range(1, spec.players):
         can_beat, must_beat, void = _threat(spec, view, belief, seat, card, suit)
-        _survive(view, seat, can_beat, must_beat, row.wins_if_led)
+        survive(view, seat, can_beat, must_beat, row.wins_if_led)
         place, share = place_of(spec, seat) - 1, share_of(spec, seat)
         row.can_cover[place] += share * can_beat
         row.must_cover[place] += share * must_beat
@@ -112,7 +112,7 @@ def _threat(
 
 
 @kernel
-def _survive(view: GameRecord, seat: int, can_beat: float, must_beat: float, out: Any) -> None:
+def survive(view: GameRecord, seat: int, can_beat: float, must_beat: float, out: Any) -> None:
     out[0] *= 1 - can_beat
     out[1] *= 1 - must_beat
     out[2] *= 1 - (must_beat if view.bids[seat] == view.tricks[seat] else can_beat)

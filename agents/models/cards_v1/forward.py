@@ -33,7 +33,7 @@ def _forward(
     actions: Integers,
 ) -> Floats:
     embedded = relu(linear(weights, layers[_CARD], cards))
-    hidden = relu(linear(weights, layers[_ENTRY], with_sums(tables, embedded, lengths[0], 1.0)))
+    hidden = relu(linear(weights, layers[_ENTRY], with_sums(tables, embedded, lengths[0])))
     for layer in range(_TRUNK, len(layers)):
         below, hidden = hidden, relu(linear(weights, layers[layer], hidden))
         if layer > _TRUNK:

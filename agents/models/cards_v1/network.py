@@ -5,7 +5,9 @@ Each move is then scored from its own features in the trunk's context. No layer 
 deck, the hand size or the number of players.
 """
 
+import dataclasses
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -14,14 +16,16 @@ from ohhell_agents.models.base import Model, as_arrays
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES
 from ohhell_agents.models.cards_v1.critic import Critic
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
-from ohhell_agents.models.cards_v1.features import describe
 from ohhell_agents.models.cards_v1.forward import Forward
 from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
 from ohhell_agents.models.cards_v1.tells import fit_tells, tally_sample
 from ohhell_agents.models.inputs import Inputs, Rows
+from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.tensor_file import Arrays
 from ohhell_agents.views import views_of
 from ohhell_env import Rules
+from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers
 
 
@@ -49,26 +53,37 @@ class Network(nn.Module):
         embedded = self.move(moves["features"]).add_(moves.spread(self.context(hidden))).relu_()
         return self.score(self.mix(embedded).relu_())[:, 0], hidden
 
+    def belief_weights(self) -> Arrays:
+        """Those that the features depend on."""
+        return as_arrays({"tell_factors": self.tell_factors})
+
 
 class Cards(Model):
     network: Network
+    parts: ClassVar[tuple[type[Network], type[Forward]]] = (Network, Forward)
 
     def __init__(self, shape: Shape, needs_values: bool) -> None:
-        super().__init__(Network(shape), Critic(shape.width) if needs_values else None)
+        super().__init__(self.parts[0](shape), Critic(shape.width) if needs_values else None)
         self.shape = shape
 
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         views, factors = views_of(rules, observations), self.network.tell_factors.numpy(force=True)
-        tables, cards, moves, lengths, actions = map(self.tensor, describe(rules, views, factors))
-        dense = {"tables": tables}
+        inputs = self.features(rules, views, self.tensor(masks != 0))
         if self.critic is not None:
-            dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
+            inputs.dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
+        return dataclasses.replace(inputs, tally=tally_sample(rules, views, games, factors))
+
+    def features(self, rules: Rules, views: Games, masks: Tensor) -> Inputs:
+        """All that the logits need."""
+        compiled = self.parts[1]
+        beliefs = compiled.beliefs(self.network.belief_weights())
+        described = compiled.kernels[0](spec_of(rules), views, payoffs_of(rules).table, *beliefs)
+        tables, cards, moves, lengths, actions = map(self.tensor, described)
         ragged = {
             "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),
             "moves": Rows(lengths[1], features=moves, action=actions),
         }
-        tally = tally_sample(rules, views, games, factors)
-        return Inputs(self.tensor(masks != 0), dense, ragged, tally)
+        return Inputs(masks, {"tables": tables}, ragged)
 
     def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         moves = inputs.ragged["moves"]
@@ -80,4 +95,4 @@ class Cards(Model):
         fit_tells(self.network.tell_factors, all_reduce(torch.as_tensor(inputs.tally)), progress)
 
     def policy(self, rules: Rules) -> Forward:
-        return Forward(rules, self.shape, as_arrays(self.network.state_dict()))
+        return self.parts[1](rules, self.shape, as_arrays(self.network.state_dict()))

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.positions import POSITIONS, mistakes
 from ohhell_agents import sample_games
+from ohhell_agents.models.names import SHIPPED
 
 
 @pytest.mark.parametrize("name", POSITIONS)
@@ -24,6 +25,6 @@ def test_the_right_move_is_right_however_the_cards_lie(name):
     assert certain or only_hope
 
 
-@pytest.mark.parametrize("agent", ["montecarlo", "generalist", "expert", "champion"])
+@pytest.mark.parametrize("agent", ["montecarlo", *SHIPPED, "champion"])
 def test_players_above_heuristic_find_the_right_moves(agent):
     assert mistakes(agent) == []

@@ -21,6 +21,7 @@ from tests.agents.training.runs import SMALL, metrics, rules_file, tiny
     [
         *({"algo": algo} for algo in ("ppo", "dmc", "nfsp", "mmd", AWR)),
         {"reward": "points"},
+        {"model": "cards-v2"},
         {"model": "mlp", "width": 64},
         {"model": Transformer, "width": None, "card_width": None},
     ],
@@ -78,6 +79,14 @@ def test_a_mixed_run_gives_a_policy_for_any_rules(tmp_path, recwarn):
 def test_init_starts_from_a_policy_of_its_own_shape(tmp_path):
     train(tiny(tmp_path, init="generalist", width=None, card_width=None, learning_rate=1e-4))
     assert read_header(find_policy(tmp_path)).shape == read_header(find_policy("generalist")).shape
+    assert play_match(tmp_path, "random", SMALL, games=300).margin > 4
+
+
+def test_a_cards_v1_policy_can_start_a_run_of_cards_v2_whose_reader_then_learns(tmp_path):
+    sizes = {"width": None, "card_width": None}
+    train(tiny(tmp_path, init="generalist-v1", model="cards-v2", steps=20_000, **sizes))
+    assert read_header(find_policy(tmp_path)).model == "cards-v2"
+    assert metrics(tmp_path)[-1]["side_loss"] < -0.02
     assert play_match(tmp_path, "random", SMALL, games=300).margin > 4
 
 

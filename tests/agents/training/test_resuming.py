@@ -35,7 +35,12 @@ def learning_curve(folder):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"algo": "dmc"}, {"opponents": ("past", "random", "generalist@2")}, {"rules": "mixed"}],
+    [
+        {},
+        {"algo": "dmc"},
+        {"opponents": ("past", "random", "generalist@2")},
+        {"rules": "mixed", "model": "cards-v2"},
+    ],
     ids=["ppo", "dmc", "opponents", "mixed"],
 )
 def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):

@@ -1,0 +1,37 @@
+"""`ohhell imitate`: teaches a trained policy what lookahead finds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from ohhell_agents.cli import matches
+from ohhell_agents.cli.output import Console
+from ohhell_agents.cli.progress import say
+
+
+@dataclass(frozen=True)
+class Options:
+    """Improves a trained policy by teaching it what one move of lookahead finds."""
+
+    teacher: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="POLICY")]
+    """A policy of a cards model: expert, generalist, a policy file or a run folder."""
+    out: Path = Path("runs/imitation")
+    """A new folder for the result. After an interruption, the same command carries on."""
+    rules: str | None = None
+    """A preset, a rules file, or mixed. By default those that POLICY was trained for."""
+    rounds: int = 200_000
+    """How many rounds to learn from."""
+    seed: int = 0
+    """Fixes the deals and every random choice."""
+    bids: bool = False
+    """Try other bids too, and not only other cards."""
+
+
+def run(options: Options) -> None:
+    from ohhell_agents.training.imitation.run import imitate
+
+    with matches.progress_bar(1, "learning") as advance:
+        path = imitate(**vars(options), progress=advance)
+    say(Console(), f"The policy is in {path}")

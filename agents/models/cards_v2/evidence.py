@@ -1,0 +1,207 @@
+"""What is known of each opponent, for the reader: a row for the seat, and one for each suit.
+
+A suit's row opens with what the beliefs of `cards-v1` expect of it, which the reader corrects.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, holds_none
+from ohhell_agents.models.cards_v1.card_features import likely_trumps
+from ohhell_agents.models.cards_v1.feature_layout import Row, record_of_floats, width_of
+from ohhell_env.engine.bidding import has_hook
+from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.spec import Spec
+from ohhell_env.engine.state import (
+    INVERSION,
+    MAX_CARDS,
+    NO_TRUMP,
+    NOTHING,
+    PLAY,
+    UNNAMED,
+    Floats,
+    GameRecord,
+)
+from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play
+from ohhell_env.rules import MAX_PLAYERS
+
+# A suit's unseen cards fall into bands: six heights, below or above the seat's latest card of it.
+_HEIGHTS = 6
+BANDS = 2 * _HEIGHTS
+# A suit's answers are the seat's cards in each band, and then these chances: that it is void; if
+# not, that it has several, and that it has nothing else; and if it is, that it has a trump.
+VOID, SEVERAL, ONLY, CAN_TRUMP, ANSWERS = range(BANDS, BANDS + 5)
+BANDS_SHAPE = (MAX_PLAYERS, MAX_CARDS)
+
+_PLAY = 19  # numbers for one play
+_TINY = 1e-9
+
+SUIT = record_of_floats(
+    answers=ANSWERS,
+    trump=0,
+    led=0,
+    unseen=0,
+    likely_length=0,
+    times_led=0,
+    played=0,
+    plays=(2, _PLAY),  # the seat's latest two cards of the suit
+)
+SEAT = record_of_floats(
+    players=2,
+    size=8,
+    held=8,
+    trump=3,  # none, inversion, not yet named
+    rules=4,
+    dealt_share=0,
+    shown_height=0,
+    payoffs=4,
+    bid=7,
+    need=7,
+    others_need=0,
+    earlier_bids=3,  # how many there were, their sum, and that against a fair share
+    hooked=2,  # just above its bid, and just below
+    dealer=0,
+    declarer=0,
+    first_bid=0,  # in an auction, against its final one
+    has_played=0,
+)
+SUIT_WIDTH, SEAT_WIDTH = width_of(SUIT), width_of(SEAT)
+
+
+@kernel
+def describe_evidence(
+    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, bands: Any
+) -> tuple[Floats, Floats]:
+    """The rows of the suits, seat by seat, and of the seats. It also fills `bands`."""
+    suit_rows = np.zeros(((spec.players - 1) * spec.suits, SUIT_WIDTH), np.float32)
+    seat_rows = np.zeros((spec.players - 1, SEAT_WIDTH), np.float32)
+    suits, seats = suit_rows.view(SUIT), seat_rows.view(SEAT)
+    for seat in range(1, spec.players):
+        _describe_round(spec, view, belief, payoffs, seats[seat - 1, 0])
+        _describe_seat(spec, view, seat, seats[seat - 1, 0])
+        for suit in range(spec.suits):
+            for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
+                bands[seat, place] = belief.heights[place] + (place > belief.suit_start[suit] + 1)
+    _describe_plays(spec, view, belief, bands, suits)
+    for seat in range(1, spec.players):
+        for suit in range(spec.suits):
+            row = suits[suit_row(spec, seat, suit), 0]
+            _describe_suit(spec, view, belief, bands, seat, suit, row)
+    return suit_rows, seat_rows
+
+
+@kernel
+def suit_row(spec: Spec, seat: int, suit: int) -> int:
+    return wide((seat - 1) * spec.suits + suit)
+
+
+@kernel
+def _describe_round(
+    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, row: Row
+) -> None:
+    row.players[0], row.players[1] = 4 / spec.players - 1, (spec.players - 4) / 6
+    row.size[min(view.size, 7) - 1], row.size[7] = 1, view.size / 13
+    row.trump[0], row.trump[1] = view.trump == NO_TRUMP, view.trump == INVERSION
+    row.trump[2] = view.trump == UNNAMED
+    row.rules[0], row.rules[1] = spec.must_trump, spec.simultaneous
+    row.rules[2], row.rules[3] = spec.cancel, (spec.decks - 1) / 2
+    row.dealt_share = min(view.held[0] * (spec.players - 1) / max(belief.count, 1), 1)
+    if view.shown != NOTHING:
+        row.shown_height = height(spec, view, wide(view.shown))
+    row.payoffs[0], row.payoffs[1] = payoffs[0, 0], payoffs[0, 1]
+    row.payoffs[2], row.payoffs[3] = payoffs[1, 0], payoffs[1, 1]
+
+
+@kernel
+def _describe_seat(spec: Spec, view: GameRecord, seat: int, row: Row) -> None:
+    held, bid = view.held[seat], view.bids[seat]
+    row.held[max(min(held, 7) - 1, 0)], row.held[7] = 1, held / 13
+    row.dealer, row.declarer = seat == view.dealer, seat == view.declarer
+    row.has_played = view.phase == PLAY and held < view.held[0]
+    if bid == NOTHING:
+        return
+    need, total = bid - view.tricks[seat], 0
+    row.bid[min(bid, 4)], row.bid[5] = 1, bid / view.size
+    row.bid[6] = (bid - view.size / spec.players) / 3
+    row.need[max(-1, min(need, 4)) + 1], row.need[6] = 1, max(-1, min(need / max(held, 1), 2))
+    if view.first_bids[seat] != NOTHING:
+        row.first_bid = (view.first_bids[seat] - bid) / 3
+    for earlier in range(spec.players):
+        other = (view.dealer + 1 + earlier) % spec.players
+        if other == seat:
+            row.earlier_bids[0], row.earlier_bids[1] = earlier / spec.players, total / view.size
+            row.earlier_bids[2] = max(-2, min((total - earlier * view.size / spec.players) / 2, 2))
+        else:
+            total += max(view.bids[other], 0)
+            row.others_need += max(view.bids[other] - view.tricks[other], 0) / view.size
+    if seat == view.dealer and has_hook(spec, view):
+        row.hooked[0], row.hooked[1] = view.size - total == bid + 1, view.size - total == bid - 1
+
+
+@kernel
+def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, bands: Any, suits: Any) -> None:
+    """Goes back through the log, so that each suit's latest play comes first."""
+    for seat in range(spec.players):
+        belief.tricks[seat] = view.tricks[seat]
+    for play in range(view.plays - 1, -1, -1):
+        seat, card = wide(view.log_seats[play]), wide(view.log_cards[play])
+        suit, position = wide(spec.suit[view.trump, card]), play % spec.players
+        if position == spec.players - 1 and view.winners[play // spec.players] != NOTHING:
+            belief.tricks[view.winners[play // spec.players]] -= 1
+        if position == 0:
+            for other in range(1, spec.players):
+                suits[suit_row(spec, other, suit), 0].times_led += 0.5
+        if seat == 0:
+            continue
+        row = suits[suit_row(spec, seat, suit), 0]
+        if row.played == 0:
+            for place in range(belief.place[card], belief.suit_start[suit + 1]):
+                bands[seat, place] += _HEIGHTS
+        if row.played < 1:
+            _describe_play(spec, view, belief, play, row.plays[wide(row.played > 0)])
+        row.played += 0.5
+
+
+@kernel
+def _describe_play(spec: Spec, view: GameRecord, belief: Belief, play: int, out: Any) -> None:
+    """`belief.tricks` are those that each seat had at the time."""
+    seat, card, trick = view.log_seats[play], wide(view.log_cards[play]), play // spec.players
+    start, suit = trick * spec.players, spec.suit[view.trump, card]
+    need, left = view.bids[seat] - belief.tricks[seat], view.size - trick
+    follows = suit == spec.suit[view.trump, view.log_cards[start]]
+    out[0 if play == start else 1 if follows else 2] = 1
+    out[3] = play == start + spec.players - 1
+    out[4 + max(-1, min(need, 2)) + 1], out[8] = 1, max(0, min(need / left, 1))
+    out[9], out[10] = height(spec, view, card), height(spec, view, card) ** 4
+    out[11], out[12] = 2 / (left + 1), 1 / (left - view.held[seat])
+    out[13] = start < view.trick_start and view.winners[trick] == seat
+    best = winning_play(spec, view, start, play)
+    if best != NOTHING:
+        rival, to_beat = view.log_seats[best], wide(view.log_cards[best])
+        out[14] = winning_play(spec, view, start, play + 1) == play
+        out[15] = height(spec, view, to_beat)
+        out[16] = spec.suit[view.trump, to_beat] == trump_suit(view)
+        out[17] = view.bids[rival] > belief.tricks[rival]
+    for later in range(1, start + spec.players - play):
+        other = (seat + later) % spec.players
+        out[18] += (view.bids[other] > belief.tricks[other]) / (spec.players - 1)
+
+
+@kernel
+def _describe_suit(
+    spec: Spec, view: GameRecord, belief: Belief, bands: Any, seat: int, suit: int, row: Row
+) -> None:
+    start, end, held = belief.suit_start[suit], belief.suit_start[suit + 1], view.held[seat]
+    for place in range(start, end):
+        row.answers[bands[seat, place]] += belief.chance[seat, place]
+    length = float(expected(belief, seat, start, end))
+    row.trump, row.led = suit == trump_suit(view), suit == led_suit(spec, view)
+    row.unseen, row.likely_length = (end - start) / 12 / spec.decks, length / 2
+    void = row.answers[VOID] = holds_none(view, seat, length)
+    single = length * void / max(1 - length / max(held, 1), _TINY)
+    row.answers[SEVERAL] = (held > 1) * max(0, 1 - single / max(1 - void, _TINY)) * (void < 1)
+    row.answers[ONLY] = min(holds_none(view, seat, held - length) / max(1 - void, _TINY), 1)
+    if not row.trump and void > 0:
+        neither = holds_none(view, seat, length + likely_trumps(view, belief, seat))
+        row.answers[CAN_TRUMP] = 1 - neither / void

@@ -1,0 +1,1 @@
+"""Teaches a policy what lookahead finds."""

@@ -1,0 +1,91 @@
+"""Gathers what one move of lookahead would find, at a fraction of a search's cost.
+
+A teacher plays every seat. At a close decision, the round is also played out after another
+move. The real deal is a fair sample of the hands that explain the play, so none has to be inferred.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.arena import Arena, Entrant
+from ohhell_agents.models.agent import PolicyAgent
+from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.search.rollouts import Model, roll_out
+from ohhell_agents.views import views_of
+from ohhell_env import VectorEnv
+from ohhell_env.engine.rewards import margin
+from ohhell_env.engine.state import GAME, PLAY, Floats, Games, Integers, games_from_bytes
+
+# The other move is drawn at this temperature, and tried with this multiple of its odds.
+_TEMPERATURE, _BRANCHING = 4.0, 2.5
+_CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
+_BID_SHARE = 0.5
+_SAMPLE = 0.12  # of all decisions
+
+
+class Lesson(NamedTuple):
+    # A fair sample of all decisions
+    views: Games
+    games: Games  # the true positions
+    logits: Floats  # the teacher's
+    # The branches that ended otherwise than the teacher's own line
+    branch_views: Games
+    branch_logits: Floats
+    others: Integers  # the move that was tried
+    gains: Floats  # in margin, scaled so that a made bid is worth about 1
+
+
+def gather(teacher: PolicyAgent, tables: int, seed: int, bids: bool) -> Lesson:
+    """Plays one round at each table. With `bids`, it branches at bids and calls too."""
+    rules, random = teacher.rules, np.random.default_rng(seed)
+    arena = Arena(VectorEnv(tables, rules, "relative", seed, skip_forced=True))
+    step = arena.reset(first_round=random.integers(len(rules.hand_sizes), size=tables))
+    rewards, sample, branches = np.zeros((tables, rules.players), np.float32), [], []
+    while len(rows := np.flatnonzero(arena.active)):
+        seen, masks = step.observation[rows], step.action_mask[rows]
+        views, games = views_of(rules, seen, masks), arena.tables.games.take(rows)
+        logits = teacher.logits(seen, masks)
+        kept = np.flatnonzero(random.random(len(rows)) < _SAMPLE)
+        sample.append((views.take(kept), games.take(kept), logits[kept]))
+        kept, others = _branches(views, logits, rules.players, bids, random)
+        branches.append((views.take(kept), logits[kept], others, games.take(kept), rows[kept]))
+        actions = np.zeros(tables, np.int64)
+        actions[rows] = logits.argmax(1)
+        step = next(arena.play(actions))
+        rewards[step.round_over] = step.rewards[step.round_over]
+        arena.active[step.round_over] = False
+
+    views, logits, others, games, rows = map(_join, zip(*branches, strict=True))
+    seats = games["turn"].copy()
+    roll_out(Model(Entrant("the teacher", teacher), rules), games, others)
+    points = games["scores"][:, : rules.players]  # every table started from none
+    margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
+    gains = margins[np.arange(len(rows)), seats] - rewards[rows, seats]
+    gains /= payoffs_of(rules).unit[views["size"]]
+    kept = np.flatnonzero(gains)
+    found = (each.take(kept, axis=0) for each in (views, logits, others, gains))
+    return Lesson(*map(_join, zip(*sample, strict=True)), *found)
+
+
+def _branches(
+    views: Games, logits: Floats, players: int, bids: bool, random: np.random.Generator
+) -> tuple[Integers, Integers]:
+    """Which decisions branch, and to which move."""
+    odds = np.exp((logits - logits.max(1, keepdims=True)) / _TEMPERATURE)
+    odds[np.arange(len(odds)), logits.argmax(1)] = 0
+    totals = odds.cumsum(1)
+    chances = np.minimum(_BRANCHING * totals[:, -1], 1) * _CHEAP_HAND / views["held"][:, 0]
+    chances *= min(1, _CHEAP_TABLE / players) * np.where(
+        views["phase"] == PLAY, 1, bids * _BID_SHARE
+    )
+    rows = np.flatnonzero(random.random(len(odds)) < chances)
+    draws = random.random((len(rows), 1)) * totals[rows, -1:]
+    return rows, (totals[rows] > draws).argmax(1)
+
+
+def _join(parts: Any) -> NDArray[Any]:
+    if parts[0].dtype == GAME:  # NumPy would copy these field by field
+        return games_from_bytes(b"".join(each.tobytes() for each in parts))
+    return np.concatenate(parts)
