@@ -144,7 +144,7 @@ def openspiel_cfr(rules: Rules, iterations: int) -> float:
 def main() -> None:
     for task in (TASKS["tiny"], TASKS["nine"]):
         start, tree = time.perf_counter(), game_tree(task.rules)
-        nash_conv(load("generalist", task.rules, temperature=1), task.rules)
+        nash_conv(load("generalist-v1", task.rules, temperature=1), task.rules)
         print(
             f"{task.name}: {len(tree.leaves):,} endings, {len(tree.sets):,} information sets, "
             f"{time.perf_counter() - start:.1f} s to build the tree and measure a policy"

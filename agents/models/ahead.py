@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, TELL_CLASSES, tally_tells
+from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief, tally_tells
 from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
 from ohhell_agents.models.compiled import CompiledPolicy
 from ohhell_env import Rules
@@ -17,7 +17,7 @@ def compile_features(policy: type[CompiledPolicy], training: bool) -> None:
     rules, none, factors = Rules(), new_games(0), np.ones(TELL_CLASSES, np.float32)
     calls = [partial(policy.kernels[0], *policy.no_views())]
     if training:
-        scratch, tally = np.empty(1, BELIEF), np.zeros((2, TELL_CLASSES), np.float32)
+        scratch, tally = new_belief(), np.zeros((2, TELL_CLASSES), np.float32)
         calls += [
             partial(tally_tells, spec_of(rules), none, none, factors, scratch, tally),
             partial(describe_open_hands, rules, none),

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES
+from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
@@ -24,7 +24,7 @@ from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Integers, new_games
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
-Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs and beliefs
+Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs, scratch and weights
 Logits: TypeAlias = Callable[..., Floats]  # from the weights, layers, action count and features
 
 NO_ROWS, NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.int64)
@@ -39,8 +39,8 @@ class CompiledPolicy(abc.ABC):
     no_decisions: ClassVar[tuple[NDArray[Any], ...]]  # of the types that the first kernel returns
 
     def __init__(self, rules: Rules, shape: Shape, weights: Arrays) -> None:
-        self.rules, self._beliefs = rules, self.beliefs(weights)
-        self.tell_factors = self._beliefs[0]
+        self.rules, self._fitted = rules, self.fitted(weights)
+        self.tell_factors = self._fitted[0]
         self._weights, self._layers = pack(self.layers(shape), weights)
         self._specs, self._payoffs = spec_of(rules), payoffs_of(rules).table
         self._actions = len(actions_of(rules))
@@ -50,7 +50,7 @@ class CompiledPolicy(abc.ABC):
     def layers(shape: Shape) -> Layers: ...
 
     @staticmethod
-    def beliefs(weights: Arrays) -> tuple[Any, ...]:
+    def fitted(weights: Arrays) -> tuple[Any, ...]:
         """What the features need of the weights: the last arguments of the first kernel."""
         return (weights["tell_factors"].copy(),)
 
@@ -62,13 +62,13 @@ class CompiledPolicy(abc.ABC):
     def no_views(cls) -> tuple[Any, ...]:
         """Arguments for the first kernel, to compile it by."""
         shapes = cls.weight_shapes(Shape(1, 1, 1))
-        beliefs = cls.beliefs({name: np.zeros(each, np.float32) for name, each in shapes.items()})
-        return spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, *beliefs
+        fitted = cls.fitted({name: np.zeros(each, np.float32) for name, each in shapes.items()})
+        return spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, new_belief(), *fitted
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
         views = views_of(self.rules, observations, masks)
         describe, forward = _machine_code(type(self))
-        inputs = describe(self._specs, views, self._payoffs, *self._beliefs)
+        inputs = describe(self._specs, views, self._payoffs, new_belief(), *self._fitted)
         return forward(self._weights, self._layers, self._actions, *inputs)
 
 

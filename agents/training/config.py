@@ -37,7 +37,7 @@ class Settings:
     algo: Annotated[str | type, AS_TEXT] = "ppo"
     """ppo, dmc, nfsp, mmd, or your own Algorithm as package.module:Class."""
     model: Annotated[ModelLike | Any, AS_TEXT] = None
-    """cards, mlp, or your own torch module as package.module:Class. By default that of `init`."""
+    """cards, cards-v2, mlp, or your own module as package.module:Class. By default `init`'s."""
     minutes: float | None = None
     """How long to train. With no budget given, three minutes."""
     steps: int | None = None

@@ -61,6 +61,11 @@ BELIEF = np.dtype(
 Belief: TypeAlias = Any  # one BELIEF record
 
 
+def new_belief() -> Any:
+    """Room for one. A kernel that made its own would free it while the record was still in use."""
+    return np.empty(1, BELIEF)
+
+
 @kernel
 def height(spec: Spec, view: GameRecord, card: int) -> float:
     """A card's rank from 0 for the lowest to 1 for the ace, with no gap for ranks not in play."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, Belief, form_belief
+from ohhell_agents.models.cards_v1.beliefs import Belief, form_belief, new_belief
 from ohhell_agents.models.cards_v1.bid_features import describe_bid, describe_call
 from ohhell_agents.models.cards_v1.card_features import describe_card
 from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, Row, width_of
@@ -30,15 +30,15 @@ class Decisions(NamedTuple):
 
 def describe(rules: Rules, views: Games, factors: Floats) -> Decisions:
     """The features of views that are on turn."""
-    return Decisions(*describe_all(spec_of(rules), views, payoffs_of(rules).table, factors))
+    payoffs = payoffs_of(rules).table
+    return Decisions(*describe_all(spec_of(rules), views, payoffs, new_belief(), factors))
 
 
 @kernel
-def describe_all(specs: Specs, views: Games, payoffs: Floats, factors: Floats) -> Any:
+def describe_all(specs: Specs, views: Games, payoffs: Floats, scratch: Any, factors: Floats) -> Any:
     table_rows, card_rows, move_rows, lengths, actions = decisions = blank_decisions(views)
     tables, cards, moves = table_rows.view(TABLE), card_rows.view(MOVE), move_rows.view(MOVE)
-    beliefs = np.empty(1, BELIEF)
-    spec, belief, card, move = specs[0], beliefs[0], 0, 0
+    spec, belief, card, move = specs[0], scratch[0], 0, 0
     for index in range(len(views)):
         view, table = views[index], tables[index, 0]
         form_belief(spec, view, factors, belief)

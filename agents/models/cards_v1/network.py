@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.models.base import Model, as_arrays
-from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES
+from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.cards_v1.critic import Critic
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
 from ohhell_agents.models.cards_v1.forward import Forward
@@ -76,8 +76,9 @@ class Cards(Model):
     def features(self, rules: Rules, views: Games, masks: Tensor) -> Inputs:
         """All that the logits need."""
         compiled = self.parts[1]
-        beliefs = compiled.beliefs(self.network.belief_weights())
-        described = compiled.kernels[0](spec_of(rules), views, payoffs_of(rules).table, *beliefs)
+        fitted = compiled.fitted(self.network.belief_weights())
+        payoffs = payoffs_of(rules).table
+        described = compiled.kernels[0](spec_of(rules), views, payoffs, new_belief(), *fitted)
         tables, cards, moves, lengths, actions = map(self.tensor, described)
         ragged = {
             "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, TELL_CLASSES, tally_tells
+from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief, tally_tells
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games
@@ -18,7 +18,7 @@ _LIMITS = (0.01, 10)
 def tally_sample(rules: Rules, views: Games, games: Games, factors: Floats) -> Tensor:
     """For each class of tell, the cards really held and those that the beliefs expected."""
     tally, sample = np.zeros((2, TELL_CLASSES), np.float32), views[: len(views) // _SAMPLE]
-    tally_tells(spec_of(rules), sample, games, factors, np.empty(1, BELIEF), tally)
+    tally_tells(spec_of(rules), sample, games, factors, new_belief(), tally)
     return torch.from_numpy(tally)
 
 

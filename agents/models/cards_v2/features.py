@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, form_belief
+from ohhell_agents.models.cards_v1.beliefs import form_belief
 from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
 from ohhell_agents.models.cards_v1.features import blank_decisions, describe_hand, describe_moves
 from ohhell_agents.models.cards_v1.table_features import describe_table
@@ -18,13 +18,19 @@ from ohhell_env.engine.state import Floats, Games, Integers
 
 @kernel
 def describe_all(
-    specs: Specs, views: Games, payoffs: Floats, factors: Floats, weights: Floats, layers: Integers
+    specs: Specs,
+    views: Games,
+    payoffs: Floats,
+    scratch: Any,
+    factors: Floats,
+    weights: Floats,
+    layers: Integers,
 ) -> Any:
     """`weights` and `layers` are the reader's."""
     table_rows, card_rows, move_rows, lengths, actions = decisions = blank_decisions(views)
     tables, cards, moves = table_rows.view(TABLE), card_rows.view(MOVE), move_rows.view(MOVE)
-    beliefs, bands = np.empty(1, BELIEF), np.empty(BANDS_SHAPE, np.uint8)
-    spec, belief, card, move = specs[0], beliefs[0], 0, 0
+    bands = np.empty(BANDS_SHAPE, np.uint8)
+    spec, belief, card, move = specs[0], scratch[0], 0, 0
     for index in range(len(views)):
         view, table = views[index], tables[index, 0]
         form_belief(spec, view, factors, belief)

@@ -14,8 +14,8 @@ class Forward(forward.Forward):
     kernels = (describe_all, forward.Forward.kernels[1])
 
     @staticmethod
-    def beliefs(weights: Arrays) -> tuple[Any, ...]:
-        return *forward.Forward.beliefs(weights), *pack(reader.LAYERS, weights)
+    def fitted(weights: Arrays) -> tuple[Any, ...]:
+        return *forward.Forward.fitted(weights), *pack(reader.LAYERS, weights)
 
     @classmethod
     def weight_shapes(cls, shape: Shape) -> dict[str, tuple[int, ...]]:

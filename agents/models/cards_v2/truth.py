@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, Belief, form_belief
+from ohhell_agents.models.cards_v1.beliefs import Belief, form_belief, new_belief
 from ohhell_agents.models.cards_v2.evidence import (
     ANSWERS,
     BANDS_SHAPE,
@@ -38,7 +38,7 @@ def examples_of(rules: Rules, views: Games, games: Games, factors: Floats) -> Ex
     rows = opponents * specs["suits"].item()
     shapes = ((rows, SUIT_WIDTH), (opponents, SEAT_WIDTH), (rows, ANSWERS))
     out = Examples(*(np.zeros((len(views), *shape), np.float32) for shape in shapes))
-    _fill(specs, views, games, payoffs_of(rules).table, factors, *out)
+    _fill(specs, views, games, payoffs_of(rules).table, new_belief(), factors, *out)
     return out
 
 
@@ -48,13 +48,14 @@ def _fill(
     views: Games,
     games: Games,
     payoffs: Floats,
+    scratch: Any,
     factors: Floats,
     suits: Floats,
     seats: Floats,
     truth: Floats,
 ) -> None:
-    beliefs, bands = np.empty(1, BELIEF), np.empty(BANDS_SHAPE, np.uint8)
-    spec, belief = specs[0], beliefs[0]
+    bands = np.empty(BANDS_SHAPE, np.uint8)
+    spec, belief = specs[0], scratch[0]
     for index in range(len(views)):
         view = views[index]
         form_belief(spec, view, factors, belief)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from benchmarks.generalist import RULE_SETS
-from ohhell_agents import load, play_match
+from ohhell_agents import BUILT_IN, load, play_match
 from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.loading import versioned_name
 from ohhell_agents.models.files import read_header
@@ -92,6 +92,24 @@ def test_built_in_agents_play_without_torch_and_in_forked_or_spawned_workers(tmp
     with start(tmp_path / "workers.py") as process:
         output = process.communicate()[0]
     assert process.returncode == 0, output
+
+
+FREED = """
+import ohhell_agents, ohhell_env
+for name in ohhell_agents.BUILT_IN:
+    match = ohhell_agents.play_match(name, "heuristic", ohhell_env.Rules(hand_sizes=(4,)), 2)
+    print(name, match.margin)
+"""
+
+
+def test_no_agent_reads_memory_that_it_has_freed(monkeypatch):
+    outputs = []
+    for filler in ("0", "165"):  # what glibc writes over freed memory, with 0 for nothing
+        monkeypatch.setenv("MALLOC_PERTURB_", filler)
+        with start("-c", FREED) as process:
+            outputs.append(process.communicate()[0].splitlines()[-len(BUILT_IN) :])
+        assert process.returncode == 0, outputs
+    assert outputs[0] == outputs[1]
 
 
 def test_a_row_gets_the_same_move_alone_and_in_a_batch():
