@@ -134,8 +134,12 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
     if search == "champion":
         from ohhell_agents.search.champion import ChampionAgent
 
-        policy = _policy(names.best_suited("expert", rules), rules, seed, 0.0, None)
-        return ChampionAgent(policy, seed, **effort)
+        # The first version plays rollouts in half the time.
+        policy, quick = (
+            _policy(names.best_suited(each, rules), rules, seed, 0.0, None)
+            for each in ("expert", "expert-v1")
+        )
+        return ChampionAgent(policy, seed, rollout_policy=quick, **effort)
     from ohhell_agents.scripted.montecarlo import MonteCarloAgent
 
     return MonteCarloAgent(rules, seed, **effort)

@@ -37,6 +37,7 @@ JUDGED = 192  # the fresh deals on which a changed move is scored
 @dataclass(frozen=True)
 class Options:
     policy: str = "expert"
+    rollout_policy: str = "expert-v1"
     against: str = "expert-v1"
     rules: str = "river"
     games: int = 600
@@ -73,7 +74,8 @@ class Searcher:
     """Makes the champion's moves, times them, and sums what they gain at each table."""
 
     def __init__(self, policy: Any, options: Options, aim: str) -> None:
-        self._champion = ChampionAgent(policy, options.seed, options.deals, aim == "win")
+        quick: Any = load(options.rollout_policy, policy.rules)
+        self._champion = ChampionAgent(policy, options.seed, options.deals, aim == "win", quick)
         self._champion.act(Game(policy.rules, 0).observe())  # loads the compiled code
         self._table = Table(policy, load(options.against, policy.rules))
         self._judge = Lookahead(Entrant("table", self._table), policy.rules, JUDGED, False, None)

@@ -1,10 +1,18 @@
-"""How `generalist` does against `heuristic` under many rules: `python -m benchmarks.generalist`."""
+"""How `generalist` does under many rules.
+
+python -m benchmarks.generalist [--against generalist-v1] [--decisions 1000000]
+"""
+
+from pathlib import Path
+
+import tyro
 
 from ohhell_agents import play_match
+from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.evaluation.report import with_interval
-from ohhell_env import PRESETS, Rules
+from ohhell_env import PRESETS, Rules, load_rules
 
-GAMES = 200
+EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/rules/*.toml"))
 
 
 def _contract(bid: int, tricks: int, hand_size: int) -> int:
@@ -29,13 +37,14 @@ RULE_SETS = {
 }
 
 
-def main() -> None:
-    print("| rules | margin | bids made |\n|---|--:|--:|")
-    for name, rules in RULE_SETS.items():
-        match = play_match("generalist", "heuristic", rules, GAMES, seed=1)
-        margin = with_interval(match.margin, match.margin_ci95)
-        print(f"| {name} | {margin} | {match.bid_accuracy:.0%} |", flush=True)
+def main(against: str = "heuristic", decisions: int = 300_000) -> None:
+    """Each match has as many deal sequences as take about `decisions` moves."""
+    print("| rules | sequences | margin | bids made |\n|---|--:|--:|--:|")
+    for name, rules in (RULE_SETS | {path.stem: load_rules(path) for path in EXAMPLES}).items():
+        match = play_match("generalist", against, rules, games_within(decisions, rules), seed=1)
+        margin = with_interval(match.margin, match.margin_ci95, 2)
+        print(f"| {name} | {match.games:,} | {margin} | {match.bid_accuracy:.0%} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    tyro.cli(main)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from ohhell_agents import load
 from ohhell_agents.cli import main
 from ohhell_agents.models.files import read_header
+from ohhell_agents.training.run_folder import decode_settings
 from ohhell_env import PRESETS, Game, Rules
 
 STORED = Path(__file__).parent / "stored"
@@ -16,14 +18,17 @@ STORED = Path(__file__).parent / "stored"
 
 @pytest.mark.parametrize(
     ("name", "preset"),
-    [("expert", "river"), *((name, each) for name in ("policy", "generalist") for each in PRESETS)],
+    [
+        *((name, "river") for name in ("expert-v1", "expert-v2")),
+        *product(("policy-v1", "generalist-v1", "generalist-v2"), PRESETS),
+    ],
 )
-def test_a_version_1_policy_gives_the_probabilities_that_it_gave(name, preset):
-    stored = json.loads((STORED / f"{name}-v1.json").read_text())[preset]
-    if name == "policy":
+def test_a_stored_policy_gives_the_probabilities_that_it_gave(name, preset):
+    stored = json.loads((STORED / f"{name}.json").read_text())[preset]
+    if name == "policy-v1":
         player, game = load(STORED / "policy-v1.safetensors", preset), Game(preset, 0)
     else:
-        player, game = load(f"{name}-v1", preset), Game(preset, 1, skip_forced=True)
+        player, game = load(name, preset), Game(preset, 1, skip_forced=True)
     compared = 0
     for number, move in enumerate(stored["moves"]):
         if expected := stored["probabilities"].get(str(number)):
@@ -58,3 +63,9 @@ def test_a_zeroed_version_1_checkpoint_leaves_the_policy_alone(tmp_path, name, c
     assert "--init" in capsys.readouterr().err
     policy = "policy.safetensors"
     assert (folder / policy).read_bytes() == (STORED / name / policy).read_bytes()
+
+
+def test_a_version_1_run_keeps_the_policy_that_it_started_from():
+    fields = json.loads((STORED / "run-v1/run.json").read_text())
+    fields["settings"]["init"] = "generalist"
+    assert decode_settings(fields).init == "generalist-v1"

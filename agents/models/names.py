@@ -10,8 +10,9 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import unknown
 from ohhell_env.rules import FIELDS
 
-SHIPPED = ("expert-v1", "generalist-v1")  # they never change, nor do their files' names
-LATEST = {"expert": "expert-v1", "generalist": "generalist-v1"}
+# They never change, nor do their files' names.
+SHIPPED = ("expert-v1", "expert-v2", "generalist-v1", "generalist-v2")
+LATEST = {"expert": "expert-v2", "generalist": "generalist-v2"}
 LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
 POLICIES = (*LATEST, *LEVELS, *SHIPPED)
 

@@ -46,6 +46,7 @@ class Estimate(NamedTuple):
 class ChampionAgent(BatchAgent):
     """Makes `policy`'s move, unless a search of at most `deals` deals finds a clearly better one.
 
+    The search takes every seat to be `rollout_policy`, which is by default `policy` itself.
     A move depends on the seed and the observation alone, not on the batch or on earlier calls.
     """
 
@@ -55,10 +56,11 @@ class ChampionAgent(BatchAgent):
         seed: int | None = 0,
         deals: int = DEFAULT_DEALS,
         for_the_win: bool = True,
+        rollout_policy: BatchAgent | None = None,
     ) -> None:
         super().__init__(policy.rules)
         self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
-        model = Entrant("the champion's policy", policy)
+        model = Entrant("the champion's policy", rollout_policy or policy)
         self._search = Lookahead(model, policy.rules, deals, for_the_win, _SHARPNESS)
 
     def choose(

@@ -22,12 +22,12 @@ from ohhell_env.engine.state import PLAY, Floats, Games, Integers
 Lessons = Sequence[tuple[Rules, Lesson]]
 
 _READER = Settings(learning_rate=0.008, weight_decay=0.02)
-_POLICY = Settings(learning_rate=0.0012, weight_decay=0.0)
+_POLICY = Settings(learning_rate=0.002, weight_decay=0.02)
 _MINIBATCH = 2048
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
-# The weights of the teacher's opinion: against a branch's noisy result, and where there is none.
-_DOUBT, _TRUST = 0.3, 4.0
+_PRIOR = 370_000  # the teacher's opinion counts as this many branches, or at most as all of them
+_TRUST = 4.0  # its weight at a bid that has no branch
 
 
 class Student:
@@ -36,10 +36,11 @@ class Student:
     def __init__(self, model: Cards, learns_bids: bool) -> None:
         self._model, self._learns_bids, world = model, learns_bids, World(model.device)
         self._reader_optimizer = Optimizer(model.network.reader, _READER, world)
-        self._optimizer = Optimizer(model, _POLICY, world)
+        self._optimizer, self._branches = Optimizer(model, _POLICY, world), 0
 
     def learn_to_read(self, lessons: Lessons, start: float, end: float) -> None:
         model = self._model
+        self._branches += sum(len(lesson.gains) for _, lesson in lessons)
         examples = [model.examples(rules, each.views, each.games) for rules, each in lessons]
         for part, progress in _minibatches(Inputs.join(examples), start, end):
             self._reader_optimizer.step(model.network.reader.loss(part), progress)
@@ -50,9 +51,10 @@ class Student:
 
     def _exercises(self, lessons: Lessons) -> Inputs:
         width, parts = max(lesson.logits.shape[1] for _, lesson in lessons), []
+        weight = _PRIOR / max(self._branches, _PRIOR)
         for rules, lesson in lessons:
             branches = (lesson.branch_views, lesson.branch_logits, lesson.others, lesson.gains)
-            parts.append(self._labelled(rules, width, _DOUBT, *branches))
+            parts.append(self._labelled(rules, width, weight, *branches))
             if not self._learns_bids:  # they share the network, and would drift
                 rows = np.flatnonzero(lesson.views["phase"] != PLAY)
                 views, logits = lesson.views.take(rows), lesson.logits[rows]

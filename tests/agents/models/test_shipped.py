@@ -31,10 +31,18 @@ def test_expert_beats_heuristic():
     assert match.margin - match.margin_ci95 > 5.5  # the three-minute run would fail this
 
 
+@pytest.mark.parametrize(
+    ("name", "rules", "games"), [("expert", "river", 300), ("generalist", "classic", 100)]
+)
+def test_the_second_versions_beat_the_first(name, rules, games):
+    match = play_match(f"{name}-v2", f"{name}-v1", rules, games)
+    assert match.margin - match.margin_ci95 > 0
+
+
 @pytest.mark.parametrize("name", RULE_SETS)
 def test_generalist_beats_heuristic(name):
     rules = RULE_SETS[name]
-    match = play_match("generalist", "heuristic", rules, games_within(300_000, rules))
+    match = play_match("generalist", "heuristic", rules, games_within(200_000, rules))
     assert match.margin - match.margin_ci95 > 0
 
 
