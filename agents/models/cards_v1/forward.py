@@ -1,12 +1,16 @@
 """The network of `network.py`, computed without torch."""
 
+from typing import ClassVar
+
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
 from ohhell_agents.models.cards_v1.features import describe_all
 from ohhell_agents.models.compiled import (
     NO_NUMBERS,
     NO_ROWS,
     CompiledPolicy,
+    Describe,
     Layers,
+    Logits,
     add,
     add_spread,
     by_action,
@@ -45,7 +49,7 @@ def _forward(
 
 
 class Forward(CompiledPolicy):
-    kernels = (describe_all, _forward)
+    kernels: ClassVar[tuple[Describe, Logits]] = (describe_all, _forward)
     no_decisions = (NO_ROWS, NO_ROWS, NO_ROWS, NO_NUMBERS.reshape(2, 0), NO_NUMBERS)
 
     @staticmethod

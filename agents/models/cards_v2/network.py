@@ -65,7 +65,8 @@ class Reader(nn.Module):
             )
             for each in (log_odds + corrections[:, BANDS:], log_odds)
         )
-        return (poisson.sum() + after - before) / len(seats)
+        total: Tensor = poisson.sum() + after - before
+        return total / len(seats)
 
 
 class Network(network.Network):
@@ -74,7 +75,7 @@ class Network(network.Network):
         self.reader = Reader()
 
     def belief_weights(self) -> Arrays:
-        return super().belief_weights() | as_arrays(self.reader.state_dict(prefix="reader."))
+        return {**super().belief_weights(), **as_arrays(self.reader.state_dict(prefix="reader."))}
 
 
 class Cards(network.Cards):

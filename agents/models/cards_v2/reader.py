@@ -62,7 +62,7 @@ def read_hands(
             factor = np.float32(0)
             if prior > 0:  # comparisons also keep NaN out, whatever the weights
                 correction = min(correction, LIMIT) if correction > -LIMIT else -LIMIT
-                factor = math.exp(np.float32(correction))
+                factor = np.float32(math.exp(np.float32(correction)))
             is_chance = place >= BANDS
             answers[row, place] = (
                 1 - (1 - prior) / (1 - prior + prior * factor) if is_chance else factor

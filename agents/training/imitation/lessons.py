@@ -1,7 +1,8 @@
 """Gathers what one move of lookahead would find, at a fraction of a search's cost.
 
-A teacher plays every seat. At a close decision, the round is also played out after another
-move. The real deal is a fair sample of the hands that explain the play, so none has to be inferred.
+A teacher plays every seat. At a close decision, the round is also played out after another move, as
+in the vine method of Schulman et al. (2015). The real deal is a fair sample of the hands that
+explain the play, so none has to be inferred.
 """
 
 from typing import Any, NamedTuple
@@ -77,9 +78,8 @@ def _branches(
     odds[np.arange(len(odds)), logits.argmax(1)] = 0
     totals = odds.cumsum(1)
     chances = np.minimum(_BRANCHING * totals[:, -1], 1) * _CHEAP_HAND / views["held"][:, 0]
-    chances *= min(1, _CHEAP_TABLE / players) * np.where(
-        views["phase"] == PLAY, 1, bids * _BID_SHARE
-    )
+    chances *= min(1, _CHEAP_TABLE / players)
+    chances[views["phase"] != PLAY] *= bids * _BID_SHARE
     rows = np.flatnonzero(random.random(len(odds)) < chances)
     draws = random.random((len(rows), 1)) * totals[rows, -1:]
     return rows, (totals[rows] > draws).argmax(1)
