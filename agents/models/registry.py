@@ -58,7 +58,8 @@ def load_weights(model: "Model", path: Path) -> None:
     state, header = model.network.state_dict(), read_header(path)
     shapes = {name: tuple(values.shape) for name, values in state.items()}
     if header.model in CARD_MODELS:  # an earlier one lacks some parts, which stay as they are
-        shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
+        stored = _module(header.model, "forward").Forward.weight_shapes(header.shape)
+        shapes = {name: shape for name, shape in shapes.items() if name in stored}
     weights = {name: torch.tensor(each) for name, each in read_weights(path, shapes).items()}
     model.network.load_state_dict(state | weights)
 
