@@ -20,7 +20,7 @@ from ohhell_agents.models.cards_v2.evidence import (
 from ohhell_agents.models.compiled import add
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import Floats, GameRecord, Games
 from ohhell_env.engine.tricks import trump_suit
@@ -77,7 +77,17 @@ def _answer(
             card = game.hands[owner, slot]
             trumps += spec.suit[game.trump, card] == trump_suit(game)
             if spec.suit[game.trump, card] == suit:
-                row[bands[seat, belief.place[card]]] += 1
+                _count(belief, bands, seat, wide(card), row)
                 length += 1
         row[VOID], row[SEVERAL] = length == 0, length > 1
         row[ONLY], row[CAN_TRUMP] = length == game.held[owner], trumps > 0
+
+
+@kernel
+def _count(belief: Belief, bands: Any, seat: int, card: int, row: Floats) -> None:
+    """A card's copies can lie in two bands, and the one that is held could be any of them."""
+    start, total = belief.place[card], 0.0
+    for place in range(start, start + belief.copies[card]):
+        total += belief.chance[seat, place]
+    for place in range(start, start + belief.copies[card]):
+        row[bands[seat, place]] += belief.chance[seat, place] / max(total, 1e-30)
