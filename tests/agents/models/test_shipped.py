@@ -106,7 +106,7 @@ FREED = """
 import ohhell_agents, ohhell_env
 for name in ohhell_agents.BUILT_IN:
     match = ohhell_agents.play_match(name, "heuristic", ohhell_env.Rules(hand_sizes=(4,)), 2)
-    print(name, match.margin)
+    print("margin", name, match.margin)
 """
 
 
@@ -115,8 +115,10 @@ def test_no_agent_reads_memory_that_it_has_freed(monkeypatch):
     for filler in ("0", "165"):  # what glibc writes over freed memory, with 0 for nothing
         monkeypatch.setenv("MALLOC_PERTURB_", filler)
         with start("-c", FREED) as process:
-            outputs.append(process.communicate()[0].splitlines()[-len(BUILT_IN) :])
-        assert process.returncode == 0, outputs
+            output = process.communicate()[0]
+        assert process.returncode == 0, output
+        outputs.append([line for line in output.splitlines() if line.startswith("margin")])
+    assert len(outputs[0]) == len(BUILT_IN)
     assert outputs[0] == outputs[1]
 
 
