@@ -63,9 +63,10 @@ class Trainer:
             figures = algorithm.train().learn(rollout) or {}
             algorithm.eval()
             logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}
-            for loss in model.side_losses(rollout.inputs, self.settings.minibatches):
+            parts = self.settings.minibatches
+            for loss in model.side_losses(rollout.inputs, parts):
                 algorithm.optimizer.step(loss, self.progress)
-                logged["side_loss"] = loss.item()
+                logged["side_loss"] = logged.get("side_loss", 0.0) + loss.item() / parts
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")
         return len(rollout), logged

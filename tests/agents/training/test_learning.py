@@ -12,6 +12,7 @@ from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.training import Settings, train
 from ohhell_agents.training import metrics as reports
+from ohhell_env import Rules
 from tests.agents.training.runs import SMALL, metrics, rules_file, tiny
 
 
@@ -83,8 +84,9 @@ def test_init_starts_from_a_policy_of_its_own_shape(tmp_path):
 
 
 def test_a_cards_v1_policy_can_start_a_run_of_cards_v2_whose_reader_then_learns(tmp_path):
-    sizes = {"width": None, "card_width": None}
-    train(tiny(tmp_path, init="generalist-v1", model="cards-v2", steps=20_000, **sizes))
+    start = {"init": "generalist-v1", "model": "cards-v2", "width": None, "card_width": None}
+    pace = {"steps": 20_000, "batch": 2048, "minibatches": 8, "learning_rate": 0.01, "reports": 1}
+    train(tiny(tmp_path, rules=Rules(hand_sizes=(3,)), **start, **pace))
     assert read_header(find_policy(tmp_path)).model == "cards-v2"
     assert metrics(tmp_path)[-1]["side_loss"] < -0.02
     assert play_match(tmp_path, "random", SMALL, games=300).margin > 4
