@@ -63,10 +63,12 @@ class Trainer:
             figures = algorithm.train().learn(rollout) or {}
             algorithm.eval()
             logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}
-            parts = self.settings.minibatches
-            for loss in model.side_losses(rollout.inputs, parts):
+            side_losses = []
+            for loss in model.side_losses(rollout.inputs, self.settings.minibatches):
                 algorithm.optimizer.step(loss, self.progress)
-                logged["side_loss"] = logged.get("side_loss", 0.0) + loss.item() / parts
+                side_losses.append(loss.item())
+            if side_losses:
+                logged["side_loss"] = float(np.mean(side_losses))
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")
         return len(rollout), logged

@@ -73,6 +73,15 @@ def test_the_answers_are_the_real_hands(expert):
     assert truth[1, 1, [VOID, SEVERAL, ONLY, CAN_TRUMP]].tolist() == [0, 1, 1, 0]
 
 
+def test_with_several_decks_each_held_card_is_counted_once(expert):
+    rules = Rules(players=5, decks=3, hand_sizes=(12,))
+    for env, step in positions(rules, 30, tables=6):
+        truth = examples(expert, rules, env, step).ragged["suits"]["truth"]
+        opponents = (step.seat[:, None] + np.arange(1, 5)) % 5
+        held = np.take_along_axis(env.games["held"], opponents, axis=1)
+        assert truth[:, :BANDS].reshape(6, 4, -1).sum(2).numpy() == pytest.approx(held, abs=1e-4)
+
+
 def test_what_is_certain_stays_certain(expert):
     hands = ["AH KH AS", "2C 3C 4C", "3H 4H 5D", "6H 7H 8D"]
     moves = named_moves(expert, played(hands, "2S", [1, 1, 0, 0, "AH", "2C", "3H", "6H"]))
