@@ -1,7 +1,7 @@
 """Whether good play must mix on the exact tasks: `python -m benchmarks.mixing`.
 
-CFR+ gives a mixed policy. The best deterministic one is found by integer programming where the
-game is small enough, and otherwise by rounding CFR+'s policy a little at a time.
+CFR+ gives a mixed policy. Rounding it a little at a time gives a good deterministic one, and
+integer programming gives the best one where the game is small enough.
 """
 
 import time

@@ -51,7 +51,7 @@ _NINE = Task(
     Rules(2, [4], ranks=3, suits=3, trump="clubs", bidding="simultaneous"),
     1_000_000,
     curve_points=3,
-    references={"uniform": 14.612, "best deterministic found": 1.419, "CFR+": 0.006},
+    references={"uniform": 14.612, "CFR+ made deterministic": 1.419, "CFR+": 0.006},
     settings=_EXACT_SETTINGS,
 )
 _SMALL = Task("small-v1", Rules(players=3, hand_sizes=(3, 4, 5)), 2_000_000)
