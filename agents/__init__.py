@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import gymnasium
 
-from ohhell_agents.agent import Agent, BatchAgent
+from ohhell_agents.core.agent import Agent, BatchAgent
 from ohhell_agents.loading import BUILT_IN, load
 from ohhell_env.lazy import lazy_exports
 
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from ohhell_agents.evaluation.duplicate import play_match
     from ohhell_agents.evaluation.exact import nash_conv
     from ohhell_agents.evaluation.tournament import play_tournament
+    from ohhell_agents.hidden.sampler import sample_games
     from ohhell_agents.learner.single import LearnerEnv
     from ohhell_agents.learner.vector import LearnerVectorEnv
-    from ohhell_agents.scripted.sampler import sample_games
 
 __all__ = [
     "BUILT_IN",
@@ -37,7 +37,7 @@ __getattr__ = lazy_exports(
         "nash_conv": "evaluation.exact",
         "play_match": "evaluation.duplicate",
         "play_tournament": "evaluation.tournament",
-        "sample_games": "scripted.sampler",
+        "sample_games": "hidden.sampler",
     },
 )
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ohhell_agents.agent import Agent
+from ohhell_agents.core.agent import Agent
 from ohhell_env import Game, OhHellError, Step, VectorEnv
 from ohhell_env.engine.state import Flags, Floats, Integers
 from ohhell_env.errors import as_integer, quoted

@@ -6,12 +6,12 @@ import warnings
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ohhell_agents.agent import Agent
-from ohhell_agents.imports import IMPORT_PATH, import_callable
+from ohhell_agents.core.agent import Agent
 from ohhell_agents.models import names
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.registry import MODELS, ModelLike, load_policy
+from ohhell_agents.runtime.imports import IMPORT_PATH, import_callable
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
 
@@ -124,7 +124,7 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
 
         return RandomAgent(rules, seed)
     if name.startswith("heuristic"):
-        from ohhell_agents.scripted.heuristic import HeuristicAgent
+        from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent
 
         return HeuristicAgent(rules)
     search, colon, deals = name.partition(":")
@@ -140,7 +140,7 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
             for each in ("expert", "expert-v1")
         )
         return ChampionAgent(policy, seed, rollout_policy=quick, **effort)
-    from ohhell_agents.scripted.montecarlo import MonteCarloAgent
+    from ohhell_agents.search.montecarlo import MonteCarloAgent
 
     return MonteCarloAgent(rules, seed, **effort)
 

@@ -13,7 +13,7 @@ import tyro
 from benchmarks.peer import medians, peer_at_random, rate
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import match_batches, summarise
-from ohhell_agents.memory import keep_freed_memory
+from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import PRESETS, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING
 

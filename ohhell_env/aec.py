@@ -163,10 +163,10 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
             logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
             return None
         if self.render_mode == "rgb_array":
-            from ohhell_env.picture import draw_table
+            from ohhell_env.display.picture import draw_table
 
             return draw_table(self.game)
-        from ohhell_env.render import render_text
+        from ohhell_env.display.text import render_text
 
         text = render_text(self.game)
         if self.render_mode == "ansi":

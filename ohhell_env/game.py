@@ -11,7 +11,6 @@ from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, read_deals
 from ohhell_env.engine import tables
-from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import (
@@ -26,6 +25,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
+from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import Layout, layout_of
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
@@ -68,7 +68,7 @@ class Game:
             self._use_given_deal()
 
     @classmethod
-    def from_position(cls, rules: Rules, games: Games, skip_forced: bool = False) -> Self:
+    def from_record(cls, rules: Rules, games: Games, skip_forced: bool = False) -> Self:
         """Carries on from a copy of the first engine record in `games`."""
         game = cls.__new__(cls)
         game.__setstate__((rules, games[:1].tobytes(), skip_forced, (), ()))

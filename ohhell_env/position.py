@@ -51,7 +51,7 @@ def observation_from(
             raise OhHellError(f"scores must be a list of {rules.players} totals")
         for index, total in enumerate(totals):
             replay.game["scores"][index] = in_range("each of scores", total, -limit, limit)
-    return Game.from_position(rules, replay.games).observe(seat)
+    return Game.from_record(rules, replay.games).observe(seat)
 
 
 def replay_publicly(
@@ -124,7 +124,7 @@ class _Replay:
             game["hands"][seat, 0] = game["legal"][0] = action
             game["legal_count"] = 1
         if tables.play(self.specs, self.games, action, False) == tables.ILLEGAL:
-            raise OhHellError(Game.from_position(self.rules, self.games).why_illegal(action))
+            raise OhHellError(Game.from_record(self.rules, self.games).why_illegal(action))
         if is_unknown_card:
             self._check_unknown_hands()
 

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
 from ohhell_env.engine import tables as engine
-from ohhell_env.engine.kernel import specialised
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import (
@@ -29,8 +28,9 @@ from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
 from ohhell_env.io.rules_file import RulesLike, load_rules
-from ohhell_env.memory import require_memory
+from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
+from ohhell_env.ram import require_ram
 from ohhell_env.rules import Rules
 from ohhell_env.seeds import game_seed, table_seeds
 
@@ -65,7 +65,7 @@ class VectorEnv:
         self.reward = one_of("reward", reward, REWARDS)
         self.threads = min(in_range("threads", threads, 1, MAX_THREADS), count)
         self.skip_forced = bool(skip_forced)
-        require_memory(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
+        require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
         self._seeds = self._read_seeds(seed)
         self._started = False
@@ -138,7 +138,7 @@ class VectorEnv:
         """A copy of one table's game, from its current round on."""
         self._require_reset()
         table = in_range("table", table, 0, self.tables - 1)
-        return Game.from_position(self.rules, self.games[table:], self.skip_forced)
+        return Game.from_record(self.rules, self.games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
         step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)

@@ -12,19 +12,8 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of ohhell_agents may import only from those before it.
 LAYERS = [
-    *(
-        "agent",
-        "arena",
-        "views",
-        "memory",
-        "scripted",
-        "imports",
-        "models",
-        "search",
-        "loading",
-        "evaluation",
-    ),
-    *("learner", "table", "training", "benchmark", "cli"),
+    *("core", "runtime", "arena", "hidden", "scripted", "models", "search", "loading"),
+    *("evaluation", "learner", "table", "training", "benchmark", "cli"),
 ]
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from ohhell_agents import training
 from ohhell_agents.benchmark.tasks import Task
-from ohhell_agents.imports import import_callable
 from ohhell_agents.models.registry import MODELS, model_name
+from ohhell_agents.runtime.imports import import_callable
 from ohhell_agents.training.config import ALGORITHMS, Settings
 from ohhell_agents.training.flags import read_options
 from ohhell_env import OhHellError

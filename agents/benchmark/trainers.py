@@ -14,8 +14,8 @@ from ohhell_agents.benchmark.tasks import CURVE_OPPONENT, PINNED, Task
 from ohhell_agents.benchmark.trial import Trial
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.exact import nash_conv
-from ohhell_agents.imports import import_callable, users_code
 from ohhell_agents.loading import AgentLike, load
+from ohhell_agents.runtime.imports import import_callable, users_code
 from ohhell_agents.training.run import train
 from ohhell_agents.training.run_folder import METRICS_NAME, SETTINGS_NAME, stored_settings
 from ohhell_env import OhHellError

@@ -13,8 +13,8 @@ from typing import Any
 
 import tyro
 
-from ohhell_agents.cli.output import write_out
-from ohhell_agents.memory import keep_freed_memory
+from ohhell_agents.runtime.allocator import keep_freed_memory
+from ohhell_agents.runtime.console import write_out
 from ohhell_env.errors import OhHellError, one_of
 
 COMMANDS = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ohhell_agents.cli.output import Console
+from ohhell_agents.runtime.console import Console
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import in_range, printable
@@ -45,7 +45,7 @@ class Options:
 
 def run(options: Options) -> None:
     from ohhell_agents.loading import load
-    from ohhell_agents.scripted.odds import DEALS, chances_of_making
+    from ohhell_agents.search.odds import DEALS, chances_of_making
 
     changes = {} if options.players is None else {"players": options.players}
     rules = load_rules(options.rules, **changes)
@@ -74,8 +74,8 @@ def run(options: Options) -> None:
 
 def _position(options: Options, rules: Rules) -> "tuple[Observation, str]":
     """The user's observation, and a line that says how what was typed has been understood."""
+    from ohhell_env.display.text import TRUMP_WORDS, heading
     from ohhell_env.position import observation_from, replay_publicly
-    from ohhell_env.render import TRUMP_WORDS, heading
 
     actions = actions_of(rules)
     hand, played = (

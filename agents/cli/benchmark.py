@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.progress import Progress
 
 from ohhell_agents.benchmark.tasks import Task, find_task
-from ohhell_agents.cli.output import Console
+from ohhell_agents.runtime.console import Console
 from ohhell_agents.training.config import ALGORITHMS
 
 

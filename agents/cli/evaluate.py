@@ -7,8 +7,9 @@ from typing import Annotated
 import tyro
 
 from ohhell_agents.cli import matches
-from ohhell_agents.cli.output import Console
 from ohhell_agents.evaluation.results import RESULTS_VERSION
+from ohhell_agents.runtime.console import Console
+from ohhell_agents.runtime.progress import progress_bar
 from ohhell_env.errors import OhHellError, in_range, printable
 
 
@@ -58,10 +59,10 @@ def run(options: Options) -> None:
         with_model(name, options.model) for name in (options.agent, *options.against)
     )
     results = []
-    with matches.progress_bar(sum(lengths)) as progress:
+    with progress_bar(sum(lengths), "playing") as bar:
         # This loads every agent but plays nothing yet, so all mistakes are found at once.
         planned = [
-            match_batches(agent, opponent, rules, games, options.seed, progress)
+            match_batches(agent, opponent, rules, games, options.seed, bar.advance)
             for opponent, games in zip(opponents, lengths, strict=True)
         ]
         if options.record:

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import tyro
 
-from ohhell_agents.cli import matches
-from ohhell_agents.cli.output import Console
-from ohhell_agents.cli.progress import say
+from ohhell_agents.runtime.console import Console, say
+from ohhell_agents.runtime.progress import progress_bar
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,6 @@ class Options:
 def run(options: Options) -> None:
     from ohhell_agents.training.imitation.run import imitate
 
-    with matches.progress_bar(1, "learning") as advance:
-        path = imitate(**vars(options), progress=advance)
+    with progress_bar(1, "learning") as bar:
+        path = imitate(**vars(options), progress=bar.advance)
     say(Console(), f"The policy is in {path}")

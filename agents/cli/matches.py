@@ -1,16 +1,12 @@
-"""What `evaluate` and `tournament` share: their defaults, their output files and a progress bar."""
+"""What `evaluate` and `tournament` share: their defaults and their output files."""
 
-import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.progress import Progress
-
-from ohhell_agents.cli.output import Console
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.io.files import write_atomically
 
@@ -57,12 +53,3 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) 
 
 def write_json(path: Path, document: dict[str, Any]) -> None:
     write_atomically(path, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())
-
-
-@contextlib.contextmanager
-def progress_bar(total: int, label: str = "") -> Iterator[Callable[[float], None]]:
-    """Shows a bar on a terminal, and yields the function that advances it."""
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label or f"playing {total:,} deal sequences", total=total)
-        yield lambda done: bar.advance(task, done)

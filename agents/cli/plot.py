@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import tyro
 
 from ohhell_agents.cli.matches import check_outputs
-from ohhell_agents.cli.output import Console
-from ohhell_agents.cli.progress import say
+from ohhell_agents.runtime.console import Console, say
 from ohhell_env import OhHellError
 from ohhell_env.io.files import write_atomically
 

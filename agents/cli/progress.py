@@ -10,10 +10,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from ohhell_agents.runtime.console import say
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.run import is_leader, launcher, train
 from ohhell_agents.training.status import Status
-from ohhell_env.errors import printable
 
 
 def train_with_progress(settings: Settings, console: Console) -> Path:
@@ -47,11 +47,6 @@ def resume_command(settings: Settings, folder: Path) -> str:
     words += [] if settings.device == "cpu" else ["--device", settings.device]
     words += [] if settings.threads is None else ["--threads", str(settings.threads)]
     return f"{start} {shlex.join(words)}"
-
-
-def say(console: Console, text: str) -> None:
-    """Prints text that may hold a user's words, which are never read as markup."""
-    console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @dataclasses.dataclass

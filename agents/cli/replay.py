@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tyro
 
-from ohhell_agents.cli.output import Console
+from ohhell_agents.runtime.console import Console
 from ohhell_agents.table import require_web
 
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import tyro
 
 from ohhell_agents.cli import matches
-from ohhell_agents.cli.output import Console
+from ohhell_agents.runtime.console import Console
+from ohhell_agents.runtime.progress import progress_bar
 from ohhell_env.io.files import write_atomically
 
 
@@ -45,9 +46,10 @@ def run(options: Options) -> None:
     games = matches.default_games(agents, rules) if options.games is None else options.games
     outputs = [options.json, options.markdown, options.heat_map]
     matches.check_outputs(outputs, [options.rules, *agents])
-    with matches.progress_bar(sequences_in_tournament(len(agents), rules.players, games)) as bar:
+    total = sequences_in_tournament(len(agents), rules.players, games)
+    with progress_bar(total, "playing") as bar:
         field = [with_model(agent, options.model) for agent in agents]
-        result = play_tournament(field, rules, games, options.seed, progress=bar)
+        result = play_tournament(field, rules, games, options.seed, progress=bar.advance)
 
     # The files come first, since a reader may close the pipe; the tables come even if one fails.
     try:

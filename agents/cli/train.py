@@ -3,9 +3,9 @@
 import dataclasses
 import shlex
 
-from ohhell_agents.cli.output import Console
-from ohhell_agents.cli.progress import program, say, train_with_progress
+from ohhell_agents.cli.progress import program, train_with_progress
 from ohhell_agents.loading import with_model
+from ohhell_agents.runtime.console import Console, say
 from ohhell_agents.training.config import MIXED, Settings
 from ohhell_agents.training.run import is_leader
 from ohhell_agents.training.run_folder import SETTINGS_NAME, latest_run, stored_settings

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lineup import Batch, Progress, deal_seeds, enter, play_lineups
+from ohhell_agents.evaluation.lineup import PlayedGames, Progress, deal_seeds, enter, play_lineups
 from ohhell_agents.evaluation.statistics import Tally, finite_or_none, mean_interval
 from ohhell_agents.loading import AgentLike
 from ohhell_env import Rules, RulesLike, load_rules
@@ -86,7 +86,7 @@ def match_batches(
     games: int,
     seed: int,
     progress: Progress | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[PlayedGames]:
     """The games of `play_match`. The agent is in the first position."""
     seeds = deal_seeds(seed, games)
     entrants = [enter(agent, rules, seed, _AGENT), enter(opponent, rules, seed, _OPPONENT)]
@@ -94,7 +94,7 @@ def match_batches(
     return play_lineups(entrants, lineup, rules, seeds, progress)
 
 
-def summarise(batches: Iterable[Batch]) -> MatchResult:
+def summarise(batches: Iterable[PlayedGames]) -> MatchResult:
     """The figures for the games of `match_batches`."""
     margins, score, wins, accuracy = [], Tally(), Tally(), Tally()
     by_size: dict[int, tuple[Tally, Tally, Tally]] = {}

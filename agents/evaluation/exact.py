@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import Agent, as_array
 from ohhell_agents.arena import are_legal
+from ohhell_agents.core.agent import Agent, as_array
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
 from ohhell_agents.loading import AgentLike, load
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.errors import one_of
+from ohhell_env.jit.kernel import kernel
 
 Doubles = NDArray[np.float64]
 

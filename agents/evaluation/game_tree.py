@@ -17,13 +17,13 @@ from ohhell_agents.evaluation.every_deal import Deals, estimated_endings, every_
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.dealing import open_round, scramble
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_choice, list_legal
 from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import OVER, Floats, GameRecord, Games, Integers, new_games
-from ohhell_env.memory import require_memory
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
+from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_PLAYERS
 
 MAX_ENDINGS = 50_000_000
@@ -92,7 +92,7 @@ def game_tree(rules: Rules) -> GameTree:
             f"endings, and the limit is {Decimal(MAX_ENDINGS):.1e}; use fewer players, smaller "
             "hands, or a short pack (ranks, suits)"
         )
-    require_memory("the tree of this game", endings * (8 * rules.players + 16))
+    require_ram("the tree of this game", endings * (8 * rules.players + 16))
     deals, players, specs = every_deal(rules), rules.players, spec_of(rules)
     depth = players * (rules.peak + 2) + 2
     stack, steps = new_games(depth), np.zeros(depth, _STEP)

@@ -26,7 +26,7 @@ Progress: TypeAlias = Callable[[float], object]  # told how many more deal seque
 
 
 @dataclass(frozen=True)
-class Batch:
+class PlayedGames:
     """The games of some deal sequences."""
 
     rules: Rules
@@ -85,7 +85,7 @@ def play_lineups(
     rules: Rules,
     seeds: NDArray[np.uint64],
     progress: Progress | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[PlayedGames]:
     """Plays every rotation on each seed's deals, a batch at a time.
 
     `lineups` holds indices into `entrants`: one line-up for each seed, or one for them all.
@@ -103,7 +103,7 @@ def _play_batch(
     rules: Rules,
     seeds: NDArray[np.uint64],
     progress: Progress | None,
-) -> Batch:
+) -> PlayedGames:
     players, rounds, count = rules.players, len(rules.hand_sizes), len(seeds) * rules.players
     tables = VectorEnv(count, rules, seed=seeds.repeat(players), skip_forced=True)
     sequences, rotations = np.divmod(np.arange(count), players)
@@ -130,4 +130,4 @@ def _play_batch(
     names = tuple(entrant.name for entrant in entrants)
     versions = tuple(entrant.version or entrant.name for entrant in entrants)
     by_round = points.reshape(shape), made.reshape(shape)
-    return Batch(rules, names, versions, seeds, lineups, *by_round, log)
+    return PlayedGames(rules, names, versions, seeds, lineups, *by_round, log)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ohhell_agents.evaluation.lineup import Batch
+from ohhell_agents.evaluation.lineup import PlayedGames
 from ohhell_env import OhHellError
 from ohhell_env.record import Record
 
@@ -20,7 +20,9 @@ def prepare_folder(folder: Path) -> None:
         raise OhHellError(f"{str(folder)!r} already holds a match's records; choose another folder")
 
 
-def recorded(batches: Iterable[Batch], folder: Path, match: int, limit: int) -> Iterator[Batch]:
+def recorded(
+    batches: Iterable[PlayedGames], folder: Path, match: int, limit: int
+) -> Iterator[PlayedGames]:
     """Passes the batches on, and saves every rotation of the first `limit` deal sequences."""
     saved = 0
     for batch in batches:

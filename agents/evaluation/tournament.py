@@ -13,7 +13,7 @@ from openskill.models import PlackettLuce
 from ohhell_agents.evaluation.duplicate import MatchResult, margins_of, play_match, win_shares
 from ohhell_agents.evaluation.lineup import (
     SEATING,
-    Batch,
+    PlayedGames,
     Progress,
     deal_seeds,
     enter,
@@ -131,7 +131,7 @@ def _mixed_lineups(agents: int, players: int, games: int, seed: int) -> Integers
     return random.permuted(orders[:, seats % agents].reshape(-1, players), axis=1)
 
 
-def _standings(names: Sequence[str], batches: Iterable[Batch]) -> tuple[Standing, ...]:
+def _standings(names: Sequence[str], batches: Iterable[PlayedGames]) -> tuple[Standing, ...]:
     """Each deal sequence is one contest, won by the best mean score over all the seats."""
     model = PlackettLuce(tau=0.0)  # an agent's skill does not drift
     ratings = [model.rating() for _ in names]

@@ -9,12 +9,12 @@ from ohhell_agents.arena import CALLER, Arena, are_legal
 from ohhell_agents.learner.encoding import as_choices
 from ohhell_agents.learner.opponents import Lineup
 from ohhell_env import OhHellError, Step, VectorEnv
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, is_last_round
 from ohhell_env.engine.observing import write_observation
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import OVER, Flags, Floats, Games, Integers, new_games
 from ohhell_env.errors import one_of
+from ohhell_env.jit.kernel import kernel, wide
 
 
 class Sight(NamedTuple):

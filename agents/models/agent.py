@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import BatchAgent
+from ohhell_agents.core.agent import BatchAgent
 from ohhell_env import Rules
 from ohhell_env.errors import as_amount
 

@@ -12,16 +12,16 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
-from ohhell_agents.views import views_of
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.kernel import kernel, specialised, unsigned
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Integers, new_games
+from ohhell_env.jit.kernel import kernel, specialised, unsigned
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
 Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs, scratch and weights

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.agent import as_array
-from ohhell_agents.views import views_of
+from ohhell_agents.core.agent import as_array
+from ohhell_agents.hidden.views import views_of
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.engine.state import NOTHING, Games, Integers

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.imports import users_code
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.cards_v1.critic import Critic
 from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.runtime.imports import users_code
 from ohhell_env import OhHellError, Rules, VectorEnv
 from ohhell_env.engine.state import Floats, Games, Integers
 from ohhell_env.errors import quoted

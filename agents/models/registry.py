@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ohhell_agents.imports import import_callable, import_path
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.files import read_header, read_weights
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import quoted, unknown
 
@@ -68,7 +68,6 @@ def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
     """`model` counts only if the file is of a user's model, which a file alone never imports."""
     header = read_header(path)
     if header.model in CARD_MODELS:
-        compile_features_ahead(header.model)
         forward = _module(header.model, "forward").Forward
         weights = read_weights(path, forward.weight_shapes(header.shape))
         for name, values in weights.items():
@@ -92,14 +91,6 @@ def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
         built = build_model(model, rules, header.shape, needs_values=False)
     load_weights(built, path)
     return built.policy(rules)
-
-
-def compile_features_ahead(model: str, training: bool = False) -> None:
-    """On a cold cache, has spare cores compile a model's features while the program loads."""
-    if model in CARD_MODELS:
-        from ohhell_agents.models import ahead
-
-        ahead.compile_features(_module(model, "forward").Forward, training)
 
 
 def _module(model: str, part: str) -> Any:

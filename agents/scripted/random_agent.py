@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import BatchAgent
+from ohhell_agents.core.agent import BatchAgent
 from ohhell_env import Rules
 
 

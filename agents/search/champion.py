@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import BatchAgent
 from ohhell_agents.arena import Entrant
-from ohhell_agents.scripted.playouts import seed_for
+from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
-from ohhell_agents.views import views_of
+from ohhell_agents.search.playouts import seed_for
 from ohhell_env.engine.state import PLAY, Floats, Games
 from ohhell_env.seeds import game_seed
 

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.arena import Entrant
-from ohhell_agents.search.inference import Posterior
-from ohhell_agents.search.rollouts import Model, roll_out
+from ohhell_agents.hidden.inference import Posterior
+from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.search.standings import standings_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import MAX_KINDS, PLAY, Floats, Games, Integers
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.errors import in_range
+from ohhell_env.jit.kernel import kernel, wide
 
 DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
 
@@ -29,7 +29,7 @@ _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhil
 _WORTHWHILE = 0.04  # in standard deviations of a round's points
 
 
-class Tally:
+class Comparison:
     """Running sums for some moves, each against the first on the same deals."""
 
     def __init__(self, moves: Integers, players: int) -> None:
@@ -69,7 +69,7 @@ class Lookahead:
         self, model: Entrant, rules: Rules, deals: int, for_the_win: bool, sharpness: float | None
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
-        self._rules, self._model, self._sharpness = rules, Model(model, rules), sharpness
+        self._rules, self._model, self._sharpness = rules, StandIn(model, rules), sharpness
         self._standings = standings_of(rules)
         self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
 
@@ -78,46 +78,53 @@ class Lookahead:
         if len(moves) == 1:
             return int(moves[0])
         posterior = Posterior(self._model, view, seed, self._sharpness)
-        tally, running = Tally(moves, self._rules.players), np.arange(len(moves))
+        comparison, running = Comparison(moves, self._rules.players), np.arange(len(moves))
         spread = self._standings.spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
         stage = max(_FIRST_STAGE, _FIRST_STAGE * self.deals // DEFAULT_DEALS)
-        while len(running) > 1 and tally.asked < self.deals * _DECISIONS_A_DEAL:
-            count = min(stage, _LARGEST_STAGE, self.deals - tally.deals[0])
-            self._try(posterior, view, tally, running, count)
-            gains, errors = tally.gains[running], tally.errors[running]
-            if tally.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
+        while len(running) > 1 and comparison.asked < self.deals * _DECISIONS_A_DEAL:
+            count = min(stage, _LARGEST_STAGE, self.deals - comparison.deals[0])
+            self._try(posterior, view, comparison, running, count)
+            gains, errors = comparison.gains[running], comparison.errors[running]
+            if comparison.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
                 break
             # The next deal might be the first on which two moves differ.
-            doubts = np.hypot(errors, 2 * spread / tally.deals[0])
+            doubts = np.hypot(errors, 2 * spread / comparison.deals[0])
             running = running[(gains + _HOPE * doubts > worthwhile) | (running == 0)]
             stage *= 2
-        gains, errors = tally.gains[running], tally.errors[running]
+        gains, errors = comparison.gains[running], comparison.errors[running]
         return int(moves[running[np.where(gains > _CLEAR * errors, gains, 0).argmax()]])
 
-    def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Tally:
+    def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Comparison:
         """Rolls every one of `moves` out on `deals` deals."""
         posterior = Posterior(self._model, view, seed, self._sharpness)
-        tally = Tally(moves, self._rules.players)
+        comparison = Comparison(moves, self._rules.players)
         for done in range(0, deals, _LARGEST_STAGE):
             count = min(_LARGEST_STAGE, deals - done)
-            self._try(posterior, view, tally, np.arange(len(moves)), count)
-        return tally
+            self._try(posterior, view, comparison, np.arange(len(moves)), count)
+        return comparison
 
     def _try(
-        self, posterior: Posterior, view: Games, tally: Tally, places: Integers, count: int
+        self,
+        posterior: Posterior,
+        view: Games,
+        comparison: Comparison,
+        places: Integers,
+        count: int,
     ) -> None:
         deals, players = posterior.sample(count), self._rules.players
         games = deals.games.take(np.tile(np.arange(count), len(places)))
-        tally.asked += deals.asked + roll_out(self._model, games, tally.moves[places].repeat(count))
+        comparison.asked += deals.asked + roll_out(
+            self._model, games, comparison.moves[places].repeat(count)
+        )
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
         wins = self._standings.win_chances(scores, view["round"].item(), view["dealer"].item())
         wins = wins.reshape(-1, count)
-        tally.margins[places] += margins.sum(axis=1)
-        tally.wins[places] += wins.sum(axis=1)
-        tally.add(places, self._worth[0] * margins + self._worth[1] * wins, deals.hands)
+        comparison.margins[places] += margins.sum(axis=1)
+        comparison.wins[places] += wins.sum(axis=1)
+        comparison.add(places, self._worth[0] * margins + self._worth[1] * wins, deals.hands)
 
 
 def likeliest_moves(

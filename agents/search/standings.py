@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.scripted.chances import new_notes
-from ohhell_agents.scripted.playouts import play_out
+from ohhell_agents.scripted.heuristic_v1.chances import new_notes
+from ohhell_agents.search.playouts import play_out
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import start_game
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import Games, Integers, new_games
+from ohhell_env.jit.kernel import kernel, wide
 
 _FUTURES = 1024
 _CARDS = 16_384  # played in the rounds simulated for each hand size, which bounds the time

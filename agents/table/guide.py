@@ -3,9 +3,9 @@
 import itertools
 
 from ohhell_env.cards import ALL_RANKS, SUIT_NAMES
+from ohhell_env.display.text import counted
 from ohhell_env.errors import printable
 from ohhell_env.formulas import Formulas
-from ohhell_env.render import counted
 from ohhell_env.rules import Rules
 
 _NAMED_SCORINGS = {

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
+from ohhell_env.display.text import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.errors import printable
 from ohhell_env.game import Game
-from ohhell_env.render import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 

@@ -2,9 +2,9 @@
 
 from ohhell_agents.table.moments import Moment, make_move, short_name
 from ohhell_agents.table.players import Advice, Player
+from ohhell_env.display.text import counted
 from ohhell_env.game import Game
 from ohhell_env.record import Record
-from ohhell_env.render import counted
 
 
 class Review:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ohhell_agents.table.moments import Moment, tell, with_symbol
-from ohhell_env.render import (
+from ohhell_env.display.text import (
     TRUMP_WORDS,
     cancelled,
     cards_on_table,

@@ -7,10 +7,10 @@ from ohhell_agents.loading import BUILT_IN
 from ohhell_agents.models.names import LEVELS
 from ohhell_agents.table.moments import Moment, make_move, short_name
 from ohhell_agents.table.players import Advice, Player
+from ohhell_env.display.text import counted
 from ohhell_env.errors import OhHellError, printable
 from ohhell_env.game import Game
 from ohhell_env.record import Record
-from ohhell_env.render import counted
 from ohhell_env.rules import Rules
 
 PERSON = 0  # the person's seat

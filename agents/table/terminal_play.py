@@ -9,10 +9,10 @@ from ohhell_agents.table.moments import Moment, tell
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
 from ohhell_agents.table.sitting import LADDER, PERSON, Sitting
+from ohhell_env.display.text import status, table_text
 from ohhell_env.errors import OhHellError, one_of
 from ohhell_env.game import Game
 from ohhell_env.io.lenient import whole_number
-from ohhell_env.render import status, table_text
 
 HELP = (
     "Type a bid as a number, a card by its name (qs, 10h, TH) and a trump by its suit.\n"

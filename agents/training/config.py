@@ -7,11 +7,11 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from ohhell_agents.agent import Agent
-from ohhell_agents.imports import import_path
+from ohhell_agents.core.agent import Agent
 from ohhell_agents.loading import AgentLike
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.runtime.imports import import_path
 from ohhell_agents.training.defaults import defaults_for, model_for
 from ohhell_agents.training.flags import AS_NAMES, AS_OPTIONS, AS_TEXT, AutoFloat, AutoInt
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules

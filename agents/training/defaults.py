@@ -9,8 +9,8 @@ from ohhell_agents.models.registry import MODELS, UPGRADES, model_name
 from ohhell_agents.models.shape import Shape
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
-from ohhell_env.memory import require_memory
 from ohhell_env.observation import layout_of
+from ohhell_env.ram import require_ram
 
 if TYPE_CHECKING:
     from ohhell_agents.training.config import Settings
@@ -77,12 +77,10 @@ def defaults_for(settings: "Settings") -> dict[str, Any]:
     }
 
 
-def require_memory_for(batch: int, minibatches: int, shape: Shape, rules: Rules | None) -> None:
+def require_ram_for(batch: int, minibatches: int, shape: Shape, rules: Rules | None) -> None:
     """Refuses a batch that cannot fit, by a rough count of the floats that a decision needs."""
     rules = rules or Rules()
     rows = 1 + sum(rules.hand_sizes) / len(rules.hand_sizes)
     inputs = max(400 + 130 * rows, layout_of(rules).size)  # held twice while a rollout is joined
     activations = inputs + 4 * (shape.depth + 1) * (shape.width + rows * shape.card_width)
-    require_memory(
-        f"a batch of {batch:,}", int(4 * batch * (2 * inputs + activations / minibatches))
-    )
+    require_ram(f"a batch of {batch:,}", int(4 * batch * (2 * inputs + activations / minibatches)))

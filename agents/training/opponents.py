@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 from torch import nn
 
-from ohhell_agents.agent import Agent
 from ohhell_agents.arena import Entrant
+from ohhell_agents.core.agent import Agent
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
 from ohhell_agents.models.agent import PolicyAgent
@@ -25,7 +25,7 @@ _MIXED_RULE_SETS = 8  # in each rollout
 _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
-class Opponents:
+class Matchmaker:
     def __init__(self, settings: Settings, model: Model) -> None:
         self._settings, self._model = settings, model
         self._rules, self._agents = settings.fixed_rules, kept_opponents(settings)

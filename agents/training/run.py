@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ohhell_agents.models.registry import compile_features_ahead
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.run_folder import claim, decode_settings, encode_settings
 from ohhell_agents.training.status import Report, Status
@@ -41,7 +40,6 @@ def train(
     with contextlib.ExitStack() as stack:
         if is_leader():
             settings = stack.enter_context(claim(settings))
-            compile_features_ahead(settings.model_name, training=True)
         # Imported once the run is on disk, so that it can be resumed even if killed this early.
         from ohhell_agents.training.distributed import join_world
         from ohhell_agents.training.loop import run_loop

@@ -11,12 +11,12 @@ from typing import Any
 
 import filelock
 
-from ohhell_agents.imports import IMPORT_PATH
 from ohhell_agents.loading import BUILT_IN, LATEST, AgentLike, pinned, with_model
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import policy_source, split_temperature
+from ohhell_agents.runtime.imports import IMPORT_PATH
 from ohhell_agents.training.config import MIXED, PAST, Settings
-from ohhell_agents.training.defaults import require_memory_for
+from ohhell_agents.training.defaults import require_ram_for
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
 from ohhell_env.io.files import file_label, read_json, write_atomically
@@ -41,7 +41,7 @@ def claim(settings: Settings) -> Iterator[Settings]:
         settings = dataclasses.replace(settings, out=latest_run())
     has_run = settings.out is not None and Path(settings.out, SETTINGS_NAME).exists()
     settings = _agreed(settings) if settings.resume and has_run else settings.checked()
-    require_memory_for(settings.batch, settings.minibatches, settings.shape, settings.fixed_rules)
+    require_ram_for(settings.batch, settings.minibatches, settings.shape, settings.fixed_rules)
     folder = settings.out or _new_folder(settings)
     was_there = settings.out is not None and folder.exists()
     if folder.is_dir() and not has_run and _contents(folder):

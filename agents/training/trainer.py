@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents import training
-from ohhell_agents.imports import import_callable, users_code
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
+from ohhell_agents.runtime.imports import import_callable, users_code
 from ohhell_agents.training.algorithms.base import Algorithm
 from ohhell_agents.training.config import ALGORITHMS, Settings
 from ohhell_agents.training.distributed import World
-from ohhell_agents.training.opponents import SNAPSHOTS, Opponents
+from ohhell_agents.training.opponents import SNAPSHOTS, Matchmaker
 from ohhell_agents.training.optimizer import Optimizer
 from ohhell_agents.training.rollout import collect
 from ohhell_agents.training.status import Counts
@@ -41,8 +41,8 @@ class Trainer:
             with users_code(self._label):
                 self.algorithm = kind(self.model, settings).to(world.device).eval()
         self.algorithm.optimizer = Optimizer(self.algorithm, settings, world)
-        self._opponents = Opponents(settings, self.model)
-        self._state = nn.ModuleDict({"algorithm": self.algorithm, "pool": self._opponents.pool})
+        self._matchmaker = Matchmaker(settings, self.model)
+        self._state = nn.ModuleDict({"algorithm": self.algorithm, "pool": self._matchmaker.pool})
 
     @property
     def progress(self) -> float:
@@ -58,7 +58,7 @@ class Trainer:
         algorithm.progress = self.progress
         self.stopwatch.lap("other")
         with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
-            groups = self._opponents.seat(random)
+            groups = self._matchmaker.seat(random)
             rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch)
             figures = algorithm.train().learn(rollout) or {}
             algorithm.eval()
@@ -80,7 +80,7 @@ class Trainer:
         self.counts.steps += steps
         self.counts.seconds += seconds
         if int(self.progress * SNAPSHOTS) > snapshot:
-            self._opponents.remember(snapshot)
+            self._matchmaker.remember(snapshot)
 
     def tensors(self) -> dict[str, Tensor]:
         moments = self.algorithm.optimizer.tensors()

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import BID, CALL, NOTHING, PLAY, REBID, UNNAMED, GameRecord
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.engine.bidding import left_of, open_bidding
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import TURN_UP, Spec
 from ohhell_env.engine.state import NOTHING, UNNAMED, GameRecord
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 # Each seed has separate streams of random numbers: one for each round, and these two.
 _FIRST_DEALER, _NEXT_GAME = 1000, 1001
@@ -78,6 +78,21 @@ def deal(spec: Spec, game: GameRecord) -> None:
         else:
             shown = game.hands[game.dealer, size - 1]
     open_round(spec, game, shown)
+
+
+@kernel
+def rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
+    """Sets `out` to the start of the game's round, with every card back in its hand."""
+    out.round, out.dealer = game.round, game.dealer
+    open_round(spec, out, game.shown)
+    for seat in range(spec.players):
+        out.held[seat] = game.held[seat]
+        for slot in range(game.held[seat]):
+            out.hands[seat, slot] = game.hands[seat, slot]
+    for play in range(game.plays):
+        seat = game.log_seats[play]
+        out.hands[seat, out.held[seat]] = game.log_cards[play]
+        out.held[seat] += 1
 
 
 @kernel

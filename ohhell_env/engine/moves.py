@@ -4,10 +4,10 @@ from typing import Any
 
 from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
 from ohhell_env.engine.dealing import deal, first_dealer
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, GameRecord
 from ohhell_env.engine.tricks import lay_card, led_suit, trump_suit
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 
 @kernel

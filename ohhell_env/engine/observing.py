@@ -10,7 +10,6 @@ import numpy as np
 
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import bids_are_hidden
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     NOTHING,
@@ -21,6 +20,7 @@ from ohhell_env.engine.state import (
     GameRecord,
     Integers,
 )
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import SCORE_SCALE
 
 _ONE = np.float32(1)

@@ -4,10 +4,10 @@ from typing import Any
 
 from numba.extending import register_jitable
 
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.moves import is_last_round, round_points
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import Floats, GameRecord
+from ohhell_env.jit.kernel import kernel
 
 REWARDS = ("points", "relative", "win")
 _POINTS, _RELATIVE, _WIN = range(len(REWARDS))

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.moves import (
     apply_choice,
     is_last_round,
@@ -18,6 +17,7 @@ from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.spec import Specs
 from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
 from ohhell_env.engine.tricks import led_suit
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
 

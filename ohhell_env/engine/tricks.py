@@ -4,9 +4,9 @@ from typing import Any
 
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import left_of
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, OVER, GameRecord
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 _FOLLOWS, _TRUMPS = 32, 64  # each above every rank
 

@@ -11,7 +11,6 @@ import numpy as np
 from ohhell_env.actions import TRUMPS
 from ohhell_env.engine.bidding import name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
-from ohhell_env.engine.kernel import kernel, unsigned, wide
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -26,6 +25,7 @@ from ohhell_env.engine.state import (
     Integers,
 )
 from ohhell_env.engine.tricks import lay_card
+from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import PHASES, SCORE_SCALE
 
 _PHASE_COUNT, _TRUMP_COUNT = len(PHASES), len(TRUMPS)

@@ -1,29 +1,24 @@
 """The kernel cache: it is used, it notices edits, and nothing that befalls it stops a program."""
 
 import errno
-import functools
 import os
-import threading
 import zipfile
 
-import filelock
 import numba
-import numpy as np
 import pytest
 from numba.core import event
 
-from ohhell_env.engine import ahead, cache, progress
-from ohhell_env.engine.tables import first_illegal
+from ohhell_env.jit import cache
 
 CALLEE = """
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.jit.kernel import kernel
 
 @kernel
 def scaled(number):
     return number * FACTOR + {offset}
 """
 CALLER = """
-from ohhell_env.engine.kernel import kernel
+from ohhell_env.jit.kernel import kernel
 
 @kernel
 def answer(number):
@@ -56,12 +51,9 @@ def start(tmp_path, home):
     return run
 
 
-def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start, capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_last_line", None)
+def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start):
     assert start() == (42, True)
-    assert "compiling" in capsys.readouterr().err
     assert start() == (42, False)
-    assert capsys.readouterr().err == ""
     assert start(offset=1) == (43, True)
     assert start(factor=3) == (63, True)
     assert start(number=0.25) == (0.5, True)
@@ -106,7 +98,7 @@ def no_space(*_, **__):
 def test_a_full_disk_leaves_no_half_written_file(start, home, monkeypatch):
     monkeypatch.setattr(zipfile.ZipFile, "writestr", no_space)
     assert (start(), start()) == ((42, True), (42, True))
-    assert {file.suffix for file in home.glob("*/*")} <= {".lock"}
+    assert not list(home.glob("*/*"))
 
 
 def test_it_compiles_with_no_room_even_for_temporary_files(start, monkeypatch):
@@ -125,38 +117,7 @@ def test_a_home_that_cannot_be_written_gives_way_to_the_next(start, home, tmp_pa
 
 def test_what_has_long_been_unused_is_removed(start, home):
     start(factor=1), start(factor=2)
-    released, other = home / "kernels-0123456789abcdef", home / "kernels-of-another-program"
-    for folder in (released, other):
-        (folder / "engine").mkdir(parents=True)
     for file in home.glob("*/*.zip"):
         os.utime(file, (0, 0))
     start(factor=2), start(factor=3)
     assert (start(factor=2), start(factor=1)) == ((42, False), (21, True))
-    assert (released.exists(), other.exists()) == (False, True)
-
-
-def test_a_spare_core_compiles_ahead_and_only_while_the_cache_is_cold(home, monkeypatch):
-    call = functools.partial(
-        first_illegal, np.ones((1, 1), np.int8), np.zeros(1, int), np.ones(1, bool)
-    )
-    monkeypatch.setattr(ahead, "_spare_cores", lambda: 1)
-    for cold in (True, False):
-        monkeypatch.setattr(ahead, "_seen", set())
-        threads = set(threading.enumerate())
-        ahead.compile_ahead(call)
-        helpers = set(threading.enumerate()) - threads
-        assert len(helpers) == cold
-        for helper in helpers:
-            helper.join()
-    with event.install_recorder("numba:compile") as compilations:
-        compiled = cache.compile_cached(first_illegal, tuple(map(numba.typeof, call.args)))
-    assert (compiled(*call.args), compilations.buffer) == (-1, [])
-
-
-def test_a_process_that_is_stuck_compiling_is_not_waited_for_for_ever(start, home, monkeypatch):
-    start()
-    (file,) = home.glob("*/*.zip")
-    file.unlink()
-    monkeypatch.setattr(cache, "_PATIENCE", 2)
-    with filelock.FileLock(file.with_suffix(".lock")):
-        assert start() == (42, True)

@@ -99,7 +99,7 @@ def test_a_game_taken_up_in_a_later_round_is_refused():
     games = new_games(1)
     tables.start_games(spec_of(Rules()), games, np.ones(1, np.uint64), np.full(1, 2, np.int64))
     with pytest.raises(OhHellError, match="taken up in round 3"):
-        Record.of(Game.from_position(Rules(), games))
+        Record.of(Game.from_record(Rules(), games))
 
 
 def test_wrong_arguments_are_named(tmp_path):

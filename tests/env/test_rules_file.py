@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ohhell_env import OhHellError, Rules, load_rules
-from ohhell_env.io.files import read_text
 from ohhell_env.io.rules_file import MAX_BYTES, rules_from_fields
 from ohhell_env.rules import FIELDS
 from tests.env.playing import any_rules, house_scoring, seeded
@@ -133,13 +132,6 @@ def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
         (tmp_path / name).write_text(TOML, "utf-8")
     assert load_rules("~/house.toml") == load_rules(Path("~/house.toml")) == HOUSE
     assert load_rules("~house.toml") == HOUSE
-
-
-def test_the_released_import_still_works():
-    from ohhell_env import files, rules_file
-
-    assert rules_file.load_rules is load_rules
-    assert files.read_text is read_text
 
 
 def test_a_presets_name_wins_over_a_file(tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ohhell_env.cards import ALL_RANKS, RANKS
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
     INVERSION,
@@ -26,6 +25,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.tricks import strength, trump_suit, winning_play
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.rules import MAX_PLAYERS
 
 # A play's class: the seat's appetite, its place in the trick, whether it followed, whether its

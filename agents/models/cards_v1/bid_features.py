@@ -2,9 +2,9 @@
 
 from ohhell_agents.models.cards_v1.beliefs import height
 from ohhell_agents.models.cards_v1.feature_layout import Row
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, Floats, GameRecord
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

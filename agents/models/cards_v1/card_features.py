@@ -4,11 +4,11 @@ from typing import Any
 
 from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, holds_none
 from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, PLAY, GameRecord
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import Floats
+from ohhell_env.jit.kernel import kernel
 
 PLACES = 4
 Row: TypeAlias = Any  # one TABLE or MOVE record

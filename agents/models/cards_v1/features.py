@@ -11,9 +11,9 @@ from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, Row, width
 from ohhell_agents.models.cards_v1.table_features import describe_table
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import Floats, GameRecord, Games, Integers
+from ohhell_env.jit.kernel import kernel, wide
 
 _TABLE_WIDTH, _MOVE_WIDTH = width_of(TABLE), width_of(MOVE)
 

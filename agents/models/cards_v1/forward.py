@@ -19,8 +19,8 @@ from ohhell_agents.models.compiled import (
     with_sums,
 )
 from ohhell_agents.models.shape import Shape
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.jit.kernel import kernel
 
 _CARD, _CONTEXT, _MOVE, _MIX, _SCORE, _ENTRY, _TRUNK = range(7)
 

@@ -12,6 +12,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.base import Model, as_arrays
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.cards_v1.critic import Critic
@@ -23,7 +24,6 @@ from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
-from ohhell_agents.views import views_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers

@@ -14,11 +14,11 @@ from ohhell_agents.models.cards_v1.feature_layout import (
     share_of,
 )
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Floats, GameRecord, Games, Integers
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
+from ohhell_env.jit.kernel import kernel, wide
 
 OPEN_HANDS = record_of_floats(
     trumps=PLACES,

@@ -7,10 +7,10 @@ from ohhell_agents.models.cards_v1.card_features import likely_trumps, write_cha
 from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import has_hook
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, GameRecord
 from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

@@ -11,7 +11,6 @@ from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, hold
 from ohhell_agents.models.cards_v1.card_features import likely_trumps
 from ohhell_agents.models.cards_v1.feature_layout import Row, record_of_floats, width_of
 from ohhell_env.engine.bidding import has_hook
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     INVERSION,
@@ -24,6 +23,7 @@ from ohhell_env.engine.state import (
     GameRecord,
 )
 from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.rules import MAX_PLAYERS
 
 # A suit's unseen cards fall into bands: six heights, below or above the seat's latest card of it.

@@ -11,9 +11,9 @@ from ohhell_agents.models.cards_v1.table_features import describe_table
 from ohhell_agents.models.cards_v2.evidence import BANDS_SHAPE
 from ohhell_agents.models.cards_v2.reader import read_hands
 from ohhell_agents.models.cards_v2.threats import revise_card, revise_table
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Specs
 from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

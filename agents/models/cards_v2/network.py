@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.base import as_arrays
 from ohhell_agents.models.cards_v1 import network
 from ohhell_agents.models.cards_v2.evidence import ANSWERS, BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
@@ -20,7 +21,6 @@ from ohhell_agents.models.cards_v2.truth import examples_of
 from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
-from ohhell_agents.views import views_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers

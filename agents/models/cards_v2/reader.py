@@ -19,9 +19,9 @@ from ohhell_agents.models.cards_v2.evidence import (
     suit_row,
 )
 from ohhell_agents.models.compiled import add_spread, linear, relu, with_sums
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import Floats, GameRecord, Integers
+from ohhell_env.jit.kernel import kernel
 
 _SMALL, _WIDTH = 64, 128
 LAYERS = {

@@ -20,10 +20,10 @@ from ohhell_agents.models.cards_v2.evidence import (
 from ohhell_agents.models.compiled import add
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import Floats, GameRecord, Games
 from ohhell_env.engine.tricks import trump_suit
+from ohhell_env.jit.kernel import kernel, wide
 
 
 class Examples(NamedTuple):

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.arena import Arena, Entrant
+from ohhell_agents.hidden.rollouts import StandIn, roll_out
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_agents.search.rollouts import Model, roll_out
-from ohhell_agents.views import views_of
 from ohhell_env import VectorEnv
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.state import GAME, PLAY, Floats, Games, Integers, games_from_bytes
@@ -60,7 +60,7 @@ def gather(teacher: PolicyAgent, tables: int, seed: int, bids: bool) -> Lesson:
 
     views, logits, others, games, rows = map(_join, zip(*branches, strict=True))
     seats = games["turn"].copy()
-    roll_out(Model(Entrant("the teacher", teacher), rules), games, others)
+    roll_out(StandIn(Entrant("the teacher", teacher), rules), games, others)
     points = games["scores"][:, : rules.players]  # every table started from none
     margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
     gains = margins[np.arange(len(rows)), seats] - rewards[rows, seats]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from ohhell_agents import load, models
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.cards_v1.beliefs import BELIEF, TELL_CLASSES, tally_tells
 from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
 from ohhell_agents.models.cards_v1.features import describe
 from ohhell_agents.training.mix import random_rules
-from ohhell_agents.views import views_of
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from ohhell_env.engine.spec import spec_of
 

@@ -14,7 +14,7 @@ from ohhell_agents.table.terminal_play import TerminalPlay
 from ohhell_agents.table.terminal_replay import TerminalReplay
 from ohhell_agents.table.web_play import WebPlay
 from ohhell_env import Rules, load_rules
-from ohhell_env.picture import draw_table
+from ohhell_env.display.picture import draw_table
 from tests.agents.table.players import HIGHEST, LOWEST, play_out
 
 EXAMPLES = sorted(Path(__file__).parents[3].glob("examples/rules/*.toml"))

@@ -7,7 +7,7 @@ import pytest
 from ohhell_agents.cli import main
 from ohhell_agents.cli import train as command
 from ohhell_agents.training.run_folder import stored_settings
-from ohhell_env import memory
+from ohhell_env import ram
 from tests.agents.training.runs import SMALL, TINY_FLAGS, policy_bytes, rules_file
 
 
@@ -87,7 +87,7 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(flags, capsys, mistake, m
 
 
 def test_a_batch_that_cannot_fit_is_refused_at_once(flags, capsys, monkeypatch):
-    monkeypatch.setattr(memory, "_room", lambda: [4e9])
+    monkeypatch.setattr(ram, "_room", lambda: [4e9])
     assert main(["train", "--out", "run", "--batch", "4194304"]) == 2
     assert re.search(r"4,194,304 needs about \d\d\.\d GB", capsys.readouterr().err)
     assert not Path("run").exists()

@@ -26,7 +26,7 @@ def test_a_branchs_gain_is_what_playing_it_out_gains(monkeypatch):
     positions = {view.tobytes(): row for row, view in enumerate(lesson.views)}
 
     def margin(row, first):
-        game = Game.from_position(rules, lesson.games[row:], skip_forced=True)
+        game = Game.from_record(rules, lesson.games[row:], skip_forced=True)
         seat = game.turn
         game.step(int(first))
         while not game.over:

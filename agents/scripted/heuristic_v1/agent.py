@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import BatchAgent
-from ohhell_agents.scripted.certainties import fewest_tricks, most_tricks
-from ohhell_agents.scripted.chances import (
+from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.hidden.views import views_of
+from ohhell_agents.scripted.heuristic_v1.certainties import fewest_tricks, most_tricks
+from ohhell_agents.scripted.heuristic_v1.chances import (
     FEWEST,
     MOST,
     OFF_LEAD,
@@ -19,11 +20,10 @@ from ohhell_agents.scripted.chances import (
     new_notes,
     rate_hand,
 )
-from ohhell_agents.views import views_of
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
+from ohhell_env.jit.kernel import kernel, wide
 
 _BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope of one later
 

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.engine.bidding import bids_are_hidden, left_of
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
@@ -30,6 +29,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.jit.kernel import kernel, wide
 
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick

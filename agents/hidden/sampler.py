@@ -12,12 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import as_array
-from ohhell_agents.views import views_of
+from ohhell_agents.core.agent import as_array
+from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import random_below, scramble
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (
@@ -31,6 +30,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
 from ohhell_env.errors import in_range
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 from ohhell_env.seeds import game_seed
 
@@ -81,7 +81,7 @@ def sample_games(
     samplers["seed"] = game_seed(seed)
     if not _sample(spec_of(rules), view, samplers, games):
         raise OhHellError("no deal fits this observation, so it cannot have come from a game")
-    return [Game.from_position(rules, games[row:]) for row in range(len(games))]
+    return [Game.from_record(rules, games[row:]) for row in range(len(games))]
 
 
 def new_samplers() -> NDArray[Any]:

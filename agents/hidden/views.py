@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.kernel import kernel
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import BID, GAME, NOTHING, PLAY, REBID, Floats, GameRecord, Games
 from ohhell_env.engine.viewing import read_views
+from ohhell_env.jit.kernel import kernel
 from ohhell_env.observation import layout_of
 
 

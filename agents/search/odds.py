@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.scripted.chances import new_notes
-from ohhell_agents.scripted.heuristic import HeuristicAgent, choose_move
-from ohhell_agents.scripted.montecarlo import deal_for_the_bids
-from ohhell_agents.scripted.sampler import new_samplers, prepare
-from ohhell_agents.views import views_of
+from ohhell_agents.hidden.sampler import new_samplers, prepare
+from ohhell_agents.hidden.views import views_of
+from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent, choose_move
+from ohhell_agents.scripted.heuristic_v1.chances import new_notes
+from ohhell_agents.search.montecarlo import deal_for_the_bids
 from ohhell_env import Rules
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_move, is_legal
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import BID, OVER, REBID, Games, Integers, new_games
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.seeds import game_seed
 
 DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20

@@ -20,10 +20,5 @@ def kernels_under(entry: Any) -> list[Any]:
     return found
 
 
-def kernels_named_by(function: Any) -> list[Any]:
-    """The kernels that calling `function` from Python would enter."""
-    return [function] if _is_kernel(function) else list(filter(_is_kernel, globals_of(function)))
-
-
 def _is_kernel(value: Any) -> bool:
     return inspect.isfunction(value) and hasattr(value, "options")

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.scripted.playouts import rewind
-from ohhell_agents.scripted.sampler import Sampler, draw, new_samplers, prepare, redeal
-from ohhell_agents.search.rollouts import Model
+from ohhell_agents.hidden.rollouts import StandIn
+from ohhell_agents.hidden.sampler import Sampler, draw, new_samplers, prepare, redeal
 from ohhell_env import OhHellError
 from ohhell_env.engine.bidding import bids_are_hidden
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.dealing import rewind
 from ohhell_env.engine.moves import apply_move, list_legal
 from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import Spec, Specs, spec_of
@@ -31,11 +30,12 @@ from ohhell_env.engine.state import (
     new_games,
 )
 from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.rules import MAX_PLAYERS
 
 _POOL = 3  # uniform deals for each deal that is wanted
-# The likelihood of a move that the model would never make: where it is a guess at the others, and
-# where it is the very agent that plays.
+# The likelihood of a move that the stand-in would never make: where it is a guess at the others,
+# and where it is the very agent that plays.
 _SLIP, _EXACT_SLIP = 0.008, 0.003
 _RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
@@ -43,21 +43,21 @@ _SWEEPS, _TRIES = 3, 24  # times that each seat is offered other hands, and how 
 _GRAIN = 2**16  # of a random share; `draw` has no finer one
 
 
-class Deals(NamedTuple):
+class Sample(NamedTuple):
     games: Games
     hands: Integers  # (deals, players): the same number in a column is the same sampled hand
-    asked: int  # the model's decisions that they took
+    asked: int  # the stand-in's decisions that they took
 
 
 class Posterior:
     """The deals behind one view.
 
-    With a `sharpness`, a move's likelihood is the model's probability raised to that power and
-    normalised. With None, it is whether the model makes that move.
+    With a `sharpness`, a move's likelihood is the stand-in's probability raised to that power and
+    normalised. With None, it is whether the stand-in makes that move.
     """
 
-    def __init__(self, model: Model, view: Games, seed: int, sharpness: float | None) -> None:
-        self._model, self._sharpness, self._specs = model, sharpness, spec_of(model.rules)
+    def __init__(self, stand_in: StandIn, view: Games, seed: int, sharpness: float | None) -> None:
+        self._stand_in, self._sharpness, self._specs = stand_in, sharpness, spec_of(stand_in.rules)
         self._view, self._samplers, self._scratch = view.copy(), new_samplers(), new_games(1)
         self._samplers["seed"] = seed
         self._moves, self._seats = np.zeros((2, MAX_CARDS + 2 * MAX_PLAYERS), np.int64)
@@ -74,38 +74,38 @@ class Posterior:
         if bids_are_hidden(self._specs[0], view[0]):
             self._waves, self._hidden_bids = [], count
 
-    def sample(self, count: int) -> Deals:
+    def sample(self, count: int) -> Sample:
         pool = new_games(count * _POOL if self._waves else count)
         _deal(self._specs, self._view, self._samplers, pool)
-        players = self._model.rules.players
+        players = self._stand_in.rules.players
         if not self._waves:
             each_its_own = np.arange(count).repeat(players).reshape(count, players)
-            return Deals(pool, each_its_own, self._make_hidden_bids(pool))
+            return Sample(pool, each_its_own, self._make_hidden_bids(pool))
         log_weights, asked = self._weigh(pool)
         # Whole deals are the start, and all there is where the stock is too small to mix hands.
         whole = _cumulative(log_weights.sum(axis=0))
         hands = np.searchsorted(whole, (np.arange(count) + 0.5) / count).repeat(players)
-        deals = Deals(new_games(count), hands.reshape(count, players), asked)
+        deals = Sample(new_games(count), hands.reshape(count, players), asked)
         spare = np.empty((2, MAX_KINDS), np.int8)
         _mix(self._specs, pool, _cumulative(log_weights), self._samplers, spare, *deals[:2])
         return deals
 
     def _make_hidden_bids(self, games: Games) -> int:
-        """Makes each bid that the observer cannot see the model's own. Returns how many."""
+        """Makes each bid that the observer cannot see the stand-in's own. Returns how many."""
         rows, first_bid = np.arange(len(games)), self._specs["first_bid"].item()
         for step, seat in enumerate(self._seats[: self._hidden_bids]):
             seen, masks = self._seen_at(games, rows, np.full(len(games), step))
-            games["bids"][:, seat] = self._model.actions(seen, masks)[0] - first_bid
+            games["bids"][:, seat] = self._stand_in.actions(seen, masks)[0] - first_bid
         return self._hidden_bids * len(games)
 
     def _seen_at(self, games: Games, rows: Integers, steps: Integers) -> tuple[Floats, Any]:
-        seen, masks = self._model.blank_rows(len(rows))
+        seen, masks = self._stand_in.blank_rows(len(rows))
         _replay(self._specs, games, rows, steps, self._moves, self._scratch, seen, masks)
         return seen, masks
 
     def _weigh(self, pool: Games) -> tuple[NDArray[np.float64], int]:
         """Each hand's log likelihood, as (players, pool), and the decisions that it took."""
-        log_weights, asked = np.zeros((self._model.rules.players, len(pool))), 0
+        log_weights, asked = np.zeros((self._stand_in.rules.players, len(pool))), 0
         slip = _EXACT_SLIP if self._sharpness is None else _SLIP
         for steps in self._waves:
             so_far = log_weights[self._seats[steps]]
@@ -127,9 +127,9 @@ class Posterior:
         self, observations: Floats, masks: NDArray[np.int8], made: Integers
     ) -> tuple[NDArray[Any], int]:
         if self._sharpness is None:
-            actions, asked = self._model.actions(observations, masks)
+            actions, asked = self._stand_in.actions(observations, masks)
             return actions == made, asked
-        probabilities, asked = self._model.probabilities(observations, masks)
+        probabilities, asked = self._stand_in.probabilities(observations, masks)
         sharp = probabilities**self._sharpness
         return sharp[np.arange(len(made)), made] / sharp.sum(axis=1), asked
 

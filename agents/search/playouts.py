@@ -1,36 +1,20 @@
-"""What searches share: their seeds, and taking a sampled round back or on to its end."""
+"""What searches share: their seeds, and the heuristic as a stand-in for every seat."""
 
 import hashlib
 
-from ohhell_agents.scripted.chances import Notes
-from ohhell_agents.scripted.heuristic import choose_move
-from ohhell_agents.scripted.sampler import has_hidden_bid
-from ohhell_env.engine.dealing import open_round
-from ohhell_env.engine.kernel import kernel
+from ohhell_agents.hidden.sampler import has_hidden_bid
+from ohhell_agents.scripted.heuristic_v1.agent import choose_move
+from ohhell_agents.scripted.heuristic_v1.chances import Notes
 from ohhell_env.engine.moves import apply_move
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import OVER, Floats, GameRecord
+from ohhell_env.jit.kernel import kernel
 
 
 def seed_for(observation: Floats, seed: int) -> int:
     """A search's seed, which makes its move independent of the batch and of earlier calls."""
     digest = hashlib.blake2b(observation.tobytes(), digest_size=8, key=seed.to_bytes(8, "little"))
     return int.from_bytes(digest.digest(), "little")
-
-
-@kernel
-def rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
-    """Sets `out` to the start of the game's round, with every card back in its hand."""
-    out.round, out.dealer = game.round, game.dealer
-    open_round(spec, out, game.shown)
-    for seat in range(spec.players):
-        out.held[seat] = game.held[seat]
-        for slot in range(game.held[seat]):
-            out.hands[seat, slot] = game.hands[seat, slot]
-    for play in range(game.plays):
-        seat = game.log_seats[play]
-        out.hands[seat, out.held[seat]] = game.log_cards[play]
-        out.held[seat] += 1
 
 
 @kernel

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from ohhell_agents.arena import Entrant
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.kernel import kernel, wide
 from ohhell_env.engine.moves import apply_choice
 from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import OVER, Floats, Games, Integers
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 
 
-class Model:
+class StandIn:
     """The agent that a search takes every seat to be. Its answers are what a search costs."""
 
     def __init__(self, entrant: Entrant, rules: Rules) -> None:
@@ -43,12 +43,12 @@ class Model:
         return np.unique(hashes, return_index=True, return_inverse=True)[1:]
 
 
-def roll_out(model: Model, games: Games, actions: Integers) -> int:
+def roll_out(stand_in: StandIn, games: Games, actions: Integers) -> int:
     """Makes each game's action and finishes its round. Returns the number of decisions asked."""
-    specs, rows, asked = spec_of(model.rules), np.arange(len(games)), 0
-    observations, masks = model.blank_rows(len(games))
+    specs, rows, asked = spec_of(stand_in.rules), np.arange(len(games)), 0
+    observations, masks = stand_in.blank_rows(len(games))
     while left := _advance(specs, games, rows, actions.astype(np.int64), observations, masks):
-        actions, count = model.actions(observations[:left], masks[:left])
+        actions, count = stand_in.actions(observations[:left], masks[:left])
         asked += count
     return asked
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chisquare
 
 from ohhell_agents import load, sample_games
-from ohhell_agents.scripted import sampler as internals
+from ohhell_agents.hidden import sampler as internals
 from ohhell_env import Game, OhHellError, Rules
 from ohhell_env.cards import pack
 from tests.agents.scripted.positions import RULE_SETS, peak_round, positions, staged

@@ -5,18 +5,18 @@ import pytest
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.arena import Entrant
-from ohhell_agents.search.inference import _EXACT_SLIP, Posterior
-from ohhell_agents.search.rollouts import Model
-from ohhell_agents.views import views_of
+from ohhell_agents.hidden.inference import _EXACT_SLIP, Posterior
+from ohhell_agents.hidden.rollouts import StandIn
+from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game
 from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, staged
 
 
 def sample(game, count, agent="heuristic"):
     view = views_of(game.rules, game.observe()["observation"][None])
-    model = Model(Entrant(agent, load(agent, game.rules)), game.rules)
-    games = Posterior(model, view, 0, None).sample(count).games
-    return [Game.from_position(game.rules, games[row:]) for row in range(count)]
+    stand_in = StandIn(Entrant(agent, load(agent, game.rules)), game.rules)
+    games = Posterior(stand_in, view, 0, None).sample(count).games
+    return [Game.from_record(game.rules, games[row:]) for row in range(count)]
 
 
 @pytest.mark.parametrize("name", RULE_SETS)

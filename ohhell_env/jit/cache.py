@@ -10,9 +10,9 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import logging
 import os
 import secrets
-import shutil
 import tempfile
 import threading
 import time
@@ -25,12 +25,10 @@ import numba
 import numpy as np
 import platformdirs
 
-from ohhell_env.engine import progress
-from ohhell_env.engine.callees import globals_of, kernels_under
+from ohhell_env.jit.callees import globals_of, kernels_under
 
 _FOLDER = "ohhell-kernels"
 _KEPT_SECONDS = 30 * 24 * 3600  # since the last use
-_PATIENCE = 120  # seconds
 
 _config: Any = numba.config  # numba creates its attributes at run time
 _config_lock = threading.RLock()
@@ -39,27 +37,27 @@ _config_lock = threading.RLock()
 def compile_cached(entry: Any, signature: tuple[Any, ...]) -> Any:
     """The machine code of the kernel `entry` for one signature."""
     function, archives = entry.__wrapped__, _archives(entry)
+    if not (found := next(filter(None, map(_read, archives)), {})):
+        _announce()
     try:
-        with contextlib.ExitStack() as stack:
-            if not (found := _read_any(archives)):
-                stack.enter_context(_turn_to_compile(entry, archives))
-                found = _read_any(archives)
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ohhell-")))
-            for path, content in found.items():
-                (scratch / path).parent.mkdir(exist_ok=True)
-                (scratch / path).write_bytes(content)
+        with tempfile.TemporaryDirectory(prefix="ohhell-") as scratch:
             with _numba_cache_in(scratch):
                 dispatcher = numba.njit(cache=True, **entry.options)(function)
+            # Numba names this after the source's folder, which the archive must not depend on.
+            folder = Path(dispatcher.stats.cache_path)
+            for name, content in found.items():
+                (folder / Path(name).name).write_bytes(content)
             compiled = dispatcher.compile(signature)
-            if (files := _files_in(scratch)) != found:
+            if (files := {path.name: path.read_bytes() for path in folder.iterdir()}) != found:
                 any(_write(archive, files) for archive in archives)
             return compiled
     except (OSError, RuntimeError):  # no room for the private folder, or no source file
         return numba.njit(**entry.options)(function).compile(signature)
 
 
-def lacks(entry: Any) -> bool:
-    return not any(map(os.path.exists, _archives(entry)))
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("ohhell").warning("ohhell: compiling for this machine, which happens once")
 
 
 def _archives(entry: Any) -> list[Path]:
@@ -100,39 +98,13 @@ def _describe(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _turn_to_compile(entry: Any, archives: list[Path]) -> Iterator[None]:
-    """Waits while another process compiles the same kernel, though not for one that is stuck."""
-    import filelock
-
-    with contextlib.ExitStack() as held:
-        for archive in archives:
-            lock = filelock.FileLock(archive.with_suffix(".lock"))
-            with contextlib.suppress(OSError, NotImplementedError):  # no locks can be had here
-                for seconds in range(1, _PATIENCE):
-                    with contextlib.suppress(filelock.Timeout):
-                        held.enter_context(lock.acquire(timeout=1))
-                        break
-                    progress.show(f"{entry.__name__} on another core, {seconds} s")
-                break
-        yield
-
-
-@contextlib.contextmanager
-def _numba_cache_in(folder: Path) -> Iterator[None]:
+def _numba_cache_in(folder: str) -> Iterator[None]:
     with _config_lock:
-        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
+        usual, _config.CACHE_DIR = _config.CACHE_DIR, folder
         try:
             yield
         finally:
             _config.CACHE_DIR = usual
-
-
-def _files_in(folder: Path) -> dict[str, bytes]:
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.glob("*/*")}
-
-
-def _read_any(archives: list[Path]) -> dict[str, bytes]:
-    return next(filter(None, map(_read, archives)), {})
 
 
 def _read(archive: Path) -> dict[str, bytes]:
@@ -168,5 +140,3 @@ def _remove_old(folder: Path) -> None:
         with contextlib.suppress(OSError):
             if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 path.unlink()
-    for released in folder.parent.glob("kernels-" + "[0-9a-f]" * 16):  # as version 0.1 kept them
-        shutil.rmtree(released, ignore_errors=True)

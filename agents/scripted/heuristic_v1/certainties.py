@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ohhell_agents.scripted.chances import Notes, unseen_around
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_agents.scripted.heuristic_v1.chances import Notes, unseen_around
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import SUIT_COUNT, GameRecord
 from ohhell_env.engine.tricks import trump_suit
+from ohhell_env.jit.kernel import kernel, wide
 
 
 @kernel

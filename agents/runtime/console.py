@@ -5,6 +5,8 @@ from typing import IO
 
 import rich.console
 
+from ohhell_env.errors import printable
+
 
 class Console(rich.console.Console):
     """Once the reader has gone it prints nothing, and the command still finishes its files."""
@@ -12,6 +14,11 @@ class Console(rich.console.Console):
     def on_broken_pipe(self) -> None:
         self.quiet = True
         _discard(self.file)
+
+
+def say(console: rich.console.Console, text: str) -> None:
+    """Prints text that may hold a user's words, which are never read as markup."""
+    console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def write_out(stream: IO[str] | None, text: str = "") -> None:

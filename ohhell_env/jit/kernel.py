@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from numba import extending
 
-from ohhell_env.engine import cache, progress
-from ohhell_env.engine.interpreter import interpreted
+from ohhell_env.jit.cache import compile_cached
+from ohhell_env.jit.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +21,7 @@ _INTERPRETED = cast(Any, numba.config).DISABLE_JIT
 # A callee would inherit `fastmath` from its caller, unless it is told.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
 _ARRAYS = (np.ndarray, np.void)
+_compiled = functools.cache(compile_cached)
 
 # Numba compiles a kernel again for each integer type that it is given. Passing integers through
 # this keeps it to one compilation.
@@ -53,7 +54,6 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     @extending.overload(call, jit_options=cast(Any, options), strict=False)
     def _(*types: Any) -> Any:
-        progress.reached(function)
         return function
 
     cast(Any, call).options = options
@@ -68,12 +68,6 @@ def specialised(function: Function, *example: Any) -> Function:
     if _INTERPRETED:
         return function
     return cast(Function, _compiled(function, tuple(map(numba.typeof, example))))
-
-
-@functools.cache
-def _compiled(entry: Any, signature: tuple[Any, ...]) -> Any:
-    with progress.compiling(entry):
-        return cache.compile_cached(entry, signature)
 
 
 def _kind(value: Any) -> Any:

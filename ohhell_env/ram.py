@@ -13,7 +13,7 @@ _NEGLIGIBLE = 2**26  # bytes; below this, asking the system takes longer than th
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
-def require_memory(what: str, needed: int) -> None:
+def require_ram(what: str, needed: int) -> None:
     """Raises unless this process can take `needed` more bytes. `what` starts the message."""
     if needed > _NEGLIGIBLE and needed > (free := max(0, min(_room()))):
         raise OhHellError(

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.agent import BatchAgent
-from ohhell_agents.scripted.chances import Notes, has_final_bid, new_notes
-from ohhell_agents.scripted.heuristic import best_bid, choose_move, value_bids
-from ohhell_agents.scripted.playouts import fill_hidden_bids, play_out, rewind, seed_for
-from ohhell_agents.scripted.sampler import (
+from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.hidden.sampler import (
     MAX_SAMPLES,
     Sampler,
     draw,
@@ -18,15 +15,19 @@ from ohhell_agents.scripted.sampler import (
     prepare,
     redeal,
 )
-from ohhell_agents.views import views_of
+from ohhell_agents.hidden.views import views_of
+from ohhell_agents.scripted.heuristic_v1.agent import best_bid, choose_move, value_bids
+from ohhell_agents.scripted.heuristic_v1.chances import Notes, has_final_bid, new_notes
+from ohhell_agents.search.playouts import fill_hidden_bids, play_out, seed_for
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.bidding import place_bid
-from ohhell_env.engine.kernel import kernel, wide
+from ohhell_env.engine.dealing import rewind
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import MAX_MOVES, GameRecord, Games, new_games
 from ohhell_env.errors import in_range
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.seeds import game_seed
 
 DEFAULT_DEALS = 160

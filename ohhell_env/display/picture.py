@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ohhell_env.cards import SUITS
-from ohhell_env.game import Game
-from ohhell_env.render import (
+from ohhell_env.display.text import (
     TRUMP_WORDS,
     cancelled,
     cards_on_table,
@@ -18,6 +17,7 @@ from ohhell_env.render import (
     heading,
     status,
 )
+from ohhell_env.game import Game
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules, default_names
 

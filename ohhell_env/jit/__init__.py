@@ -1,0 +1,1 @@
+"""Compiles kernels with numba, and keeps them between runs. It knows nothing of cards."""
