@@ -1,23 +1,21 @@
-"""Draws the learning curves of one run or of several."""
+"""Training runs' reports as learning curves."""
 
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lettering import lettering
+from ohhell_agents.runtime import curves
 from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME
 from ohhell_agents.training.status import Report
 from ohhell_env import OhHellError
-from ohhell_env.io.files import file_label, parse_json, read_text
+from ohhell_env.io.files import PathLike, file_label, parse_json, read_text
 
 CURVES_NAME = "curves.png"
 
-_PANELS = ("entropy", "value_loss", "imitation_loss")
-_AXES = {"steps": (1e6, "decisions learned from (millions)"), "seconds": (60, "minutes")}
+_DETAILS = ("entropy", "value_loss", "imitation_loss")
+_AXES = {"steps": (1, "steps"), "seconds": (60, "minutes")}
 
 
 def read_metrics(folder: Path) -> list[Report]:
@@ -33,30 +31,23 @@ def read_metrics(folder: Path) -> list[Report]:
     return reports
 
 
-def curves_picture(runs: Mapping[str, Sequence[Report]], by: str = "steps") -> bytes:
-    """A PNG of the margin, with the algorithms' own figures beside it."""
-    panels = [name for name in _PANELS if any(name in reports[-1] for reports in runs.values())]
-    figure = Figure(figsize=(9, 3.8), layout="constrained")
-    mosaic: Any = [["margin", "margin", name] for name in panels or ["bid_accuracy"]]
-    axes, (unit, caption) = figure.subplot_mosaic(mosaic, sharex=True), _AXES[by]
-    for reports in runs.values():
-        columns = {
-            name: np.array([report.get(name, np.nan) for report in reports], float)
-            for name in (by, "margin_ci95", *axes)
-        }
-        x, margin, spread = columns[by] / unit, columns["margin"], columns["margin_ci95"]
-        axes["margin"].fill_between(x, margin - spread, margin + spread, alpha=0.2, linewidth=0)
-        for name, panel in axes.items():
-            panel.plot(x, columns[name], marker=".")
-    if len(runs) > 1:
-        labels, font = lettering(list(runs))
-        axes["margin"].legend(axes["margin"].lines, labels, prop=font)
-    for name, panel in axes.items():
-        panel.set_title(name.replace("_", " "), loc="left")
-        panel.grid(alpha=0.3)
-    axes["margin"].axhline(0, color="grey", linewidth=0.8)
-    axes["margin"].set_title("margin against heuristic, points a game (95%)", loc="left")
-    figure.supxlabel(caption, fontsize="medium")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return picture.getvalue()
+def curves_picture(
+    runs: Mapping[str, Sequence[Report]], by: str = "steps", path: PathLike = CURVES_NAME
+) -> bytes:
+    """The margin of each run by its name, as the contents for a file called `path`."""
+    alone = len(runs) == 1  # its name is then the title
+    lines = [_curve("" if alone else name, reports, by) for name, reports in runs.items()]
+    title = f"{next(iter(runs)) if alone else 'Learning curves'}, with 95% intervals"
+    chart = curves.Chart(title, _AXES[by][1], "margin against heuristic, points a game", lines)
+    return curves.curves_picture([chart], path)
+
+
+def _curve(name: str, reports: Sequence[Report], by: str) -> curves.Curve:
+    def column(key: str) -> NDArray[np.float64]:
+        values = (report.get(key) for report in reports)
+        return np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
+
+    shown = [key for key in _DETAILS if key in reports[-1]] or ["bid_accuracy"]
+    details = {key.replace("_", " "): column(key) for key in shown}
+    x = column(by) / _AXES[by][0]
+    return curves.Curve(name, x, column("margin"), column("margin_ci95"), details)
