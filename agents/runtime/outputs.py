@@ -1,0 +1,113 @@
+"""The files that commands write: each replaces only a file of its own kind."""
+
+import csv
+import io
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ohhell_env import OhHellError
+from ohhell_env.io.files import write_atomically
+
+_ENOUGH = 2**25  # bytes to tell a file's kind by
+# Text that a spreadsheet would take for a formula, a number or a date.
+_NOT_TEXT = re.compile(r"\s*[-+=@＋－＝＠].*|[\t\r].*|\s*\.?\d[-+\d\s.,:/%eE]*", re.DOTALL)
+
+
+class Kind(NamedTuple):
+    name: str  # as in "it holds something other than ..."
+    fits: Callable[[bytes], object]  # whether a file with this content is one
+
+
+def json_kind(name: str, *keys: str) -> Kind:
+    """A JSON object with at least these keys."""
+
+    def fits(content: bytes) -> bool:
+        try:
+            document = json.loads(content)
+        except (ValueError, RecursionError):
+            return False
+        return isinstance(document, dict) and document.keys() >= set(keys)
+
+    return Kind(name, fits)
+
+
+def csv_kind(name: str, columns: Sequence[str]) -> Kind:
+    """What `csv_bytes` gives for these columns."""
+    heading = csv_bytes(columns, [])
+    return Kind(name, lambda content: content.removeprefix(b"\xef\xbb\xbf").startswith(heading))
+
+
+def pattern_kind(name: str, start: bytes) -> Kind:
+    """A file whose start fits a regular expression."""
+    return Kind(name, re.compile(start, re.DOTALL).match)
+
+
+EVALUATION = json_kind("the results of ohhell evaluate", "agent", "rules", "seed", "results")
+TOURNAMENT = json_kind("the results of ohhell tournament", "rules", "standings", "matches")
+EXPLOIT = json_kind("the result of ohhell exploit", "agent", "rules", "gain")
+RECORD = json_kind("a game record", "format", "rules", "rounds")
+# Matplotlib signs the formats in the first group, so a paper or a screenshot does not pass.
+PICTURE = pattern_kind(
+    "a chart",
+    rb"(\x89PNG|%PDF|<\?xml).*Matplotlib|\xff\xd8\xff\xe0|RIFF....WEBP|II\*\x00",
+)
+
+
+def check_outputs(*outputs: tuple[Path | None, Kind]) -> None:
+    """Refuses, before any work, a file that cannot be written or that is of another kind."""
+    taken = set()
+    for path, kind in outputs:
+        if path is None:
+            continue
+        try:
+            if (target := Path(os.path.realpath(path))) in taken:
+                raise OSError("another output of this command has the same name")
+            taken.add(target)
+            _check(target, kind)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise OhHellError(f"cannot write {str(path)!r}: {reason}") from None
+
+
+def _check(target: Path, kind: Kind) -> None:
+    if target.is_file():
+        with target.open("rb") as file:
+            content = file.read(_ENOUGH)
+        if content and not kind.fits(content):
+            raise OSError(f"that would replace something other than {kind.name}")
+    elif target.exists():
+        raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+    if target.suffix == ".safetensors":
+        raise OSError("that ending is for policy files")
+    tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def write_output(path: Path, kind: Kind, content: bytes) -> None:
+    """Checks once more, since the work itself may have put a file there."""
+    check_outputs((path, kind))
+    write_atomically(path, content)
+
+
+def json_bytes(document: dict[str, Any]) -> bytes:
+    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+
+
+def csv_bytes(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """A table for pandas and spreadsheets. Text that a spreadsheet would evaluate gains a `'`."""
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerow(columns)
+    # With every text in quotes, a spreadsheet that splits at semicolons finds no new cell in one.
+    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in rows)
+    text = table.getvalue()
+    # Excel reads UTF-8 only after a byte order mark.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace")
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.fullmatch(value) else value
