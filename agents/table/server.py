@@ -1,7 +1,6 @@
-"""Serves the page on this machine alone, and keeps other sites from reading or driving it."""
+"""Serves the page on this machine alone, and keeps other users and other sites away from it."""
 
 import contextlib
-import functools
 import mimetypes
 import os
 import re
@@ -33,6 +32,7 @@ _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
@@ -58,28 +58,39 @@ def listen(port: int | None) -> socket.socket:
 
 def serve(app: Starlette, listener: socket.socket) -> None:
     """Runs until Ctrl-C."""
-    url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
-    print(f"The table is at {url} (Ctrl-C closes it)", flush=True)
+    # We start no browser, since every user of the machine can read its command line.
+    print(f"The table is at {address(app, listener)} (Ctrl-C closes it)")
+    print("Paste that address into your browser. It is the only key to the table.", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
         server_of(app).run([listener])
 
 
+def address(app: Starlette, listener: socket.socket) -> str:
+    return f"http://{ADDRESS}:{listener.getsockname()[1]}/{app.state.secret}/"
+
+
 def server_of(app: Starlette) -> uvicorn.Server:
+    # At "info", every request would be logged with the secret.
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
     return uvicorn.Server(config)
 
 
 def application(routes: Sequence[Route]) -> Starlette:
-    """The page and `routes`. Their handlers are async, so no two moves are ever made at once."""
+    """The page and `routes`. Their handlers are async, so no two moves are ever made at once.
+
+    Every path begins with a new secret. A cookie would not do: browsers send it to every port of a
+    host, and so to other users' servers.
+    """
     mimetypes.add_type("text/javascript", ".js")  # some Windows machines say text/plain
     page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
-    # A page that another run drew sees this change, and loads itself again.
-    guard = functools.partial(_guard, _HEADERS | {"X-Table": secrets.token_hex(8)})
-    return Starlette(
-        routes=[Mount("/api", routes=routes), Mount("/", page)],
-        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)],
+    secret = secrets.token_hex(16)
+    app = Starlette(
+        routes=[Mount(f"/{secret}/api", routes=routes), Mount(f"/{secret}", page)],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
         exception_handlers={OhHellError: lambda _, error: refusal(400, str(error))},
     )
+    app.state.secret = secret
+    return app
 
 
 async def read_body(request: Request) -> dict[str, Any]:
@@ -106,14 +117,15 @@ def download(record: Record) -> Response:
     return Response(record.to_json(), headers=headers, media_type="application/json")
 
 
-async def _guard(
-    headers: dict[str, str], request: Request, call_next: RequestResponseEndpoint
-) -> Response:
+async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
     host = request.headers.get("host", "")
     if not _OWN_HOST.fullmatch(host):
         return refusal(403, f"the table answers only as {ADDRESS} or localhost")
     if request.headers.get("origin", f"http://{host}") != f"http://{host}":
         return refusal(403, "the table answers only its own page")
+    given = request.scope["path"].removeprefix("/").partition("/")[0]
+    if not secrets.compare_digest(given.encode(), request.app.state.secret.encode()):
+        return refusal(403, "no table is open at this address; use the whole one that was printed")
     response = await call_next(request)
-    response.headers.update(headers)
+    response.headers.update(_HEADERS)
     return response

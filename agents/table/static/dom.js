@@ -1,7 +1,5 @@
 // Small helpers. All text goes in as text nodes, so a name can never become markup.
 
-let server; // which run of the command drew this page
-
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
@@ -27,8 +25,6 @@ export async function ask(route, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   const response = await fetch(`api/${route}`, body && { ...post, body: JSON.stringify(body) })
     .catch(() => { throw new Error("the table is closed; start it again and reload"); });
-  server ??= response.headers.get("X-Table");
-  if (server !== response.headers.get("X-Table")) await new Promise(() => location.reload());
   const reply = await response.json().catch(() => ({ error: "the server failed" }));
   if (!response.ok) throw new Error(reply.error);
   return reply;

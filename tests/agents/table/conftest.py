@@ -2,11 +2,10 @@
 
 import contextlib
 import shutil
-import threading
 
 import pytest
 
-from ohhell_agents.table.server import listen, server_of
+from tests.agents.table.serving import served
 
 # For each browser: the names of its program, and what keeps it quiet and still.
 BROWSERS = {
@@ -39,7 +38,9 @@ NO_PAUSES = """
 """
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
 def browser(request):
     from playwright.sync_api import expect, sync_playwright
 
@@ -65,12 +66,7 @@ def visit(browser):
     with contextlib.ExitStack() as stack:
 
         def visit(app, size=(1280, 800)):
-            listener, server = stack.enter_context(listen(0)), server_of(app)
-            url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
+            url = stack.enter_context(served(app))
             page = browser.new_page(viewport={"width": size[0], "height": size[1]})
             stack.callback(page.close)
             page.on("console", logged)

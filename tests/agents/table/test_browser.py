@@ -327,22 +327,6 @@ def test_every_preset_starts_from_the_form_which_asks_before_discarding_a_game(v
     assert min(page.locator("#sheet *").evaluate_all(sizes)) >= 12
 
 
-def test_an_old_tab_turns_into_whatever_now_serves_its_port(visit):
-    apps = [WebPlay(as_dealer(Rules())).app()]
-
-    async def latest(scope, receive, send):
-        await apps[-1](scope, receive, send)
-
-    page = visit(latest)
-    page.wait_for_selector(LEGAL)
-    apps.append(replay_app(replay_of(Rules(2, (2,)), ["Ann", "Bo"])))
-    page.locator(LEGAL).first.click()
-    expect(page.locator(".plate .name")).to_have_text(["Ann", "Bo"])
-    apps.append(apps[0])
-    page.get_by_role("button", name="Next move").click()
-    page.wait_for_selector(LEGAL)
-
-
 def test_replay_steps_marks_and_keeps_names_as_text(visit):
     review = replay_of(Rules(players=3, hand_sizes=(3, 2)), ["a", "<b id=x>b</b>", "c"])
     first, second, *_ = review.differences

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from starlette.testclient import TestClient
 
 from ohhell_agents.table.guide import guide
 from ohhell_agents.table.review import Review
@@ -16,6 +15,7 @@ from ohhell_agents.table.web_play import WebPlay
 from ohhell_env import Rules, load_rules
 from ohhell_env.display.picture import draw_table
 from tests.agents.table.players import HIGHEST, LOWEST, play_out
+from tests.agents.table.serving import Client
 
 EXAMPLES = sorted(Path(__file__).parents[3].glob("examples/rules/*.toml"))
 SECRET = Rules(hand_sizes=(3, 3), bidding="simultaneous")
@@ -31,7 +31,7 @@ def against(opponent, seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_nothing_that_the_page_is_told_depends_on_a_hidden_bid(seed):
     def told(opponent):
-        client = TestClient(WebPlay(against(opponent, seed)).app(), base_url="http://localhost")
+        client = Client(WebPlay(against(opponent, seed)).app())
         table = client.get("/api/table").json()
         hint = client.post("/api/hint", json={"ticket": table.pop("ticket")}).json()
         del table["opponents"], table["menu"]
@@ -67,7 +67,7 @@ def test_an_example_game_is_played_replayed_and_drawn(path, monkeypatch, capsys)
     rules = load_rules(path)
     rules = rules.replace(hand_sizes=(1, 2, 2, 2, rules.peak))
     sitting = Sitting(rules, ["random"], LOWEST, seed=1)
-    table = TestClient(WebPlay(sitting).app(), base_url="http://localhost").get("/api/table").json()
+    table = Client(WebPlay(sitting).app()).get("/api/table").json()
     assert "(" not in table["menu"]["rules"]["custom"]["about"]
     assert draw_table(sitting.game).any()
     moves = play_out(sitting)

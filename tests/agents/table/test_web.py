@@ -1,11 +1,13 @@
 import json
 import re
+import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
-from starlette.testclient import TestClient
 
 from ohhell_agents.cli import main, play, replay
 from ohhell_agents.table.recorder import Recorder
@@ -17,20 +19,17 @@ from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record
 from tests.agents.table.players import LOWEST, POLICY, play_out
+from tests.agents.table.serving import Client
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
 NEW_GAME = {"rules": "classic", "players": 5, "opponents": ["random"]}
 SEED = 987654321
 
 
-def client_of(app):
-    return TestClient(app, base_url="http://127.0.0.1:8642")
-
-
 def seated(rules=SHORT, record=None):
     sitting = Sitting(rules, ["random"], POLICY, SEED)
     web = WebPlay(sitting, SEED, record and Recorder(record, sitting))
-    return web, client_of(web.app())
+    return web, Client(web.app())
 
 
 def move(client, table=None):
@@ -42,18 +41,17 @@ def move(client, table=None):
 @pytest.mark.parametrize("preset", [name for name in PRESETS if name != "cancellation"])
 def test_no_reply_holds_a_hidden_card_or_the_seed(preset):
     web, client = seated(Rules.preset(preset, hand_sizes=(4,)))
-    with client:
-        reply = client.get("/api/table")
-        while not web.sitting.game.over:
-            position = web.sitting.game.round
-            hint = client.post("/api/hint", json={"ticket": reply.json()["ticket"]})
-            text = reply.text + hint.text + client.get("/api/record").text
-            text = text.translate(str.maketrans("♣♦♥♠", "CDHS"))
-            words = set(re.findall(r"\w+", text))
-            assert set(position.hands[0]) <= words
-            assert not {card for hand in position.hands[1:] for card in hand} & words
-            assert str(SEED) not in text
-            reply = move(client, reply.json())
+    reply = client.get("/api/table")
+    while not web.sitting.game.over:
+        position = web.sitting.game.round
+        hint = client.post("/api/hint", json={"ticket": reply.json()["ticket"]})
+        text = reply.text + hint.text + client.get("/api/record").text
+        text = text.translate(str.maketrans("♣♦♥♠", "CDHS"))
+        words = set(re.findall(r"\w+", text))
+        assert set(position.hands[0]) <= words
+        assert not {card for hand in position.hands[1:] for card in hand} & words
+        assert str(SEED) not in text
+        reply = move(client, reply.json())
 
 
 def test_a_download_holds_finished_rounds_only_until_the_game_is_over(tmp_path):
@@ -118,6 +116,45 @@ def test_foreign_hosts_and_origins_are_refused(headers, status):
     assert (web.sitting.rules == SHORT) == (status == 403)
 
 
+@pytest.mark.parametrize("mode", ["play", "replay"])
+def test_nothing_is_answered_without_this_runs_whole_secret(mode):
+    web = seated()[0]
+    before = web.sitting.record()
+    app, other = (web.app() if mode == "play" else replay_app(Review(before)) for _ in range(2))
+    secret, known = app.state.secret, Client(app).get("/api/table")
+    assert len(secret) >= 32
+    assert "set-cookie" not in known.headers
+    assert known.headers["referrer-policy"] == "same-origin"
+    body = NEW_GAME | {"move": "bid 0", "ticket": known.json().get("ticket")}
+    for home in ("", other.state.secret, secret[:-1], f"{secret}0", "é"):
+        stranger = Client(app, home)
+        replies = [
+            *map(stranger.get, ("/", "/main.js", "/api/table", "/api/record", "/api/step/0")),
+            *(stranger.post(f"/api/{route}", json=body) for route in ("move", "hint", "new")),
+        ]
+        assert {reply.status_code for reply in replies} == {403}
+        assert not any(secret in f"{reply.text}{reply.headers}" for reply in replies)
+    assert web.sitting.record() == before
+
+
+def test_the_command_prints_its_secret_address_once_and_logs_no_request():
+    start = "import sys; from ohhell_agents.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", start, "play", "--web", "--port=0", "--opponents=random"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, **pipes) as table, httpx.Client(trust_env=False) as client:
+        try:
+            url, root, secret = re.search(
+                r"((http://.*?/)(\w+))/", table.stdout.readline()
+            ).groups()
+            assert "<title>Oh Hell" in client.get(url, follow_redirects=True).text
+            assert client.get(f"{url}/api/table").json()["mode"] == "play"
+            assert client.get(f"{root}api/table").status_code == 403
+        finally:
+            table.send_signal(signal.SIGINT)
+        assert secret not in table.stdout.read()
+    assert table.returncode == 0
+
+
 def test_a_form_from_another_page_cannot_post():
     headers = {"content-type": "text/plain"}
     assert seated()[1].post("/api/new", content=json.dumps(NEW_GAME), headers=headers).is_error
@@ -174,7 +211,7 @@ def test_each_game_that_was_played_keeps_its_own_record(tmp_path):
 def test_replay_serves_each_step_with_every_hand():
     sitting = Sitting(SHORT, [LOWEST], LOWEST, seed=1)
     play_out(sitting)
-    client = client_of(replay_app(Review(sitting.record(), POLICY)))
+    client = Client(replay_app(Review(sitting.record(), POLICY)))
     table = client.get("/api/table").json()
     assert (table["steps"], table["roundStarts"]) == (23, [0, 13])
     hands = [tuple(seat["hand"]) for seat in client.get("/api/step/13").json()["seats"]]
