@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 import gymnasium
+import lazy_loader
 
 from ohhell_agents.core.agent import Agent, BatchAgent
 from ohhell_agents.loading import BUILT_IN, load
-from ohhell_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ohhell_agents.evaluation.duplicate import play_match
@@ -29,15 +29,15 @@ __all__ = [
     "sample_games",
 ]
 
-__getattr__ = lazy_exports(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
-    {
-        "LearnerEnv": "learner.single",
-        "LearnerVectorEnv": "learner.vector",
-        "nash_conv": "evaluation.exact",
-        "play_match": "evaluation.duplicate",
-        "play_tournament": "evaluation.tournament",
-        "sample_games": "hidden.sampler",
+    submod_attrs={
+        "evaluation.duplicate": ["play_match"],
+        "evaluation.exact": ["nash_conv"],
+        "evaluation.tournament": ["play_tournament"],
+        "hidden.sampler": ["sample_games"],
+        "learner.single": ["LearnerEnv"],
+        "learner.vector": ["LearnerVectorEnv"],
     },
 )
 

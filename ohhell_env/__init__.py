@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import pettingzoo
 
 from ohhell_env.errors import OhHellError
 from ohhell_env.io.rules_file import RulesLike, load_rules
-from ohhell_env.lazy import lazy_exports
 from ohhell_env.rules import PRESETS, Rules
 
 if TYPE_CHECKING:
@@ -33,15 +33,15 @@ __all__ = [
     "to_openspiel",
 ]
 
-__getattr__ = lazy_exports(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
-    {
-        "Game": "game",
-        "OhHellEnv": "aec",
-        "Record": "record",
-        "Step": "engine.tables",
-        "VectorEnv": "vector",
-        "observation_from": "position",
+    submod_attrs={
+        "aec": ["OhHellEnv"],
+        "engine.tables": ["Step"],
+        "game": ["Game"],
+        "position": ["observation_from"],
+        "record": ["Record"],
+        "vector": ["VectorEnv"],
     },
 )
 

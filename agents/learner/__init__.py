@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ohhell_env.lazy import lazy_exports
+import lazy_loader
 
 if TYPE_CHECKING:
     from ohhell_agents.learner.encoding import as_agent
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 # `for_sb3` is left out, since it needs an extra.
 __all__ = ["LearnerEnv", "LearnerVectorEnv", "Pool", "as_agent", "for_rllib"]
 
-__getattr__ = lazy_exports(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
-    {
-        "LearnerEnv": "single",
-        "LearnerVectorEnv": "vector",
-        "Pool": "opponents",
-        "as_agent": "encoding",
-        "for_rllib": "rllib",
-        "for_sb3": "sb3",
+    submod_attrs={
+        "encoding": ["as_agent"],
+        "opponents": ["Pool"],
+        "rllib": ["for_rllib"],
+        "sb3": ["for_sb3"],
+        "single": ["LearnerEnv"],
+        "vector": ["LearnerVectorEnv"],
     },
 )

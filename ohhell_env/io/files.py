@@ -17,11 +17,16 @@ import tomli
 
 from ohhell_env.errors import OhHellError, quoted
 from ohhell_env.io.lenient import decoded
-from ohhell_env.io.syntax import explain
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _MAX_DIGITS = 40  # of a number; a seed has 20
+_SYNTAX = {
+    "JSON": "JSON has straight double quotes round each key and word, true or false for a switch, "
+    "no comma before a closing bracket, and no comments",
+    "TOML": "TOML has one `key = value` a line, straight double quotes round a word or a formula, "
+    "true or false for a switch, square brackets round a list, and # before a comment",
+}
 
 
 def file_label(path: PathLike, kind: str) -> str:
@@ -52,7 +57,7 @@ def read_text(path: PathLike, kind: str, max_bytes: int) -> str:
     if len(data) > max_bytes:
         raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
     with contextlib.suppress(UnicodeDecodeError):
-        if "\0" not in (text := decoded(data)):
+        if (text := decoded(data)) is not None and "\0" not in text:
             return text
     raise OhHellError(f"{label} is not text; save it as UTF-8")
 
@@ -79,8 +84,7 @@ def _parse_json(text: str, label: str, max_depth: int) -> Any:
         )
         _check_depth(document, max_depth)
     except json.JSONDecodeError as error:
-        problem = explain("JSON", text, error.pos, error.msg)
-        raise OhHellError(f"{label} is not valid JSON: {problem}") from None
+        raise _invalid(label, "JSON", error) from None
     except RecursionError:
         raise _too_deep(label, max_depth) from None
     except OhHellError as error:
@@ -95,8 +99,7 @@ def parse_toml(text: str, kind: str, max_depth: int) -> dict[str, Any]:
         document = tomli.loads(text)
         _check_depth(document, max_depth)
     except tomli.TOMLDecodeError as error:
-        problem = explain("TOML", text, error.pos, error.msg)
-        raise OhHellError(f"{label} is not valid TOML: {problem}") from None
+        raise _invalid(label, "TOML", error) from None
     except RecursionError:
         raise _too_deep(label, max_depth) from None
     except ValueError:  # Python refuses to read integers of thousands of digits.
@@ -104,6 +107,17 @@ def parse_toml(text: str, kind: str, max_depth: int) -> dict[str, Any]:
     if not document:
         raise OhHellError(f"{label} is empty")
     return document
+
+
+def _invalid(
+    label: str, language: str, error: json.JSONDecodeError | tomli.TOMLDecodeError
+) -> OhHellError:
+    lines = error.doc.rstrip().split("\n")[: error.lineno]
+    near = lines[-1][max(error.colno - 40, 0) :][:75].strip()
+    return OhHellError(
+        f"{label} is not valid {language}: line {len(lines)}, at {quoted(near)}: "
+        f"{error.msg.removesuffix(' at').removesuffix(' starting')[:200]}. {_SYNTAX[language]}"
+    )
 
 
 def _check_depth(value: Any, levels: int) -> None:

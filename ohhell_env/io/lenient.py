@@ -3,7 +3,6 @@
 Users' stored files rely on each of these, so none may go. Anything else gets a message instead.
 """
 
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
@@ -11,6 +10,8 @@ from typing import Any
 
 from ohhell_env.errors import OhHellError, quoted, unknown
 
+_WIDE = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", *_WIDE]
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:\.0{0,2})?")  # "1.000" may mean a thousand
 _DASHES = str.maketrans("‐‑‒–—−", "------")
 _LITERAL = re.compile(r"\b(?:true|false|null)\b", re.IGNORECASE)
@@ -18,13 +19,12 @@ _ODD_SPACE = re.compile(r"[^\S\n ]")
 _SPACED_KEY = re.compile(r"^ *+[A-Za-z]++(?: ++[A-Za-z]++)++(?= *=(?!=))", re.MULTILINE)
 
 
-def decoded(data: bytes) -> str:
-    """Text from UTF-8, -16, -32 or Windows-1252, with "\\n" for line ends."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252")
-    return re.sub("\r\n?", "\n", text.lstrip("\ufeff"))
+def decoded(data: bytes) -> str | None:
+    """Text from UTF-8, -16, -32 or Windows-1252, with "\\n" for line ends. None for other data."""
+    import chardet  # slow to import, and most programs read no file
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    return found and re.sub("\r\n?", "\n", data.decode(found).lstrip("\ufeff"))
 
 
 def plain_syntax(text: str) -> str:

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from ohhell_env import OhHellError
+from ohhell_env import OhHellError, load_rules
 from ohhell_env.io.files import parse_json, read_text, write_atomically
 from ohhell_env.io.lenient import whole_number
 
@@ -23,6 +23,20 @@ TEXT = "# José’s rules\nplayers = 5\n"
 def test_text_is_read_in_any_usual_encoding(tmp_path, encoding, line_end):
     (tmp_path / "text").write_bytes(TEXT.replace("\n", line_end).encode(encoding))
     assert read_text(tmp_path / "text", "note", 1000) == TEXT
+
+
+@pytest.mark.parametrize("text", ["# Иван\nplayers = 5 \n", "players=5#ÉÀÈÇ", "# ★♠♥♦♣ 李雷\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_a_short_file_of_rare_letters_is_not_taken_for_another_encoding(tmp_path, text, encoding):
+    (tmp_path / "text").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "text", "note", 1000) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_at_the_end_of_a_long_file(tmp_path, encoding):
+    text = "x = 1\n" * 100_000 + "# José"
+    (tmp_path / "text").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "text", "note", 10**6) == text
 
 
 @pytest.mark.parametrize(
@@ -60,6 +74,40 @@ def test_what_is_not_a_text_file_is_refused(tmp_path, make, message):
 def test_faults_in_json(text, message):
     with pytest.raises(OhHellError, match=message):
         parse_json(text, "note", 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "advice"),
+    [
+        ("players = 5\nscoring = “penalty”", 2, "straight double quotes"),
+        ('scoring = "penalty”\nhook = true', 1, "straight double quotes"),
+        ("{“players”: 5}", 1, "straight double quotes"),
+        ("# Zoë’s\nscoring = penalty", 2, "double quotes round a word"),
+        ("deck = 500-73", 1, "double quotes round a word"),
+        ("trump = [spades, none]", 1, "double quotes round a word"),
+        ('trump = ["spades",\n  none]', 2, "double quotes round a word"),
+        ("[scoring]\nmade = 5 + bid", 2, "or a formula"),
+        ('{"scoring": penalty}', 1, "double quotes round each key and word"),
+        ("{'players': 5}", 1, "double quotes round each key and word"),
+        ("hook = no", 1, "true or false"),
+        ('{"hook": no}', 1, "true or false"),
+        ("players = 5,", 1, "one `key = value` a line"),
+        ("players = 5, # Zoë’s\nhook = true", 1, "one `key = value` a line"),
+        ("players = 5, hook = true", 1, "one `key = value` a line"),
+        ("hand_sizes = 3, 2, 1", 1, "square brackets"),
+        ("players: 5", 1, "Expected '='"),
+        ("// ours\nplayers = 5", 1, "# before a comment"),
+        ('{"players": 5,}', 1, "no comma before a closing bracket"),
+        ('{"hand_sizes": [1,]}', 1, "no comma before a closing bracket"),
+        ('{\n"players": 5 // us\n}', 2, "no comments"),
+        ('# 5 = us\n{"players": 5}', 1, "no comments"),
+    ],
+)
+def test_a_slip_is_shown_with_its_line_and_the_right_form(tmp_path, text, line, advice):
+    (tmp_path / "house").write_text(text, "utf-8")
+    with pytest.raises(OhHellError, match=advice) as caught:
+        load_rules(tmp_path / "house")
+    assert f"line {line}, at {text.splitlines()[line - 1].strip()!r}" in str(caught.value)
 
 
 def test_brackets_in_strings_are_not_nesting():

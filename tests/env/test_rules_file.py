@@ -93,38 +93,6 @@ def test_faults_name_the_file_and_the_cause(tmp_path, text, message):
         load(tmp_path, text)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("players = 5\nscoring = “penalty”", "line 2.*curly quotes"),
-        ('scoring = "penalty”\nhook = true', "line 1.*curly quotes"),
-        ("{“players”: 5}", "line 1.*curly quotes"),
-        ("# Zoë’s\nscoring = penalty", "line 2.*'scoring = penalty'.*in double quotes"),
-        ("deck = 500-73", "in double quotes"),
-        ("trump = [spades, none]", "in double quotes"),
-        ('trump = ["spades",\n  none]', "line 2.*in double quotes"),
-        ("[scoring]\nmade = 5 + bid", "line 2.*formula in double quotes"),
-        ('{"scoring": penalty}', "in double quotes"),
-        ("{'players': 5}", "in double quotes"),
-        ("hook = no", "'hook = no'.*write true or false"),
-        ('{"hook": No}', "write true or false"),
-        ("players = 5,", "'players = 5,'.*remove the comma"),
-        ("players = 5, # Zoë’s\nhook = true", "line 1.*remove the comma"),
-        ("players = 5, hook = true", "a line of its own"),
-        ("hand_sizes = 3, 2, 1", "square brackets"),
-        ("players: 5", "write = between"),
-        ("// ours\nplayers = 5", "a comment starts with #"),
-        ('{"players": 5,}', "remove the comma"),
-        ('{"hand_sizes": [1,\n]}', "remove the comma"),
-        ('{\n"players": 5 // us\n}', "line 2.*JSON allows no comments"),
-        ('# 5 = us\n{"players": 5}', "line 1.*JSON allows no comments"),
-    ],
-)
-def test_usual_slips_are_explained(tmp_path, text, message):
-    with pytest.raises(OhHellError, match=message):
-        load(tmp_path, text)
-
-
 def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
