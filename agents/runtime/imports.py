@@ -15,15 +15,25 @@ from ohhell_env.errors import quoted
 IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*")
 
 
+@contextlib.contextmanager
+def working_folder_on_path() -> Iterator[None]:
+    """Lets imports find the working folder, after everything that is installed."""
+    folder = str(Path.cwd())
+    with contextlib.ExitStack() as undo:
+        if folder not in sys.path:
+            sys.path.append(folder)
+            undo.callback(lambda: folder in sys.path and sys.path.remove(folder))
+        yield
+
+
 def import_callable(path: str) -> Any:
     """Imports `package.module:name`, from what is installed or from the working folder."""
     if not IMPORT_PATH.fullmatch(path):
         raise OhHellError(f"{quoted(path)} is not of the form package.module:name")
     module, _, attribute = path.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        with working_folder_on_path():
+            found = getattr(importlib.import_module(module), attribute)
     except Exception as error:
         raise OhHellError(f"cannot import {path}: {error!r}") from error
     if not callable(found):
@@ -45,6 +55,8 @@ def users_code(label: str) -> Iterator[None]:
     except (OhHellError, MemoryError):
         raise
     except Exception as error:
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which is no MemoryError
+            raise MemoryError(str(error)) from error
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
         place = f"at line {own[-1].lineno} of {own[-1].filename!r}"
