@@ -16,8 +16,10 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import cloudpickle
 import psutil
 
+from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
 
@@ -68,40 +70,85 @@ def share_out(
     first exception in any job is raised here. With one worker or one job no process is started.
 
     A forked worker inherits the jobs and all compiled code, so compile first. Without `fork`, as a
-    GPU needs, the jobs must pickle. Results and messages always must. Workers ignore Ctrl-C.
+    GPU needs, the jobs are pickled. Results and messages always are. Workers ignore Ctrl-C.
     """
     if min(workers, len(jobs)) <= 1:
         yield (job(on_message) for job in jobs)
         return
-    with start_workers(jobs, workers, on_message, fork=fork) as results:
-        yield results
+    with start_workers(jobs, workers, on_message, fork=fork) as started:
+        yield iter(started)
+
+
+class Workers:
+    """Processes at work. Iterating gives their jobs' results in order."""
+
+    def __init__(self, processes: dict[Connection, Any], jobs: int, on_message: Tell) -> None:
+        self._processes, self._jobs, self._on_message = processes, jobs, on_message
+        self._running = {connection: job for job, connection in enumerate(processes)}
+        self._waiting, self._finished = iter(range(len(processes), jobs)), dict[int, Any]()
+
+    def __iter__(self) -> Iterator[Any]:
+        for job in range(self._jobs):
+            while job not in self._finished:
+                self.listen()
+            yield self._finished.pop(job)
+
+    def listen(self, seconds: float = 1.0) -> None:
+        """Waits up to `seconds` for news: passes on messages, and raises a failure or a death."""
+        ready = wait(list(self._running), seconds)
+        for connection in list(self._running):
+            process = self._processes[connection]
+            # A dead worker's pipe stays open if a child of its own holds it.
+            if connection not in ready and process.is_alive():
+                continue
+            kind, content = _receive(connection, process)
+            if kind == _FAILURE:
+                raise content
+            if kind == _MESSAGE:
+                self._on_message(content)
+                continue
+            self._finished[self._running.pop(connection)] = content
+            if (following := next(self._waiting, None)) is not None:
+                self._running[connection] = following
+                with contextlib.suppress(OSError):  # the next look finds it dead
+                    connection.send(following)
 
 
 @contextlib.contextmanager
 def start_workers(
-    jobs: Sequence[Job[Result]],
+    jobs: Sequence[Job[Any]],
     workers: int,
     on_message: Tell = lambda _: None,
     *,
     fork: bool = FORKS,
-) -> Iterator[Iterator[Result]]:
+) -> Iterator[Workers]:
     """`share_out`, but always in other processes, which are at work when the block begins."""
     context: Any = multiprocessing.get_context("fork" if fork else "spawn")
-    processes: dict[Connection, Any] = {}
+    sent, processes = jobs if fork else _pickled(jobs), dict[Connection, Any]()
     try:
         for number in range(min(workers, len(jobs))):
             ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(jobs, number, theirs))
+            process = context.Process(target=_serve, args=(sent, number, theirs))
             with theirs, _starting():
                 process.start()
                 processes[ours] = process
-        yield _results(processes, len(jobs), on_message)
+        yield Workers(processes, len(jobs), on_message)
     finally:
         for process in processes.values():
             process.kill()
         for connection, process in processes.items():
             process.join()
             connection.close()
+
+
+def _pickled(jobs: Sequence[Job[Any]]) -> bytes:
+    """Python's own pickle would refuse closures, and the classes of a notebook."""
+    try:
+        return bytes(cloudpickle.dumps(jobs))
+    except Exception as error:
+        raise OhHellError(
+            f"this work cannot be sent to other processes ({error}); use --workers 1"
+        ) from error
 
 
 @contextlib.contextmanager
@@ -113,34 +160,7 @@ def _starting() -> Iterator[None]:
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # see _settle
-        try:
-            yield
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise OhHellError(
-                f"this work cannot be sent to other processes ({error}); use one worker"
-            ) from error
-
-
-def _results(processes: dict[Connection, Any], count: int, on_message: Tell) -> Iterator[Any]:
-    running = {connection: job for job, connection in enumerate(processes)}
-    waiting, finished = iter(range(len(running), count)), dict[int, Any]()
-    for job in range(count):
-        while job not in finished:
-            # A pipe stays open if a dead worker's own child holds it, so look at the processes too.
-            ready = wait(list(running), timeout=1)
-            for connection in [c for c in running if c in ready or not processes[c].is_alive()]:
-                kind, content = _receive(connection, processes[connection])
-                if kind == _FAILURE:
-                    raise content
-                if kind == _MESSAGE:
-                    on_message(content)
-                    continue
-                finished[running.pop(connection)] = content
-                if (following := next(waiting, None)) is not None:
-                    running[connection] = following
-                    with contextlib.suppress(OSError):  # the next look finds it dead
-                        connection.send(following)
-        yield finished.pop(job)
+        yield
 
 
 def _receive(connection: Connection, process: Any) -> Any:
@@ -154,7 +174,7 @@ def _receive(connection: Connection, process: Any) -> Any:
     raise WorkerLostError(f"a worker process {cause}{hint}")
 
 
-def _serve(jobs: Sequence[Job[Any]], job: int, connection: Connection) -> None:
+def _serve(jobs: Any, job: int, connection: Connection) -> None:
     """A worker's life: the job of its own number, and then whichever it is sent."""
     _settle(speaks=job == 0)
 
@@ -165,6 +185,7 @@ def _serve(jobs: Sequence[Job[Any]], job: int, connection: Connection) -> None:
 
     while True:
         try:
+            jobs = pickle.loads(jobs) if isinstance(jobs, bytes) else jobs
             send(_RESULT, jobs[job](functools.partial(send, _MESSAGE)))
         except BaseException as error:
             send(_FAILURE, _portable(error))
@@ -185,6 +206,7 @@ def _settle(speaks: bool) -> None:
         for number in (1, 2)
     )
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    keep_freed_memory()
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     threading.Thread(target=_end_with_parent, args=(speaks,), daemon=True).start()

@@ -1,10 +1,10 @@
 import functools
 import multiprocessing
-import operator
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -13,7 +13,7 @@ import pytest
 from ohhell_agents.runtime.workers import WorkerLostError, share_out, worker_count
 from ohhell_env import OhHellError
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="closures need a fork")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals")
 
 
 def square(number, tell):
@@ -59,15 +59,12 @@ def test_a_failure_ends_the_other_workers_at_once(job, error, message):
 
 
 def test_spawned_workers_take_what_pickles_and_refuse_the_rest():
-    messages, jobs = [], [operator.methodcaller("__call__", word) for word in "ab"]
-    with share_out(jobs, 2, messages.append, fork=False) as results:
-        assert list(results) == [None, None]
-    assert sorted(messages) == ["a", "b"]
-    with (
-        pytest.raises(OhHellError, match="one worker"),
-        share_out([lambda _: 0] * 2, 2, fork=False),
-    ):
-        pass
+    messages, lock = [], threading.Lock()
+    with share_out([lambda tell: tell("word") or 7] * 2, 2, messages.append, fork=False) as results:
+        assert list(results) == [7, 7]
+    assert messages == ["word"] * 2
+    with pytest.raises(OhHellError, match="workers 1"):
+        share_out([lambda _: lock] * 2, 2, fork=False).__enter__()
 
 
 SCRIPT = """
