@@ -84,9 +84,9 @@ class Arena:
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
         self._rows = np.arange(len(tables))
 
-    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0) -> Step:
+    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0, scores: ArrayLike = 0) -> Step:
         """Starts a game at every table, as `VectorEnv.reset` does. Nobody moves yet."""
-        self.step = self.tables.reset(seed, first_round=first_round)
+        self.step = self.tables.reset(seed, first_round=first_round, scores=scores)
         self.active[:] = True
         return self.step
 

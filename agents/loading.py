@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ohhell_agents.core.agent import Agent
+from ohhell_agents.core.frozen import require_readable
 from ohhell_agents.models import names
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.files import read_header
@@ -46,6 +47,8 @@ def load(
     scripted = isinstance(name, str) and (
         base in (*SCRIPTED, "heuristic-v1") or base.partition(":")[0] in SEARCHES
     )
+    if isinstance(name, str) and base != "random" and base.partition(":")[0] in BUILT_IN:
+        require_readable(base, rules)
     if not scripted and names.policy_source(name) is not None:
         return _policy(name, rules, seed, temperature, model or getattr(name, "model", None))
     if not scripted and not IMPORT_PATH.fullmatch(base):

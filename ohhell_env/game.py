@@ -11,6 +11,7 @@ from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, read_deals
 from ohhell_env.engine import tables
+from ohhell_env.engine.duties import DUTIES
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import (
@@ -85,8 +86,8 @@ class Game:
         return self.rules, self._games.tobytes(), self.skip_forced, self._deals, self._finished
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        rules, position, skip_forced, deals, finished = state
-        self._adopt(rules, games_from_bytes(position), skip_forced)
+        rules, record, skip_forced, deals, finished = state
+        self._adopt(rules, games_from_bytes(record), skip_forced)
         self._deals, self._finished = deals, finished
         self.over, self.turn = self._games["phase"].item() == OVER, self._games["turn"].item()
 
@@ -135,10 +136,8 @@ class Game:
             return "you must play a card"
         if actions.names[action] not in self.round.hands[self.turn]:
             return f"you do not hold {actions.names[action]}"
-        suit = tables.suit_to_follow(self._specs, self._games)
-        if self._specs["suit"][0, game["trump"], game["legal"][0]] != suit:
-            return "you cannot follow suit, so you must play a trump"
-        return f"you must follow {(*SUIT_NAMES, 'the joker')[suit]}"
+        duty, suit = tables.duty_and_suit_led(self._specs, self._games)
+        return DUTIES[duty].format(suit=(*SUIT_NAMES, "the joker")[suit])
 
     def refusal(self, action: int) -> str:
         """The full message for an illegal action, with the legal ones."""
@@ -162,6 +161,14 @@ class Game:
         mask = np.empty(self._action_count, _INT8)
         _kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
+
+    def last_views(self) -> Floats:
+        """What each seat saw when the last finished round ended, as (players, size)."""
+        if not self._finished:
+            raise OhHellError("no round has ended yet")
+        out = np.empty((1, self.rules.players, self.layout.size), np.float32)
+        tables.write_views(self._specs, games_from_bytes(self._finished[-1]), out)
+        return out.reshape(out.shape[1:])
 
     def state(self) -> Floats:
         """Seat 0's observation followed by the other seats' hands."""
@@ -188,7 +195,7 @@ class Game:
     @property
     def round(self) -> Round:
         """The round being played, or the last one when the game is over."""
-        return describe_round(self.rules, self._games[0])
+        return describe_round(self.rules, self._games)
 
     def round_seen_by(self, seat: int) -> Round:
         """`round` with only what `seat` may see: no other hand, and no bid that is still hidden."""
@@ -196,7 +203,7 @@ class Game:
 
     @property
     def finished_rounds(self) -> list[Round]:
-        return [describe_round(self.rules, games_from_bytes(end)[0]) for end in self._finished]
+        return [describe_round(self.rules, games_from_bytes(end)) for end in self._finished]
 
     def _end_round(self) -> None:
         self._finished += (self._games.tobytes(),)

@@ -9,16 +9,14 @@ from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import read_shown
 from ohhell_env.engine import tables
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import BID, NOTHING, OVER, PLAY, SUIT_COUNT, new_games
+from ohhell_env.engine.state import NOTHING, OVER, PLAY, SUIT_COUNT, new_games
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
 from ohhell_env.io.record_file import listed
 from ohhell_env.io.rules_file import RulesLike, load_rules
-from ohhell_env.rounds import Round, describe_round
-from ohhell_env.rules import MAX_ROUNDS, Rules
-from ohhell_env.scoring import MAX_POINTS
+from ohhell_env.rounds import HIDDEN_BID, Round, describe_round
+from ohhell_env.rules import MAX_SCORE, Rules
 
-HIDDEN_BID = "bid ?"
 _SUIT_WORDS = (*SUIT_NAMES, "joker")
 
 
@@ -46,11 +44,11 @@ def observation_from(
     if replay.game["phase"] == OVER and round < len(rules.hand_sizes) - 1:
         raise OhHellError("these moves finish the round, so give the next round's hand instead")
     if scores is not None:
-        totals, limit = listed("scores", scores), MAX_POINTS * MAX_ROUNDS
+        totals = listed("scores", scores)
         if len(totals) != rules.players:
             raise OhHellError(f"scores must be a list of {rules.players} totals")
         for index, total in enumerate(totals):
-            replay.game["scores"][index] = in_range("each of scores", total, -limit, limit)
+            replay.game["scores"][index] = in_range("each of scores", total, -MAX_SCORE, MAX_SCORE)
     return Game.from_record(rules, replay.games).observe(seat)
 
 
@@ -60,7 +58,7 @@ def replay_publicly(
     """The round after `moves` as an onlooker sees it, which is enough to tell whose turn it is."""
     replay = _Replay(rules, dealer, round, turned)
     replay.play(moves)
-    return describe_round(rules, replay.game).seen_by(NOTHING)
+    return describe_round(rules, replay.games).seen_by(NOTHING)
 
 
 class _Replay:
@@ -111,7 +109,7 @@ class _Replay:
                 self._move(seat, action)
             except OhHellError as error:
                 raise OhHellError(f"{place}: {error}") from None
-        if first_hidden and self.game["phase"] != BID:
+        if first_hidden and not describe_round(self.rules, self.games).sealed:
             raise OhHellError(f"move {first_hidden}: all have bid, so no bid is hidden any more")
 
     def _move(self, seat: int, action: int) -> None:

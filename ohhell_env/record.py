@@ -9,7 +9,6 @@ from ohhell_env.game import Game
 from ohhell_env.io import record_file
 from ohhell_env.io.files import PathLike, file_label, home_expanded, read_json, write_atomically
 from ohhell_env.io.record_file import RecordedRound
-from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
 
@@ -35,12 +34,16 @@ class Record:
                 f"this game was taken up in round {(played or [game.round])[0].index + 1}, "
                 "so what came before is unknown and it cannot be recorded"
             )
-        rounds = [RecordedRound(past.dealt, past.shown, (), None) for past in played]
-        twin = cls(game.rules, names, game.seed, played[0].dealer, tuple(rounds))._start()
-        for index, past in enumerate(played):
-            scores = past.scores if past.phase == "over" else None
-            rounds[index] = rounds[index]._replace(moves=_retrace(twin, past), scores=scores)
-        return cls(game.rules, names, game.seed, played[0].dealer, tuple(rounds))
+        rounds = tuple(
+            RecordedRound(
+                past.dealt,
+                past.shown,
+                tuple(move.name for move in past.moves),
+                past.scores if past.phase == "over" else None,
+            )
+            for past in played
+        )
+        return cls(game.rules, names, game.seed, played[0].dealer, rounds)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -102,18 +105,3 @@ class Record:
                     f"{quoted(list(entry.scores))}; if you changed them, remove 'scores' "
                     "from this round on"
                 )
-
-
-def _retrace(twin: Game, past: Round) -> tuple[str, ...]:
-    """Plays `twin` through the round `past` and returns its moves. The engine gives their order."""
-    moves = []
-    while (now := twin.round).phase != "play" and (now.phase, now.turn) != (past.phase, past.turn):
-        first_bid = past.first_bids[twin.turn] if now.phase == "bid" else None
-        bid = past.bids[twin.turn] if first_bid is None else first_bid
-        moves.append(f"trump {past.trump}" if now.phase == "trump" else f"bid {bid}")
-        twin.step(twin.actions.id(moves[-1]))
-    for plays in (*(trick.plays for trick in past.finished_tricks), past.trick):
-        for _, card in plays:
-            moves.append(card)
-            twin.step(twin.actions.id(card))
-    return tuple(moves)

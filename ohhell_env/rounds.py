@@ -3,15 +3,27 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from ohhell_env.actions import TRUMPS, actions_of
-from ohhell_env.engine.state import BID, NOTHING, OVER, UNNAMED, GameRecord
+from ohhell_env.engine.history import LONGEST_ROUND
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import NOTHING, OVER, UNNAMED, Games
+from ohhell_env.engine.tables import moves_made
 from ohhell_env.observation import PHASES
 from ohhell_env.rules import Rules
+
+HIDDEN_BID = "bid ?"
 
 
 class Play(NamedTuple):
     seat: int
     card: str
+
+
+class Move(NamedTuple):
+    seat: int
+    name: str  # a bid, a call of trump or a card
 
 
 class Trick(NamedTuple):
@@ -41,7 +53,8 @@ class Round:
     tricks: tuple[int, ...]
     points: tuple[int, ...] | None  # once the round is over
     scores: tuple[int, ...]  # these include `points`
-    sealed: tuple[int, ...] = ()  # the seats that have bid, while bids are hidden from the others
+    moves: tuple[Move, ...]  # all so far, in order
+    sealed: tuple[int, ...]  # the seats that have bid, while bids are hidden from the others
 
     def seen_by(self, observer: int) -> Self:
         """Only what one seat may see: the other hands are empty, and their sealed bids None."""
@@ -49,12 +62,16 @@ class Round:
         return replace(
             self,
             bids=tuple(None if seat in hidden else self.bids[seat] for seat in seats),
+            moves=tuple(Move(s, HIDDEN_BID if s in hidden else name) for s, name in self.moves),
             dealt=tuple(self.dealt[seat] if seat == observer else () for seat in seats),
             hands=tuple(self.hands[seat] if seat == observer else () for seat in seats),
         )
 
 
-def describe_round(rules: Rules, game: GameRecord) -> Round:
+def describe_round(rules: Rules, games: Games) -> Round:
+    """The round of the first engine record in `games`."""
+    game, (movers, actions) = games[0], np.empty((2, LONGEST_ROUND), np.int64)
+    made, are_hidden = moves_made(spec_of(rules), games, movers, actions)
     names, seats = actions_of(rules).names, range(rules.players)
     over, size, count = game["phase"] == OVER, int(game["size"]), int(game["plays"])
     log = [(int(game["log_seats"][play]), int(game["log_cards"][play])) for play in range(count)]
@@ -63,7 +80,6 @@ def describe_round(rules: Rules, game: GameRecord) -> Round:
     dealt = [hands[seat] + [card for owner, card in log if owner == seat] for seat in seats]
     bids, tricks = (game[field][: rules.players].tolist() for field in ("bids", "tricks"))
     starts = range(0, int(game["trick_start"]), rules.players)
-    is_secret = rules.bidding == "simultaneous" and game["phase"] == BID
     return Round(
         index=int(game["round"]),
         hand_size=size,
@@ -86,7 +102,8 @@ def describe_round(rules: Rules, game: GameRecord) -> Round:
         tricks=tuple(tricks),
         points=tuple(rules.points(bids[s], tricks[s], size) for s in seats) if over else None,
         scores=tuple(game["scores"][: rules.players].tolist()),
-        sealed=tuple(seat for seat in seats if is_secret and bids[seat] != NOTHING),
+        moves=tuple(map(Move, movers[:made].tolist(), (names[each] for each in actions[:made]))),
+        sealed=tuple(sorted(movers[:made].tolist())) if are_hidden else (),
     )
 
 

@@ -31,7 +31,7 @@ from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
-from ohhell_env.rules import Rules
+from ohhell_env.rules import MAX_SCORE, Rules
 from ohhell_env.seeds import game_seed, table_seeds
 
 MAX_TABLES = 2**22
@@ -57,6 +57,7 @@ class VectorEnv:
         *,
         threads: int = 1,
         skip_forced: bool = False,
+        keep_last_views: bool = False,
         **changes: Any,
     ) -> None:
         self.tables = count = in_range("tables", tables, 1, MAX_TABLES)
@@ -67,6 +68,7 @@ class VectorEnv:
         self.skip_forced = bool(skip_forced)
         require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
+        self._endings = new_games(count if keep_last_views else 0)
         self._seeds = self._read_seeds(seed)
         self._started = False
         self._specs = spec_of(self.rules)
@@ -87,6 +89,7 @@ class VectorEnv:
         # Shallow copies and some pickles (Ray's, joblib's) hand back shared or read-only arrays.
         self.games, self._masks = games_from_bytes(self.games.tobytes()), self._masks.copy()
         self._seeds, self._step = self._seeds.copy(), copy.deepcopy(self._step)
+        self._endings = games_from_bytes(self._endings.tobytes())
 
     def close(self) -> None:
         """Ends the helper threads now, rather than when this object goes. It can still step."""
@@ -98,19 +101,22 @@ class VectorEnv:
         """An independent twin that continues identically."""
         return copy.deepcopy(self)
 
-    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0) -> Step:
+    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0, scores: ArrayLike = 0) -> Step:
         """Starts a game at every table: from `seed`, or else the next game of each table's seed.
 
-        `first_round`, one index or one for each table, leaves out the rounds before it.
+        `first_round`, one index or one for each table, leaves out the rounds before it, and
+        `scores`, (tables, players), are the totals to start from.
         """
         rounds = self._integers("first_round", first_round, broadcast=True)
         for extreme in (rounds.min(), rounds.max()):
             in_range("first_round", extreme, 0, len(self.rules.hand_sizes) - 1)
+        totals = self._totals(scores)
         if seed is not None:
             self._seeds = self._read_seeds(seed)
         elif self._started:
             engine.write_next_seeds(self.games, self._seeds)
         engine.start_games(self._specs, self.games, self._seeds, rounds)
+        self.games["scores"][:, : self.rules.players] = totals
         self._started = True
         for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
             of_last_round.fill(0)
@@ -134,6 +140,18 @@ class VectorEnv:
         engine.write_states(self._specs, self.games, out)
         return out
 
+    def last_views(self, tables: ArrayLike) -> Floats:
+        """What each seat saw at the end of the round that the last step ended at some tables.
+
+        It has the shape (len(tables), players, size), and needs `keep_last_views=True`.
+        """
+        rows = np.arange(self.tables)[np.asarray(tables)]
+        if not len(self._endings) or not self._step.round_over[rows].all():
+            raise OhHellError("last views need keep_last_views=True, and a round that just ended")
+        out = np.empty((len(rows), self.rules.players, self.layout.size), np.float32)
+        engine.write_views(self._specs, self._endings.take(rows), out)
+        return out
+
     def game(self, table: int) -> Game:
         """A copy of one table's game, from its current round on."""
         self._require_reset()
@@ -142,7 +160,8 @@ class VectorEnv:
 
     def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
         step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)
-        arguments = (self._specs, reward, self.skip_forced, self.games, moves, active, masks, step)
+        games = self.games, self._endings
+        arguments = (self._specs, reward, self.skip_forced, *games, moves, active, masks, step)
         if self.threads == 1:
             table, _ = _step_tables()(*arguments, check, 0, self.tables)
         elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
@@ -192,6 +211,14 @@ class VectorEnv:
             values = np.array([max(-(2**63), min(number, 2**63 - 1)) for number in numbers])
         return np.array(values, np.int64) if _needs_copy(values) else values
 
+    def _totals(self, scores: ArrayLike) -> Integers:
+        totals, shape = np.asarray(scores), (self.tables, self.rules.players)
+        if totals.dtype.kind not in "iu" or totals.shape not in ((), shape):
+            raise OhHellError(f"scores must be whole numbers of shape {shape}")
+        for extreme in (totals.min(), totals.max()):
+            in_range("each of scores", extreme, -MAX_SCORE, MAX_SCORE)
+        return totals
+
     def _flags(self, where: Any) -> Flags:
         flags = _as_array(where)
         if flags.dtype == object and all(isinstance(flag, bool | np.bool_) for flag in flags.flat):
@@ -228,7 +255,7 @@ def _new_step(rules: Rules, count: int) -> Step:
 def _step_tables() -> Callable[..., tuple[int, int]]:
     """Without a look at the arguments' types, which would cost as much as 30 tables."""
     masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
-    arrays = (new_games(1), moves, active, masks, _new_step(Rules(), 1))
+    arrays = (new_games(1), new_games(0), moves, active, masks, _new_step(Rules(), 1))
     return specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, False, 0, 1)
 
 

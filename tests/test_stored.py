@@ -69,3 +69,25 @@ def test_a_version_1_run_keeps_the_policy_that_it_started_from():
     fields = json.loads((STORED / "run-v1/run.json").read_text())
     fields["settings"]["init"] = "generalist"
     assert decode_settings(fields).init == "generalist-v1"
+
+
+@pytest.mark.parametrize("case", json.loads((STORED / "heuristic-v1.json").read_text()).items())
+def test_heuristic_v1_makes_the_moves_that_it_made(case):
+    name, stored = case
+    rules = name if name in PRESETS else Rules(**stored["rules"])
+    player, game = load("heuristic-v1", rules), Game(rules, 2, skip_forced=True)
+    for move in stored["moves"]:
+        assert player.act(game.observe()) == move
+        game.step(move)
+    assert game.over and list(game.scores) == stored["scores"]
+
+
+@pytest.mark.parametrize(("name", "model"), [("mmd", "cards-v1"), ("cards-v2", "cards-v2")])
+def test_a_version_2_run_resumes_with_its_own_settings(tmp_path, name, model):
+    folder = Path(shutil.copytree(STORED / f"run-v2-{name}", tmp_path / "run"))
+    assert read_header(folder / "policy.safetensors").steps < 4000
+    assert main(["train", "--resume", "--out", str(folder)]) == 0
+    header = read_header(folder / "policy.safetensors")
+    assert 4000 <= header.steps < 5300
+    assert (header.model, header.shape.width) == (model, 16)
+    assert ("--algo mmd" in header.command) == (name == "mmd")

@@ -14,15 +14,12 @@ from ohhell_agents.hidden.sampler import Sampler, draw, new_samplers, prepare, r
 from ohhell_env import OhHellError
 from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import rewind
+from ohhell_env.engine.history import LONGEST_ROUND, list_moves
 from ohhell_env.engine.moves import apply_move, list_legal
 from ohhell_env.engine.observing import write_mask, write_observation
-from ohhell_env.engine.spec import Spec, Specs, spec_of
+from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import (
-    CALL,
-    MAX_CARDS,
     MAX_KINDS,
-    PLAY,
-    UNNAMED,
     Floats,
     GameRecord,
     Games,
@@ -31,7 +28,6 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.rules import MAX_PLAYERS
 
 _POOL = 3  # uniform deals for each deal that is wanted
 # The likelihood of a move that the stand-in would never make: where it is a guess at the others,
@@ -60,10 +56,8 @@ class Posterior:
         self._stand_in, self._sharpness, self._specs = stand_in, sharpness, spec_of(stand_in.rules)
         self._view, self._samplers, self._scratch = view.copy(), new_samplers(), new_games(1)
         self._samplers["seed"] = seed
-        self._moves, self._seats = np.zeros((2, MAX_CARDS + 2 * MAX_PLAYERS), np.int64)
-        count = _begin(
-            self._specs, self._view, self._samplers, self._scratch, self._moves, self._seats
-        )
+        self._moves, self._seats = np.zeros((2, LONGEST_ROUND), np.int64)
+        count = _begin(self._specs, self._view, self._samplers, self._moves, self._seats)
         if count < 0:
             raise OhHellError("no deal fits this observation, so it cannot have come from a game")
         # The rivals' first moves, then their second ones and so on, as places in the history.
@@ -141,37 +135,13 @@ def _cumulative(log_weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @kernel
 def _begin(
-    specs: Specs,
-    views: Games,
-    samplers: NDArray[Any],
-    scratch: Games,
-    moves: Integers,
-    seats: Integers,
+    specs: Specs, views: Games, samplers: NDArray[Any], moves: Integers, seats: Integers
 ) -> int:
     """Readies the sampler and lists the round's moves. Returns how many, or -1 if no deal fits."""
-    spec, view, game, count = specs[0], views[0], scratch[0], 0
-    if not prepare(spec, view, samplers[0]):
+    if not prepare(specs[0], views[0], samplers[0]):
         return -1
-    redeal(spec, view, samplers[0], wide(_STIRRING))
-    rewind(spec, view, game)
-    while game.phase != view.phase or game.turn != view.turn or game.plays != view.plays:
-        moves[count], seats[count] = _move_made(spec, view, game), game.turn
-        apply_move(spec, game, moves[count])
-        count += 1
-    return count
-
-
-@kernel
-def _move_made(spec: Spec, view: GameRecord, earlier: GameRecord) -> Any:
-    """The move that was made at an earlier moment of the view's round."""
-    if earlier.phase == PLAY:
-        return wide(view.log_cards[earlier.plays])
-    if earlier.phase == CALL:
-        for call in range(spec.first_call, spec.actions):
-            if spec.calls[call - spec.first_call] == view.trump:
-                return call
-    bids = view.first_bids if earlier.trump == UNNAMED else view.bids
-    return spec.first_bid + bids[earlier.turn]
+    redeal(specs[0], views[0], samplers[0], wide(_STIRRING))
+    return list_moves(specs[0], views[0], seats, moves)
 
 
 @kernel

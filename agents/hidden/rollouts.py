@@ -34,6 +34,7 @@ class StandIn:
         return self._entrant.answers(observations, masks, first)[inverse], len(first)
 
     def probabilities(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Floats, int]:
+        """As `actions`, for one of our own policies."""
         first, inverse = self._distinct(observations)
         agent: Any = self._entrant.agent
         return agent.probabilities_batch(observations[first], masks[first])[inverse], len(first)

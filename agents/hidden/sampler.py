@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
-from ohhell_env.engine.bidding import bids_are_hidden
+from ohhell_env.engine.bidding import has_hidden_bid
 from ohhell_env.engine.dealing import random_below, scramble
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
@@ -155,7 +155,7 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
 def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> None:
     """Gives a copy of the prepared view new hidden hands, and any hidden bids at random.
 
-    With little `stirring`, successive deals of a tight position are alike, but no less fair.
+    With little `stirring`, successive deals of a tight view are alike, but no less fair.
     """
     if not _shuffle_until_fit(sampler):
         _stir(sampler, stirring)
@@ -167,13 +167,6 @@ def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> Non
         if has_hidden_bid(spec, game, seat):
             game.bids[seat] = draw(sampler, game.size + 1)
     list_legal(spec, game)
-
-
-@kernel
-def has_hidden_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
-    """Whether `seat` has made a bid that the other seats do not know yet."""
-    order = spec.relative_seat[game.leader]
-    return bids_are_hidden(spec, game) and order[seat] < order[game.turn]
 
 
 @kernel
@@ -211,7 +204,7 @@ def _shuffle_until_fit(sampler: Sampler) -> bool:
 def _stir(sampler: Sampler, moves_a_place: int) -> None:
     """Each move swaps one place's card away until it gets a card that fits.
 
-    So cards can pass round a cycle of hands, which some positions need: with plain swaps they
+    So cards can pass round a cycle of hands, which some views need: with plain swaps they
     would be stuck. A move is exactly as likely as its reverse, so no deal is favoured.
     """
     cards = sampler.cards

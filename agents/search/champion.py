@@ -60,8 +60,8 @@ class ChampionAgent(BatchAgent):
     ) -> None:
         super().__init__(policy.rules)
         self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
-        model = Entrant("the champion's policy", rollout_policy or policy)
-        self._search = Lookahead(model, policy.rules, deals, for_the_win, _SHARPNESS)
+        stand_in = Entrant("the champion's policy", rollout_policy or policy)
+        self._search = Lookahead(stand_in, policy.rules, deals, for_the_win, _SHARPNESS)
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
@@ -83,9 +83,9 @@ class ChampionAgent(BatchAgent):
         legal = sorted(view["legal"][0, : view["legal_count"].item()].tolist())
         moves = np.array([own, *(move for move in legal if move != own)])
         deals = max(1, self._search.deals // 2)
-        tally = self._search.measure(view, moves, seed_for(seen[0], self._seed) ^ 1, deals)
-        margins, wins = tally.margins / deals, tally.wins / deals
-        worse = tally.gains < -_CLEAR * tally.errors
+        found = self._search.measure(view, moves, seed_for(seen[0], self._seed) ^ 1, deals)
+        margins, wins = found.margins / deals, found.wins / deals
+        worse = found.gains < -_CLEAR * found.errors
         columns = (margins, wins, margins[0] - margins, wins[0] - wins, worse)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return dict(zip(moves.tolist(), map(Estimate._make, rows), strict=True))

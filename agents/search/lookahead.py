@@ -23,7 +23,7 @@ DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
 _WIN = 3.0  # a won game's value, in standard deviations of a game's points
 _MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
 _FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
-_DECISIONS_A_DEAL = 20  # what a search may ask of its model, so that large hands get fewer deals
+_DECISIONS_A_DEAL = 20  # what a search may ask of its stand-in, so that large hands get fewer deals
 _CLEAR, _CERTAIN = 1.2, 3.0  # standard errors that change the move, and that end the search too
 _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
 _WORTHWHILE = 0.04  # in standard deviations of a round's points
@@ -59,17 +59,22 @@ class Comparison:
 
 
 class Lookahead:
-    """Searches with `model` in every seat, over at most `deals` deals a decision.
+    """Searches with `stand_in` in every seat, over at most `deals` deals a decision.
 
     It values a round by its margin or, `for_the_win`, mostly by the chance of winning the game.
     `sharpness` is as in `Posterior`.
     """
 
     def __init__(
-        self, model: Entrant, rules: Rules, deals: int, for_the_win: bool, sharpness: float | None
+        self,
+        stand_in: Entrant,
+        rules: Rules,
+        deals: int,
+        for_the_win: bool,
+        sharpness: float | None,
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
-        self._rules, self._model, self._sharpness = rules, StandIn(model, rules), sharpness
+        self._rules, self._stand_in, self._sharpness = rules, StandIn(stand_in, rules), sharpness
         self._standings = standings_of(rules)
         self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
 
@@ -77,7 +82,7 @@ class Lookahead:
         """The first of `moves`, unless another proves clearly better. `view` holds one record."""
         if len(moves) == 1:
             return int(moves[0])
-        posterior = Posterior(self._model, view, seed, self._sharpness)
+        posterior = Posterior(self._stand_in, view, seed, self._sharpness)
         comparison, running = Comparison(moves, self._rules.players), np.arange(len(moves))
         spread = self._standings.spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
@@ -97,7 +102,7 @@ class Lookahead:
 
     def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Comparison:
         """Rolls every one of `moves` out on `deals` deals."""
-        posterior = Posterior(self._model, view, seed, self._sharpness)
+        posterior = Posterior(self._stand_in, view, seed, self._sharpness)
         comparison = Comparison(moves, self._rules.players)
         for done in range(0, deals, _LARGEST_STAGE):
             count = min(_LARGEST_STAGE, deals - done)
@@ -114,9 +119,8 @@ class Lookahead:
     ) -> None:
         deals, players = posterior.sample(count), self._rules.players
         games = deals.games.take(np.tile(np.arange(count), len(places)))
-        comparison.asked += deals.asked + roll_out(
-            self._model, games, comparison.moves[places].repeat(count)
-        )
+        moves = comparison.moves[places].repeat(count)
+        comparison.asked += deals.asked + roll_out(self._stand_in, games, moves)
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)

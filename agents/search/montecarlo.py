@@ -17,10 +17,10 @@ from ohhell_agents.hidden.sampler import (
 )
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.scripted.heuristic_v1.agent import best_bid, choose_move, value_bids
-from ohhell_agents.scripted.heuristic_v1.chances import Notes, has_final_bid, new_notes
+from ohhell_agents.scripted.heuristic_v1.chances import Notes, new_notes
 from ohhell_agents.search.playouts import fill_hidden_bids, play_out, seed_for
 from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.bidding import place_bid
+from ohhell_env.engine.bidding import has_final_bid, place_bid
 from ohhell_env.engine.dealing import rewind
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
 from ohhell_env.engine.rewards import margin

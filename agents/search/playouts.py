@@ -2,9 +2,9 @@
 
 import hashlib
 
-from ohhell_agents.hidden.sampler import has_hidden_bid
 from ohhell_agents.scripted.heuristic_v1.agent import choose_move
 from ohhell_agents.scripted.heuristic_v1.chances import Notes
+from ohhell_env.engine.bidding import has_hidden_bid
 from ohhell_env.engine.moves import apply_move
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import OVER, Floats, GameRecord

@@ -14,6 +14,7 @@ from ohhell_agents.scripted.heuristic_v1.chances import new_notes
 from ohhell_agents.search.playouts import play_out
 from ohhell_env import Rules
 from ohhell_env.engine.moves import start_game
+from ohhell_env.engine.rewards import win_share
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import Games, Integers, new_games
 from ohhell_env.jit.kernel import kernel, wide
@@ -68,13 +69,11 @@ def _play_rounds(
 
 @kernel
 def _share_wins(scores: Integers, futures: Integers, out: NDArray[np.float64]) -> None:
+    final = np.empty(scores.shape[1], np.int64)
     for row in range(len(scores)):
         wins = 0.0
         for future in range(len(futures)):
-            mine, leads, leaders = scores[row, 0] + futures[future, 0], True, wide(1)
-            for seat in range(1, scores.shape[1]):
-                theirs = scores[row, seat] + futures[future, seat]
-                leads &= mine >= theirs
-                leaders += mine == theirs
-            wins += leads / leaders
+            for seat in range(len(final)):
+                final[seat] = scores[row, seat] + futures[future, seat]
+            wins += win_share(final, len(final), wide(0))
         out[row] = wins / len(futures)

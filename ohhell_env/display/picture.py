@@ -1,4 +1,4 @@
-"""A position as an image, for `render_mode="rgb_array"`. It needs no font from the system."""
+"""A round as an image, for `render_mode="rgb_array"`. It needs no font from the system."""
 
 import functools
 import math
@@ -40,25 +40,23 @@ class Frame(NamedTuple):
 
 def draw_table(game: Game) -> NDArray[np.uint8]:
     """The table with every hand open, as RGB of shape (height, width, 3)."""
-    rules, position, frame = game.rules, game.round, _frame_of(game.rules)
+    rules, now, frame = game.rules, game.round, _frame_of(game.rules)
     names = default_names(rules)
     image = _empty_table(frame).copy()
-    _write(image, (frame.width // 2, BANNER // 2), heading(rules, position), 18)
-    _write(
-        image, (frame.width // 2, frame.height - BANNER // 2), status(rules, position, names), 18
-    )
-    _draw_trump(image, position)
+    _write(image, (frame.width // 2, BANNER // 2), heading(rules, now), 18)
+    _write(image, (frame.width // 2, frame.height - BANNER // 2), status(rules, now, names), 18)
+    _draw_trump(image, now)
 
-    played = dict(cards_on_table(position))
-    winner = position.finished_tricks[-1].winner if played and not position.trick else None
+    played = dict(cards_on_table(now))
+    winner = now.finished_tricks[-1].winner if played and not now.trick else None
     for seat, name in enumerate(names):
         side, y = _place(frame, rules.players, seat)
         left = MARGIN if side < 0 else frame.width - MARGIN - frame.panel_width
-        _draw_seat(image, position, seat, name, (left, y - 50, left + frame.panel_width, y + 50))
+        _draw_seat(image, now, seat, name, (left, y - 50, left + frame.panel_width, y + 50))
         if seat in played:
             x = frame.width // 2 + side * (TABLE_WIDTH // 2 - 62)
             _lay(image, _card(played[seat], won=seat == winner), x, y)
-            if played[seat] in cancelled(rules, cards_on_table(position)):
+            if played[seat] in cancelled(rules, cards_on_table(now)):
                 across, down = CARD_WIDTH // 2, CARD_HEIGHT // 2
                 ImageDraw.Draw(image).line((x - across, y + down, x + across, y - down), RED, 4)
     return np.array(image)
@@ -82,31 +80,31 @@ def _place(frame: Frame, players: int, seat: int) -> tuple[int, int]:
     return side, round(top + share * (frame.height - 2 * top))
 
 
-def _draw_trump(image: Image.Image, position: Round) -> None:
+def _draw_trump(image: Image.Image, now: Round) -> None:
     x, y = image.width // 2, image.height // 2
-    if position.shown:
-        _lay(image, _card(position.shown), x, y - 24)
-    elif position.trump in tuple(SUITS):
-        _lay(image, _card(str(position.trump)), x, y - 24)
+    if now.shown:
+        _lay(image, _card(now.shown), x, y - 24)
+    elif now.trump in tuple(SUITS):
+        _lay(image, _card(str(now.trump)), x, y - 24)
     _write(image, (x, y + 22), "Trump", 13, GREY)
-    _write(image, (x, y + 40), TRUMP_WORDS[position.trump], 15)
-    if position.carried:
-        _write(image, (x, y + 66), f"{counted(position.carried, 'trick')} carried", 15, GOLD)
+    _write(image, (x, y + 40), TRUMP_WORDS[now.trump], 15)
+    if now.carried:
+        _write(image, (x, y + 66), f"{counted(now.carried, 'trick')} carried", 15, GOLD)
 
 
 def _draw_seat(
-    image: Image.Image, position: Round, seat: int, name: str, box: tuple[int, int, int, int]
+    image: Image.Image, now: Round, seat: int, name: str, box: tuple[int, int, int, int]
 ) -> None:
     left, top, right, _ = box
     canvas = ImageDraw.Draw(image)
-    canvas.rounded_rectangle(box, 8, PANEL, GOLD if seat == position.turn else None, 2)
+    canvas.rounded_rectangle(box, 8, PANEL, GOLD if seat == now.turn else None, 2)
     _write(image, (left + 10, top + 17), name, 15, anchor="lm")
-    if seat == position.dealer:
+    if seat == now.dealer:
         _write(image, (left + 22 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
-    bid = "-" if position.bids[seat] is None else position.bids[seat]
-    figures = f"bid {bid}   took {position.tricks[seat]}   score {position.scores[seat]}"
+    bid = "-" if now.bids[seat] is None else now.bids[seat]
+    figures = f"bid {bid}   took {now.tricks[seat]}   score {now.scores[seat]}"
     _write(image, (right - 10, top + 17), figures, 13, GREY, anchor="rm")
-    for slot, card in enumerate(position.hands[seat]):
+    for slot, card in enumerate(now.hands[seat]):
         _lay(image, _card(card), left + 10 + CARD_WIDTH // 2 + slot * CARD_STEP, top + 63)
 
 

@@ -1,4 +1,4 @@
-"""A position as text, for `render()` and the terminal."""
+"""A round as text, for `render()` and the terminal."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from ohhell_env.cards import SUIT_NAMES, SUITS
+from ohhell_env.engine.rewards import win_shares
 from ohhell_env.game import Game
 from ohhell_env.rounds import Play, Round
 from ohhell_env.rules import Rules, default_names
@@ -21,63 +22,63 @@ TASKS = {"bid": "bid", "trump": "name trump", "rebid": "bid again", "play": "pla
 def render_text(game: Game) -> str:
     """The table in plain ASCII, with every hand open."""
     names = default_names(game.rules)
-    position = game.round
-    return f"{table_text(game.rules, position, names)}\n{status(game.rules, position, names)}"
+    now = game.round
+    return f"{table_text(game.rules, now, names)}\n{status(game.rules, now, names)}"
 
 
 def table_text(
     rules: Rules,
-    position: Round,
+    now: Round,
     names: Sequence[str],
     *,
     open_hands: bool = True,
     face: Callable[[str], str] = str,
 ) -> str:
     """A heading and a line a seat. `face` restyles a card's name without changing its width."""
-    shown = f" ({face(position.shown)} shown)" if position.shown else ""
-    lines = [f"{heading(rules, position)}. Trump: {TRUMP_WORDS[position.trump]}{shown}"]
+    shown = f" ({face(now.shown)} shown)" if now.shown else ""
+    lines = [f"{heading(rules, now)}. Trump: {TRUMP_WORDS[now.trump]}{shown}"]
     width = max(map(cell_len, names))
-    trick = "trick" if position.trick or not position.finished_tricks else "last"
+    trick = "trick" if now.trick or not now.finished_tricks else "last"
     lines.append(f"  {'':{width}}    bid  took  score  {trick:5}  {'hand' if open_hands else ''}")
-    played = dict(cards_on_table(position))
+    played = dict(cards_on_table(now))
     for seat, name in enumerate(names):
-        bid, card = position.bids[seat], played.get(seat, "")
-        blank = "?" if seat in position.sealed else "-"
+        bid, card = now.bids[seat], played.get(seat, "")
+        blank = "?" if seat in now.sealed else "-"
         lines.append(
-            f"{'>' if seat == position.turn else ' '} {set_cell_size(name, width)} "
-            f"{'D' if seat == position.dealer else ' '}  {blank if bid is None else bid:>3}  "
-            f"{position.tricks[seat]:4}  {position.scores[seat]:5}  "
+            f"{'>' if seat == now.turn else ' '} {set_cell_size(name, width)} "
+            f"{'D' if seat == now.dealer else ' '}  {blank if bid is None else bid:>3}  "
+            f"{now.tricks[seat]:4}  {now.scores[seat]:5}  "
             f"{card and face(card)}{' ' * (5 - len(card))}  "
-            f"{' '.join(map(face, position.hands[seat])) if open_hands else ''}"
+            f"{' '.join(map(face, now.hands[seat])) if open_hands else ''}"
         )
-    if spent := cancelled(rules, cards_on_table(position)):
+    if spent := cancelled(rules, cards_on_table(now)):
         lines.append(f"Cancelled: {' '.join(map(face, spent))}")
-    if position.carried:
-        lines.append(f"{counted(position.carried, 'dead trick')} carried to the next winner")
+    if now.carried:
+        lines.append(f"{counted(now.carried, 'dead trick')} carried to the next winner")
     return "\n".join(line.rstrip() for line in lines)
 
 
-def heading(rules: Rules, position: Round) -> str:
-    cards = counted(position.hand_size, "card")
-    return f"Round {position.index + 1} of {len(rules.hand_sizes)}, {cards}"
+def heading(rules: Rules, now: Round) -> str:
+    cards = counted(now.hand_size, "card")
+    return f"Round {now.index + 1} of {len(rules.hand_sizes)}, {cards}"
 
 
-def status(rules: Rules, position: Round, names: Sequence[str]) -> str:
+def status(rules: Rules, now: Round, names: Sequence[str]) -> str:
     """Who is to do what, or who won."""
-    if position.turn is not None:
-        return f"{names[position.turn]} to {TASKS[position.phase]}"
-    if not ends_game(rules, position):
+    if now.turn is not None:
+        return f"{names[now.turn]} to {TASKS[now.phase]}"
+    if not ends_game(rules, now):
         return "The round is over"
-    best = [names[seat] for seat in leaders(position)]
+    best = [names[seat] for seat in leaders(now)]
     verb = "won" if len(best) == 1 else "shared the win"
-    return f"Game over: {' and '.join(best)} {verb} with {counted(max(position.scores), 'point')}"
+    return f"Game over: {' and '.join(best)} {verb} with {counted(max(now.scores), 'point')}"
 
 
-def cards_on_table(position: Round) -> tuple[Play, ...]:
+def cards_on_table(now: Round) -> tuple[Play, ...]:
     """The open trick. A finished one stays in view until the next lead."""
-    if position.trick or not position.finished_tricks:
-        return position.trick
-    return position.finished_tricks[-1].plays
+    if now.trick or not now.finished_tricks:
+        return now.trick
+    return now.finished_tricks[-1].plays
 
 
 def cancelled(rules: Rules, plays: Sequence[Play]) -> list[str]:
@@ -86,12 +87,12 @@ def cancelled(rules: Rules, plays: Sequence[Play]) -> list[str]:
     return [card for card, count in copies.items() if count > 1]
 
 
-def ends_game(rules: Rules, position: Round) -> bool:
-    return position.phase == "over" and position.index == len(rules.hand_sizes) - 1
+def ends_game(rules: Rules, now: Round) -> bool:
+    return now.phase == "over" and now.index == len(rules.hand_sizes) - 1
 
 
-def leaders(position: Round) -> list[int]:
-    return [seat for seat, score in enumerate(position.scores) if score == max(position.scores)]
+def leaders(now: Round) -> list[int]:
+    return [seat for seat, share in enumerate(win_shares(now.scores)) if share]
 
 
 def counted(number: int, noun: str) -> str:

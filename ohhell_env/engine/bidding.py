@@ -13,8 +13,20 @@ def left_of(spec: Spec, seat: int) -> int:
 
 
 @kernel
+def first_bidder(spec: Spec, game: GameRecord) -> int:
+    """It opens each pass of the bidding, which goes on to the left."""
+    return left_of(spec, wide(game.dealer))
+
+
+@kernel
+def place_in_bidding(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """0 for the first bidder, and so on."""
+    return wide(spec.relative_seat[first_bidder(spec, game), seat])
+
+
+@kernel
 def open_bidding(spec: Spec, game: GameRecord) -> None:
-    game.phase, game.turn, game.bids_left = BID, game.leader, spec.players
+    game.phase, game.turn, game.bids_left = BID, first_bidder(spec, game), spec.players
     game.declarer = NOTHING
     for seat in range(spec.players):
         game.bids[seat] = game.first_bids[seat] = NOTHING
@@ -30,6 +42,25 @@ def has_hook(spec: Spec, game: GameRecord) -> Any:
 def bids_are_hidden(spec: Spec, game: GameRecord) -> Any:
     """Whether a seat knows no bid but its own."""
     return spec.simultaneous != 0 and game.phase == BID
+
+
+@kernel
+def has_hidden_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """Whether `seat` has made a bid that the other seats do not know yet."""
+    return bids_are_hidden(spec, game) and _has_had_its_turn(spec, game, seat)
+
+
+@kernel
+def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+    """Whether `seat` has made the bid that it will play for, and the others know it."""
+    if game.phase == PLAY or game.trump == UNNAMED or bids_are_hidden(spec, game):
+        return game.phase == PLAY
+    return seat == game.declarer or _has_had_its_turn(spec, game, seat)
+
+
+@kernel
+def _has_had_its_turn(spec: Spec, game: GameRecord, seat: int) -> Any:
+    return place_in_bidding(spec, game, wide(seat)) < place_in_bidding(spec, game, wide(game.turn))
 
 
 @kernel
@@ -64,7 +95,7 @@ def place_bid(spec: Spec, game: GameRecord, bid: int) -> None:
 @kernel
 def name_trump(spec: Spec, game: GameRecord, trump: int) -> None:
     game.trump, game.phase, game.bids_left = trump, REBID, spec.players - 1
-    _pass_turn_to(spec, game, wide(game.leader))
+    _pass_turn_to(spec, game, first_bidder(spec, game))
 
 
 @kernel

@@ -4,10 +4,12 @@ from typing import Any
 
 from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
 from ohhell_env.engine.dealing import deal, first_dealer
+from ohhell_env.engine.duties import binding_duty, play_card, suits_due
 from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, GameRecord
-from ohhell_env.engine.tricks import lay_card, led_suit, trump_suit
+from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, SUIT_COUNT, GameRecord
 from ohhell_env.jit.kernel import kernel, unsigned, wide
+
+_EVERY_SUIT = 2**SUIT_COUNT - 1
 
 
 @kernel
@@ -30,25 +32,14 @@ def list_legal(spec: Spec, game: GameRecord) -> None:
 
 @kernel
 def _list_cards(spec: Spec, game: GameRecord) -> int:
-    hand, held = game.hands[unsigned(game.turn)], game.held[unsigned(game.turn)]
-    suits, due = spec.suit[unsigned(game.trump)], wide(led_suit(spec, game))
-    has_due, count = _holds_suit(spec, game, due), 0
-    if spec.must_trump and not has_due and due != NOTHING:
-        due = wide(trump_suit(game))
-        has_due = _holds_suit(spec, game, due)
-    for slot in range(held):
+    hand, suits = game.hands[unsigned(game.turn)], spec.suit[unsigned(game.trump)]
+    duty, count = binding_duty(spec, game), 0
+    allowed = _EVERY_SUIT if duty == NOTHING else suits_due(spec, game, duty)
+    for slot in range(game.held[unsigned(game.turn)]):
         # Writing every card and counting only some avoids a branch that cannot be predicted.
         card = game.legal[unsigned(count)] = hand[slot]
-        count += (suits[unsigned(card)] == due) == has_due
+        count += allowed >> suits[unsigned(card)] & 1
     return _drop_copies(game, count) if spec.decks > 1 else count
-
-
-@kernel
-def _holds_suit(spec: Spec, game: GameRecord, suit: int) -> bool:
-    hand, suits, found = game.hands[unsigned(game.turn)], spec.suit[unsigned(game.trump)], False
-    for slot in range(game.held[unsigned(game.turn)]):
-        found |= suits[unsigned(hand[slot])] == suit
-    return found
 
 
 @kernel
@@ -82,7 +73,7 @@ def apply_move(spec: Spec, game: GameRecord, action: int) -> None:
     """Makes a legal move. A round's last card scores the round and leaves it on the table."""
     if action < spec.first_bid:
         _remove_from_hand(game, action)
-        lay_card(spec, game, action)
+        play_card(spec, game, action)
     elif action < spec.first_call:
         place_bid(spec, game, action - spec.first_bid)
     else:

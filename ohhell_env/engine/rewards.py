@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.engine.moves import is_last_round, round_points
 from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import Floats, GameRecord
+from ohhell_env.engine.state import Floats, GameRecord, Integers
 from ohhell_env.jit.kernel import kernel
 
 REWARDS = ("points", "relative", "win")
@@ -22,12 +24,9 @@ def margin(points: Any, total: Any, players: int) -> Any:
 @kernel
 def write_rewards(spec: Spec, game: GameRecord, kind: int, out: Floats) -> None:
     """`kind` indexes `REWARDS`, and `out` has a place for each seat."""
-    total, best, leaders = 0, game.scores[0], 0
+    total = 0
     for seat in range(spec.players):
         total += round_points(spec, game, seat)
-        best = max(best, game.scores[seat])
-    for seat in range(spec.players):
-        leaders += game.scores[seat] == best
     for seat in range(spec.players):
         points = round_points(spec, game, seat)
         if kind == _POINTS:
@@ -35,4 +34,29 @@ def write_rewards(spec: Spec, game: GameRecord, kind: int, out: Floats) -> None:
         elif kind == _RELATIVE:
             out[seat] = margin(points, total, spec.players)
         else:
-            out[seat] = (is_last_round(spec, game) and game.scores[seat] == best) / leaders
+            out[seat] = is_last_round(spec, game) * win_share(game.scores, spec.players, seat)
+
+
+@kernel
+def win_share(scores: Integers, players: int, seat: int) -> float:
+    """Equal totals share the win."""
+    leads, leaders = True, 0
+    for other in range(players):
+        leads &= scores[seat] >= scores[other]
+        leaders += scores[seat] == scores[other]
+    return leads / leaders
+
+
+def win_shares(scores: ArrayLike) -> NDArray[np.float64]:
+    """Each seat's share of the win, for final scores whose last axis is the seats."""
+    totals = np.array(scores, np.int64, order="C")
+    shares = np.empty(totals.shape)
+    _write_shares(totals.reshape(-1, totals.shape[-1]), shares.reshape(-1, totals.shape[-1]))
+    return shares
+
+
+@kernel
+def _write_shares(scores: Integers, out: NDArray[np.float64]) -> None:
+    for row in range(len(scores)):
+        for seat in range(scores.shape[1]):
+            out[row, seat] = win_share(scores[row], scores.shape[1], seat)

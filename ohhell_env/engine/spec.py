@@ -11,13 +11,14 @@ from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.cards import JOKER_SUIT, RANKS, SUIT_NAMES, SUITS
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
 from ohhell_env.observation import PART_NAMES, layout_of
-from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, Rules
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, SWITCHES, Rules
 
 TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
 
 _NUMBERS = (
-    *("players", "rounds", "peak", "decks", "hook", "cancel", "auction", "turn_up"),
-    *("hook_from", "must_trump", "simultaneous"),
+    *SWITCHES,
+    *("players", "rounds", "peak", "decks", "hook_from"),
+    *("cancel", "auction", "turn_up", "simultaneous"),
     "ranks",  # cards in a suit, rounded down where suits differ
     *("cards", "kinds", "suits"),  # physical cards, distinct cards, suits with the joker's own
     *("first_bid", "first_call", "actions", "observation_size"),
@@ -51,13 +52,13 @@ def spec_of(rules: Rules) -> Specs:
     spec, actions, layout = specs[0], actions_of(rules), layout_of(rules)
     kinds = len(rules.pack)
     numbers = {
+        **{name: getattr(rules, name) for name in SWITCHES},
         "players": rules.players,
         "rounds": len(rules.hand_sizes),
         "peak": rules.peak,
         "decks": rules.decks,
         "hook": rules.hook and rules.bidding == "turns",
         "hook_from": rules.hook_from,
-        "must_trump": rules.must_trump,
         "simultaneous": rules.bidding == "simultaneous",
         "ranks": kinds // rules.suits,
         "cancel": rules.duplicates == "cancel" and rules.decks > 1,

@@ -1,4 +1,4 @@
-"""One game's position as a NumPy record. `games[1] = games[0]` clones a game.
+"""One game's state as a NumPy record. `games[1] = games[0]` clones a game.
 
 This layout is private and never stored: files hold seeds, deals and moves.
 """
@@ -28,7 +28,7 @@ GAME = np.dtype(
         ("phase", np.int32),
         ("dealer", np.int32),
         ("turn", np.int32),
-        ("leader", np.int32),
+        ("leader", np.int32),  # of the open trick, or of the first while the seats bid
         ("declarer", np.int32),  # the auction's winner
         ("trump", np.int32),
         ("shown", np.int32),
@@ -65,6 +65,6 @@ def new_games(count: int) -> Games:
     return np.zeros(count, GAME)
 
 
-def games_from_bytes(memory: bytes) -> Games:
+def games_from_bytes(data: bytes) -> Games:
     """Undoes `games.tobytes()`. The pair is far quicker than `copy`, which goes field by field."""
-    return np.frombuffer(bytearray(memory), GAME)
+    return np.frombuffer(bytearray(data), GAME)

@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
+from ohhell_env.engine.duties import binding_duty
+from ohhell_env.engine.history import list_moves
 from ohhell_env.engine.moves import (
     apply_choice,
     is_last_round,
@@ -89,8 +92,22 @@ def take_up_hands(specs: Specs, games: Games, shown: int) -> None:
 
 
 @kernel
-def suit_to_follow(specs: Specs, games: Games) -> Any:
-    return led_suit(specs[0], games[0])
+def duty_and_suit_led(specs: Specs, games: Games) -> tuple[int, int]:
+    return binding_duty(specs[0], games[0]), wide(led_suit(specs[0], games[0]))
+
+
+@kernel
+def moves_made(specs: Specs, games: Games, seats: Integers, actions: Integers) -> tuple[int, bool]:
+    """Lists the moves of table 0's round. Returns how many, and whether they are hidden bids."""
+    return list_moves(specs[0], games[0], seats, actions), bids_are_hidden(specs[0], games[0])
+
+
+@kernel
+def write_views(specs: Specs, games: Games, out: Floats) -> None:
+    """Every seat's observation of each game, as (games, players, size)."""
+    for table in range(len(games)):
+        for seat in range(specs[0].players):
+            write_observation(specs[0], games[table], seat, out[table, seat])
 
 
 @kernel
@@ -127,6 +144,7 @@ def step_tables(
     reward: int,
     skip_forced: bool,
     games: Games,
+    endings: Games,
     actions: Integers,
     active: Flags,
     masks: Integers,
@@ -140,7 +158,8 @@ def step_tables(
     An action of NOTHING makes no move. Masks go to `masks`, and not to `out`, where a user could
     change them before the next actions are checked. With `check`, it first looks at all tables,
     and stops at an illegal action. Returns that table or NOTHING, and a number that means nothing
-    but keeps the compiler from leaving out `_fetch`.
+    but keeps the compiler from leaving out `_fetch`. Unless it is empty, `endings` keeps each
+    table's last finished round.
     """
     illegal = first_illegal(masks, actions, active) if check else NOTHING
     if illegal != NOTHING:
@@ -157,6 +176,8 @@ def step_tables(
         for seat in range(spec.players):
             out.rewards[table, seat], out.scores[table, seat] = 0, game.scores[seat]
         if ended:
+            if len(endings):
+                endings[table] = game
             write_rewards(spec, game, reward, out.rewards[table])
             out.hand_size[table] = game.size
             for seat in range(spec.players):

@@ -1,4 +1,4 @@
-"""Card play, as everyone at the table sees it: who takes a trick, and who is out of a suit."""
+"""Tricks, as everyone at the table sees them: which card is best, and who takes one."""
 
 from typing import Any
 
@@ -56,21 +56,17 @@ def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
 @kernel
 def takes_lead(spec: Spec, game: GameRecord, card: int) -> Any:
     """Whether `card`, played now, would be the best of the trick so far."""
-    game.log_cards[game.plays] = card  # past the log's end, so the position is unchanged
+    game.log_cards[game.plays] = card  # past the log's end, so the game is unchanged
     return winning_play(spec, game, wide(game.trick_start), game.plays + 1) == game.plays
 
 
 @kernel
 def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
-    """Plays `card` for the seat to act. It reads no hand, so it can replay a log too."""
+    """Adds the card of the seat to act to the trick, and settles a full one."""
     seat, play = unsigned(game.turn), unsigned(game.plays)
     game.log_cards[play], game.log_seats[play] = card, seat
     game.plays += 1
     game.held[seat] -= 1
-    led, suit = led_suit(spec, game), spec.suit[unsigned(game.trump), unsigned(card)]
-    game.voids[seat] |= (suit != led) << led
-    if spec.must_trump and suit != led and suit != trump_suit(game):
-        game.voids[seat] |= 1 << trump_suit(game)
     game.turn = left_of(spec, wide(seat))
     if game.turn == game.leader:
         _settle_trick(spec, game)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ohhell_env.actions import TRUMPS
-from ohhell_env.engine.bidding import name_trump, place_bid
+from ohhell_env.engine.bidding import bids_are_hidden, name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
+from ohhell_env.engine.duties import play_card
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -19,12 +20,12 @@ from ohhell_env.engine.state import (
     NOTHING,
     PLAY,
     REBID,
+    UNNAMED,
     Floats,
     GameRecord,
     Games,
     Integers,
 )
-from ohhell_env.engine.tricks import lay_card
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import PHASES, SCORE_SCALE
 
@@ -99,7 +100,7 @@ def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
         card = _whole(seen[spec.at_log_cards + view.plays] * spec.kinds, spec.kinds) - 1
         if card < 0:
             break
-        lay_card(spec, view, card)
+        play_card(spec, view, card)
     if view.phase != phase or view.turn != turn or not _read_hand(spec, seen, view):
         return False
     if not _fits_the_deck(spec, view):
@@ -128,9 +129,9 @@ def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: i
                 return
             name_trump(spec, view, trump)
         elif view.phase in (BID, REBID):
-            part = spec.at_first_bids if spec.auction and view.phase == BID else spec.at_bids
+            part = spec.at_first_bids if view.trump == UNNAMED else spec.at_bids
             bid = _marked(seen, unsigned(part + view.turn * (spec.peak + 1)), view.size + 1)
-            is_hidden = spec.simultaneous != 0 and phase == BID and view.turn != 0
+            is_hidden = phase == BID and bids_are_hidden(spec, view) and view.turn != 0
             if (bid == NOTHING) != is_hidden:
                 return
             place_bid(spec, view, bid)

@@ -147,7 +147,7 @@ def test_the_engines_view_equals_the_true_position(rules, seed):
         assert view is not None
         if generator.random() > 0.1:
             continue
-        true, seen = game.round_seen_by(observer), describe_round(rules, view)
+        true, seen = game.round_seen_by(observer), describe_round(rules, np.array([view]))
         seats = [(observer + step) % players for step in range(players)]
         for field in ("index", "hand_size", "phase", "shown", "trump", "carried"):
             assert getattr(seen, field) == getattr(true, field)
@@ -157,6 +157,7 @@ def test_the_engines_view_equals_the_true_position(rules, seed):
             seat = getattr(seen, field)
             assert (None if seat is None else seats[seat]) == getattr(true, field)
         assert [(seats[seat], card) for seat, card in seen.trick] == list(true.trick)
+        assert [seats[move.seat] for move in seen.moves] == [move.seat for move in true.moves]
         assert seen.dealt[0] == true.dealt[observer]
         moves = sorted(view["legal"][: view["legal_count"]])
         assert moves == (game.legal_actions() if observer == game.turn else [])

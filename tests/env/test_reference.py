@@ -18,15 +18,18 @@ def assert_same_game(rules, seed):
     deals = reference.random_deals(rules, dealer, generator)
     expected = reference.Reference(rules, dealer, deals)
     game = Game(rules, 0, dealer=dealer, deals=deals)
+    made = []
     while not expected.over:
         assert (game.over, game.turn, legal(game)) == (False, expected.turn, expected.legal)
         assert len(game.legal_actions()) == len(expected.legal)
         move = generator.choice(sorted(expected.legal))
+        made.append((expected.turn, move))
         expected.play(move)
         round_ended = game.step(game.actions.id(move))
         assert (game.rewards().tolist() if round_ended else None) == expected.paid
     assert game.over
     assert list(game.scores) == expected.scores
+    assert [move for past in game.finished_rounds for move in past.moves] == made
 
 
 @seeded(200)

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env.engine.bidding import bids_are_hidden, left_of
-from ohhell_env.engine.observing import relative_seat
+from ohhell_env.engine.bidding import has_final_bid, left_of
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     INVERSION,
@@ -24,7 +23,6 @@ from ohhell_env.engine.state import (
     NOTHING,
     PLAY,
     SUIT_COUNT,
-    UNNAMED,
     GameRecord,
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
@@ -34,7 +32,7 @@ from ohhell_env.jit.kernel import kernel, wide
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
 
-# A player's working memory. Kernels allocate nothing, so it is passed in.
+# A player's working notes. Kernels allocate nothing, so they are passed in.
 NOTES = np.dtype(
     [
         ("density", np.float64),  # `_none_of(k * density)`: that a seat has none of k unseen cards
@@ -89,15 +87,6 @@ _RUFFS_ANYWAY = 0.042
 def new_notes() -> NDArray[Any]:
     """An array of one NOTES record, which is how Python passes it."""
     return np.zeros(1, NOTES)
-
-
-@kernel
-def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
-    """Whether `seat` has made the bid that it will play for, and the others know it."""
-    if game.phase == PLAY or game.trump == UNNAMED or bids_are_hidden(spec, game):
-        return game.phase == PLAY
-    order = relative_seat(spec, seat, game.leader)
-    return seat == game.declarer or order < relative_seat(spec, game.turn, game.leader)
 
 
 @kernel
