@@ -32,7 +32,10 @@ CHOICES = {
     "full_deal": ("dealer-card", "none"),
     "bidding": ("turns", "simultaneous"),
 }
-SWITCHES = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", "must_trump")
+SWITCHES = (
+    *("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook"),
+    *("must_trump", "dealer_leads"),
+)
 
 # Off by default. `to_dict` lists them only when on, so what was stored before them stays the same.
 _HOUSE_DEFAULTS = {
@@ -41,6 +44,7 @@ _HOUSE_DEFAULTS = {
     "bidding": "turns",
     "ranks": ALL_RANKS,
     "suits": len(SUIT_NAMES),
+    "dealer_leads": False,
 }
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
@@ -117,6 +121,7 @@ class Rules:
     bidding: str
     ranks: int
     suits: int
+    dealer_leads: bool
 
     def __init__(
         self,
@@ -138,6 +143,7 @@ class Rules:
         bidding: str = "turns",
         ranks: int = ALL_RANKS,
         suits: int = len(SUIT_NAMES),
+        dealer_leads: bool = False,
     ) -> None:
         store = functools.partial(object.__setattr__, self)
         store("players", in_range("players", players, 2, MAX_PLAYERS))
@@ -150,7 +156,8 @@ class Rules:
         for name, choice in (choices | {"bidding": bidding}).items():
             store(name, one_of(name, choice, CHOICES[name]))
         self._check_combination()
-        switches = (no_trump_at_peak, allow_no_trump, allow_inversion, hook, must_trump)
+        switches = [no_trump_at_peak, allow_no_trump, allow_inversion, hook]
+        switches += [must_trump, dealer_leads]
         for name, switch in zip(SWITCHES, switches, strict=True):
             store(name, _checked_switch(name, switch))
         if hand_sizes is None:

@@ -87,7 +87,7 @@ class Reference:
         for index, size in enumerate(self.rules.hand_sizes):
             self.round, self.size = index, size
             self.dealer = (first_dealer + self.round) % players
-            self.leader = (self.dealer + 1) % players
+            self.leader = self.dealer if self.rules.dealer_leads else (self.dealer + 1) % players
             self.hands = [list(hand) for hand in deals[self.round]["hands"]]
             self.shown = deals[self.round].get("turned")
             self.first_bids, self.bids = [None] * players, [None] * players
@@ -101,7 +101,7 @@ class Reference:
             self.scores = [old + new for old, new in zip(self.scores, self.paid, strict=True)]
 
     def _bidding(self):
-        rules, order = self.rules, self._from(self.leader)
+        rules, order = self.rules, self._from(self.dealer + 1)
         hook = rules.hook and self.size >= rules.hook_from and rules.bidding == "turns"
         if rules.trump != "auction":
             self.trump = "none"

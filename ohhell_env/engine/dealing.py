@@ -49,7 +49,7 @@ def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
     game.trump = spec.round_trump[game.round]
     if game.trump == TURN_UP:
         game.trump = spec.suit[UNNAMED, shown]  # the joker's own suit stands for no trump
-    game.leader = left_of(spec, wide(game.dealer))
+    game.leader = game.dealer if spec.dealer_leads else left_of(spec, wide(game.dealer))
     game.plays = game.trick_start = game.carried = 0
     for seat in range(spec.players):
         game.held[seat] = game.size
