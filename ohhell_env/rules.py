@@ -34,7 +34,7 @@ CHOICES = {
 }
 SWITCHES = (
     *("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook"),
-    *("must_trump", "dealer_leads"),
+    *("must_trump", "dealer_leads", "break_trump"),
 )
 
 # Off by default. `to_dict` lists them only when on, so what was stored before them stays the same.
@@ -45,6 +45,7 @@ _HOUSE_DEFAULTS = {
     "ranks": ALL_RANKS,
     "suits": len(SUIT_NAMES),
     "dealer_leads": False,
+    "break_trump": False,
 }
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
@@ -122,6 +123,7 @@ class Rules:
     ranks: int
     suits: int
     dealer_leads: bool
+    break_trump: bool
 
     def __init__(
         self,
@@ -144,6 +146,7 @@ class Rules:
         ranks: int = ALL_RANKS,
         suits: int = len(SUIT_NAMES),
         dealer_leads: bool = False,
+        break_trump: bool = False,
     ) -> None:
         store = functools.partial(object.__setattr__, self)
         store("players", in_range("players", players, 2, MAX_PLAYERS))
@@ -157,7 +160,7 @@ class Rules:
             store(name, one_of(name, choice, CHOICES[name]))
         self._check_combination()
         switches = [no_trump_at_peak, allow_no_trump, allow_inversion, hook]
-        switches += [must_trump, dealer_leads]
+        switches += [must_trump, dealer_leads, break_trump]
         for name, switch in zip(SWITCHES, switches, strict=True):
             store(name, _checked_switch(name, switch))
         if hand_sizes is None:

@@ -155,7 +155,12 @@ class Reference:
             trumps = [
                 card for card in hand if must_trump and self._suit(card) == self._trump_suit()
             ]
-            card = yield from self._ask("play", seat, following or trumps or hand)
+            unbroken = self.rules.break_trump and not led and self.trump in [*"CDHS"]
+            unbroken = unbroken and all(self._suit(card) != self.trump for _, card in self.log)
+            plain = [card for card in hand if unbroken and self._suit(card) != self.trump]
+            card = yield from self._ask("play", seat, following or trumps or plain or hand)
+            if unbroken and not plain:
+                self.voids[seat] |= set("CDHS"[: self.rules.suits]) - {self.trump}
             if led and not following:
                 self.voids[seat].add(led)
             if (

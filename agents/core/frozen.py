@@ -7,7 +7,7 @@ RULES_READ = {
     *("players", "hand_sizes", "deck", "decks", "duplicates", "trump", "full_deal"),
     *("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", "scoring"),
     *("zero_multiplier", "hook_from", "must_trump", "bidding", "ranks", "suits"),
-    "dealer_leads",
+    *("dealer_leads", "break_trump"),
 }
 
 

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 
 from ohhell_agents import load
+from ohhell_agents.core import frozen
 from ohhell_agents.evaluation.duplicate import play_match
+from ohhell_env import OhHellError, Rules
 from tests.agents.scripted.positions import as_batch, positions
 from tests.env.playing import any_rules, seeded, seeds
 
@@ -27,3 +29,18 @@ def test_it_plays_legally(name, rules, seed):
 def test_generalist_beats_heuristic_at_each_example_game(path):
     result = play_match("generalist", "heuristic", path, 40)
     assert result.margin > result.margin_ci95
+
+
+@pytest.mark.parametrize("rule", ["dealer_leads", "break_trump"])
+def test_generalist_beats_heuristic_under_a_rule_that_it_never_met(rule):
+    result = play_match("generalist", "heuristic", Rules(**{rule: True}), 100)
+    assert result.margin > result.margin_ci95
+
+
+@pytest.mark.parametrize("name", ["heuristic-v1", "generalist-v2", "casual", "champion:8"])
+def test_a_released_player_is_refused_under_a_rule_that_it_is_not_known_to_read(name, monkeypatch):
+    monkeypatch.setattr(frozen, "RULES_READ", frozen.RULES_READ - {"break_trump"})
+    with pytest.raises(OhHellError, match="before the rule break_trump"):
+        load(name, Rules(break_trump=True))
+    assert load(name).rules == Rules()
+    assert load("random", Rules(break_trump=True)).rules.break_trump

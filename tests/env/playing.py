@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ohhell_env import Game, Rules
 from ohhell_env.cards import SUIT_NAMES
+from ohhell_env.rules import SWITCHES
 from ohhell_env.scoring import SCORINGS
 
 
@@ -47,7 +48,6 @@ def random_rules(generator):
     trump = generator.choice([*["turn-up", "auction"] * 2, rotation[0], "none", rotation])
     largest = Rules(**table).largest_hand
     sizes = [1, min(2, largest), min(3, largest), generator.randint(1, largest), largest]
-    switches = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", "must_trump")
     return Rules(
         **table,
         hand_sizes=generator.choices(sizes, k=generator.randint(1, 3)),
@@ -58,7 +58,7 @@ def random_rules(generator):
         full_deal=generator.choice(["dealer-card", "none"]),
         scoring=generator.choice([*SCORINGS, house_scoring, *FORMULAS]),
         zero_multiplier=generator.choice([None, 0, 5]),
-        **{switch: generator.random() < 0.5 for switch in switches},
+        **{switch: generator.random() < 0.5 for switch in SWITCHES},
     )
 
 

@@ -153,3 +153,34 @@ def test_house_rules_in_a_file_as_people_write_them(tmp_path):
         bidding="simultaneous",
         scoring={"made": "5 + Bid", "missed": 0},
     )
+
+
+def test_the_dealer_leads_and_the_bidding_is_as_ever():
+    game = table("AS 2C", "3C 4C", "5C KS", trump="none", dealer_leads=True)
+    assert (game.turn, play(game, "bid 1, bid 0").turn, legal(game)) == (0, 2, {"bid 0", "bid 2"})
+    assert (play(game, "bid 0").turn, play(game, "KS").turn) == (2, 0)
+    game = table("AS 2C", "3C 4C", "5C KS", trump="auction", dealer_leads=True)
+    play(game, "bid 0, bid 2, bid 0, trump C, bid 0, bid 1")
+    assert [move.seat for move in game.round.moves] == [0, 1, 2, 1, 0, 2]
+    assert (game.turn, game.round.phase) == (2, "play")
+
+
+def test_trump_is_not_led_until_it_is_broken():
+    game = past_bidding(table("AS AC AH 2H", "3C 4C 2S 3S", trump="spades", break_trump=True))
+    assert legal(game) == {"AC", "AH", "2H"}
+    assert "until one has been played" in game.why_illegal(game.actions.id("AS"))
+    assert legal(play(game, "AC, 3C")) == {"AH", "2H"}
+    assert legal(play(game, "AH, 2S")) == {"4C", "3S"}
+
+
+def test_a_seat_with_nothing_else_leads_trump_and_so_shows_its_voids():
+    game = past_bidding(table("JK 2S", "3C 4S", trump="spades", break_trump=True, deck="500"))
+    assert legal(game) == {"JK", "2S"}
+    seen = game.layout.split(play(game, "2S").observe(1)["observation"])
+    assert seen["voids"][1].tolist() == [1, 1, 1, 0, 0]
+
+
+def test_the_joker_is_a_trump_to_break_only_beside_a_trump_suit():
+    for trump, allowed in (("spades", {"2C"}), ("none", {"JK", "2C"})):
+        game = table("JK 2C", "3C 4S", trump=trump, break_trump=True, deck="500")
+        assert legal(past_bidding(game)) == allowed

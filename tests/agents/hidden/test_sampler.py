@@ -228,3 +228,11 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(OhHellError, match=message):
             sample_games(*arguments)
+
+
+def test_a_seat_that_led_an_unbroken_trump_is_dealt_only_trumps():
+    hands = ["2C 3C 4S", "2H 3H 4H", "AS KS QS"]
+    game = staged(hands, "0, 0, 0, AS", trump="spades", break_trump=True, dealer_leads=True)
+    samples = sample_games(game.observe(0), game.rules, 50, seed=0)
+    assert {card[-1] for sample in samples for card in sample.round.hands[2]} == {"S"}
+    assert len({sample.round.hands[2] for sample in samples}) > 10

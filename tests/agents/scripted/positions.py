@@ -15,6 +15,7 @@ RULE_SETS = {
     "cancelled pairs": Rules(players=5, decks=3, duplicates="cancel", trump="spades"),
     "romanian": Rules(ranks=8, hand_sizes=(8, 5), must_trump=True, hook_from=6),
     "hidden bids": Rules(bidding="simultaneous", trump=["hearts", "none"]),
+    "dealer leads": Rules(hand_sizes=(6, 2), trump="auction", dealer_leads=True, break_trump=True),
     "tiny pack": Rules(players=2, ranks=3, suits=2, trump="auction", allow_inversion=True),
 }
 
