@@ -81,7 +81,7 @@ def _parts(rules: Rules) -> dict[str, Slice]:
         "carried": Slice((int(rules.duplicates == "cancel" and rules.decks > 1),)),
         "voids": Slice((players, suits)),
         "hand": copies,
-        "shown": Slice((len(cards) if rules.trump == "turn-up" else 0,)),
+        "shown": Slice((len(cards) if "turn-up" in rules.trump_rotation else 0,)),
         "trick": copies,
         "played": copies,
         "log_cards": Slice((players * peak,)),

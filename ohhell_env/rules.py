@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
@@ -32,6 +32,7 @@ CHOICES = {
     "full_deal": ("dealer-card", "none"),
     "bidding": ("turns", "simultaneous"),
 }
+_IN_ROTATION = ("turn-up", *SUIT_NAMES, "none")
 SWITCHES = (
     *("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook"),
     *("must_trump", "dealer_leads", "break_trump"),
@@ -50,6 +51,7 @@ _HOUSE_DEFAULTS = {
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
 Scoring: TypeAlias = str | Formulas | ScoreTable
+_Shape: TypeAlias = Callable[[int], tuple[int, ...]]  # a schedule for each largest hand
 ScoringLike: TypeAlias = Scoring | Mapping[str, str | float] | ScoringFunction
 
 
@@ -124,6 +126,7 @@ class Rules:
     suits: int
     dealer_leads: bool
     break_trump: bool
+    _shape = cast(_Shape | None, None)  # of a schedule that the user did not give; it is no field
 
     def __init__(
         self,
@@ -165,6 +168,7 @@ class Rules:
             store(name, _checked_switch(name, switch))
         if hand_sizes is None:
             hand_sizes = _down_and_up(self.largest_hand)
+            self._shaped(_down_and_up)
         store("hand_sizes", self._checked_schedule(hand_sizes))
         store("scoring", self._checked_scoring(scoring))
         if zero_multiplier is not None:
@@ -176,21 +180,23 @@ class Rules:
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> Self:
         """One of `PRESETS`, with any fields changed as `replace` changes them."""
-        return cls(**PRESETS[one_of("preset", name, PRESETS)]).replace(**changes)
+        rules = cls(**PRESETS[one_of("preset", name, PRESETS)])
+        shape = next(each for each in _SHAPES if each(rules.largest_hand) == rules.hand_sizes)
+        return rules._shaped(shape).replace(**changes)
 
     def replace(self, /, **changes: Any) -> Self:
         """These rules with some fields changed.
 
-        A schedule in a preset's shape is refitted to a new table or deck, unless `hand_sizes` is
-        among the changes. Any other schedule is kept.
+        A schedule that a preset or the default supplied is refitted to a new table or deck. One
+        that was given as `hand_sizes` is kept.
         """
         fields = {name: getattr(self, name) for name in FIELDS}
         fields |= {one_of("rule", name, FIELDS): value for name, value in changes.items()}
+        shape = self._shape if changes.get("hand_sizes") is None else None
         if changes.get("hand_sizes") is None:
             table = Rules(**{name: fields[name] for name in _TABLE_FIELDS})
-            shape = self._shape()
             fields["hand_sizes"] = shape(table.largest_hand) if shape else self.hand_sizes
-        return type(self)(**fields)
+        return type(self)(**fields)._shaped(shape)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields for JSON, less house rules that are off. `Rules(**fields)` undoes it."""
@@ -238,8 +244,9 @@ class Rules:
             multiplier = max(1, 12 // self.players)
         return named_scoring(self.scoring, multiplier)(bid, tricks, hand_size)
 
-    def _shape(self) -> Callable[[int], tuple[int, ...]] | None:
-        return next((s for s in _SHAPES if s(self.largest_hand) == self.hand_sizes), None)
+    def _shaped(self, shape: _Shape | None) -> Self:
+        object.__setattr__(self, "_shape", shape)
+        return self
 
     def _check_combination(self) -> None:
         if self.deck != "standard" and (self.ranks, self.suits) != (ALL_RANKS, len(SUIT_NAMES)):
@@ -303,7 +310,7 @@ def _checked_trump(trump: object) -> str | tuple[str, ...]:
         return one_of("trump", trump, CHOICES["trump"])
     if not 1 <= len(trump) <= MAX_ROUNDS:
         raise OhHellError(f"a rotation of trump must have from 1 to {MAX_ROUNDS} entries")
-    return tuple(one_of("trump in a rotation", entry, (*SUIT_NAMES, "none")) for entry in trump)
+    return tuple(one_of("trump in a rotation", entry, _IN_ROTATION) for entry in trump)
 
 
 def _checked_switch(name: str, value: object) -> bool:

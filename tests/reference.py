@@ -19,8 +19,10 @@ def full_deck(rules):
     return (usual + extra) * rules.decks
 
 
-def shows_a_card(rules, size):
-    if rules.trump != "turn-up" or (rules.no_trump_at_peak and size == max(rules.hand_sizes)):
+def shows_a_card(rules, index):
+    size, trump = rules.hand_sizes[index], rules.trump
+    trump = trump if isinstance(trump, str) else trump[index % len(trump)]
+    if trump != "turn-up" or (rules.no_trump_at_peak and size == max(rules.hand_sizes)):
         return False
     return size * rules.players < len(full_deck(rules)) or rules.full_deal == "dealer-card"
 
@@ -32,7 +34,7 @@ def random_deals(rules, first_dealer, generator):
         stock = full_deck(rules)
         generator.shuffle(stock)
         deal = {"hands": [[stock.pop() for _ in range(size)] for _ in range(rules.players)]}
-        if shows_a_card(rules, size):
+        if shows_a_card(rules, index):
             dealers_hand = deal["hands"][(first_dealer + index) % rules.players]
             deal["turned"] = (stock or dealers_hand)[-1]
         deals.append(deal)

@@ -63,7 +63,7 @@ def spec_of(rules: Rules) -> Specs:
         "ranks": kinds // rules.suits,
         "cancel": rules.duplicates == "cancel" and rules.decks > 1,
         "auction": rules.trump == "auction",
-        "turn_up": rules.trump == "turn-up",
+        "turn_up": "turn-up" in rules.trump_rotation,
         "cards": rules.cards,
         "kinds": kinds,
         "suits": layout.parts["voids"].shape[1],

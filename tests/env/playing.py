@@ -44,7 +44,7 @@ def random_rules(generator):
         fewest = -(-table["players"] // (table["suits"] * table["decks"]))
         table["ranks"] = generator.randint(max(2, fewest), 13)
     fixed = [*SUIT_NAMES[: table.get("suits", 4)], "none"]
-    rotation = generator.choices(fixed, k=generator.randint(1, 3))
+    rotation = generator.choices([*fixed, "turn-up"], k=generator.randint(1, 3))
     trump = generator.choice([*["turn-up", "auction"] * 2, rotation[0], "none", rotation])
     largest = Rules(**table).largest_hand
     sizes = [1, min(2, largest), min(3, largest), generator.randint(1, largest), largest]

@@ -105,7 +105,7 @@ def test_a_short_pack_shrinks_the_actions_observations_and_schedule():
         ({"suits": 3, "trump": "spades"}, "trump cannot be spades"),
         ({"suits": 2, "trump": ["clubs", "hearts"]}, "trump cannot be hearts"),
         ({"trump": []}, "from 1 to 200 entries"),
-        ({"trump": ["spades", "turn-up"]}, "unknown trump in a rotation 'turn-up'"),
+        ({"trump": ["spades", "auction"]}, "unknown trump in a rotation 'auction'"),
         ({"trump": "auction", "bidding": "simultaneous"}, 'cannot be "simultaneous"'),
         ({"bidding": "hidden"}, "unknown bidding"),
         ({"hook_from": 0}, "hook_from must be from 1 to 26"),
@@ -184,3 +184,14 @@ def test_the_joker_is_a_trump_to_break_only_beside_a_trump_suit():
     for trump, allowed in (("spades", {"2C"}), ("none", {"JK", "2C"})):
         game = table("JK 2C", "3C 4S", trump=trump, break_trump=True, deck="500")
         assert legal(past_bidding(game)) == allowed
+
+
+def test_a_rotation_may_turn_a_card_up():
+    rules = Rules(hand_sizes=[1] * 4, trump=["spades", "turn-up", "none"])
+    game = Game(rules, 0)
+    for _ in positions(game):
+        pass
+    turned = game.finished_rounds[1].shown
+    assert [past.shown for past in game.finished_rounds] == [None, turned, None, None]
+    assert [past.trump for past in game.finished_rounds] == ["S", turned[-1], "none", "S"]
+    assert Record.of(game).replay().finished_rounds == game.finished_rounds

@@ -10,7 +10,7 @@ from hypothesis import given
 import ohhell_env
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import MAX_KINDS, NOTHING, new_games
+from ohhell_env.engine.state import MAX_KINDS, NOTHING, games_from_bytes, new_games
 from ohhell_env.engine.viewing import count_unseen, read_views
 from ohhell_env.rounds import describe_round
 from tests import reference
@@ -147,7 +147,10 @@ def test_the_engines_view_equals_the_true_position(rules, seed):
         assert view is not None
         if generator.random() > 0.1:
             continue
-        true, seen = game.round_seen_by(observer), describe_round(rules, np.array([view]))
+        true, seen = (
+            game.round_seen_by(observer),
+            describe_round(rules, games_from_bytes(view.tobytes())),
+        )
         seats = [(observer + step) % players for step in range(players)]
         for field in ("index", "hand_size", "phase", "shown", "trump", "carried"):
             assert getattr(seen, field) == getattr(true, field)

@@ -58,7 +58,7 @@ def test_the_engines_own_deals_come_from_the_deck(rules, seed):
         pass
     for past, size in zip(game.finished_rounds, rules.hand_sizes, strict=True):
         assert [len(hand) for hand in past.dealt] == [size] * rules.players
-        assert (past.shown is not None) == reference.shows_a_card(rules, size)
+        assert (past.shown is not None) == reference.shows_a_card(rules, past.index)
         used = Counter(card for hand in past.dealt for card in hand)
         if past.shown and used == deck:
             assert past.shown in past.dealt[past.dealer]

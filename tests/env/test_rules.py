@@ -64,6 +64,15 @@ def test_a_schedule_keeps_its_shape_at_another_table(preset, changes, hand_sizes
 
 def test_a_schedule_of_ones_own_is_kept():
     assert Rules(hand_sizes=[5, 2]).replace(players=6).hand_sizes == (5, 2)
+    for name in PRESETS:  # even where it has a preset's shape
+        written = Rules(**Rules.preset(name).to_dict())
+        assert written.replace(players=2).replace(decks=3).hand_sizes == written.hand_sizes
+
+
+def test_a_presets_schedule_is_refitted_after_other_changes_too():
+    rules = Rules.preset("classic", players=12, ranks=3).replace(hook=False)
+    assert rules.replace(players=5, ranks=13).hand_sizes == up_and_down(10)
+    assert Rules(players=12).replace(players=3).hand_sizes == Rules().hand_sizes
 
 
 @pytest.mark.parametrize(

@@ -176,3 +176,13 @@ def test_any_damaged_file_is_rules_or_our_error(tmp_path, text, edits):
 def test_broken_json_is_not_mistaken_for_toml(tmp_path):
     with pytest.raises(OhHellError, match=r"not valid JSON.*line 1"):
         load(tmp_path, "// ours\n" + JSON, "house.json")
+
+
+def test_a_schedule_that_is_written_out_is_kept_at_another_table(tmp_path):
+    sizes = [*range(1, 10), *range(10, 0, -1)]
+    (tmp_path / "ours.toml").write_text(f"players = 5\nhand_sizes = {sizes}")
+    assert list(load_rules(tmp_path / "ours.toml", players=4).hand_sizes) == sizes
+    with pytest.raises(OhHellError, match="up to 8 with 6 players"):
+        load_rules(tmp_path / "ours.toml", players=6)
+    (tmp_path / "ours.toml").write_text('players = 5\npreset = "classic"')
+    assert len(load_rules(tmp_path / "ours.toml", players=4).hand_sizes) == 25

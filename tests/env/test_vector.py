@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ohhell_env
-from ohhell_env import Game, OhHellError, VectorEnv, vector
+from ohhell_env import Game, OhHellError, Rules, VectorEnv, vector
 from tests.env.playing import any_rules, random_actions, seeded, seeds, sights
 
 SHORT = {"hand_sizes": [3, 1, 2]}
@@ -285,3 +285,31 @@ def test_writing_into_the_mask_makes_no_action_legal():
 def test_other_mistakes(call, message):
     with pytest.raises(OhHellError, match=message):
         call()
+
+
+def test_last_views_are_those_of_the_game_as_its_round_ended():
+    rules = Rules(players=3, hand_sizes=[2, 1])
+    tables, game = VectorEnv(2, rules, seed=[4, 5], keep_last_views=True), Game(rules, 5)
+    step, endings = tables.reset(), 0
+    with pytest.raises(OhHellError, match="a round that just ended"):
+        tables.last_views([1])
+    while not game.over:
+        actions = step.action_mask.argmax(axis=1)
+        step = tables.step(actions)
+        if game.step(actions[1]):
+            views, endings = tables.last_views([1])[0], endings + 1
+            assert (views == game.last_views()).all()
+            own = game.layout.split(views[0])
+            assert own["played"].sum() == 3 * game.finished_rounds[-1].hand_size
+            assert (100 * own["scores"]).round().tolist() == list(game.scores)
+    assert endings == 2 and (views[2] == game.observe(2)["observation"]).all()
+
+
+def test_the_first_observation_shows_the_scores_to_start_from():
+    tables = VectorEnv(1, seed=0)
+    step = tables.reset(first_round=3, scores=[[10, 20, 30, 40]])
+    seen = 100 * tables.layout.split(step.observation[0])["scores"]
+    assert np.roll(seen.round(), step.seat[0]).tolist() == [10, 20, 30, 40]
+    for scores in ([1, 2], 0.5, 10**9):
+        with pytest.raises(OhHellError, match="scores must be"):
+            tables.reset(scores=scores)
