@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ohhell_agents.core.agent import Agent
+from ohhell_agents.core.agent import Agent, on_the_cpu
+from ohhell_agents.core.distribution import distribution
 from ohhell_env import Game, OhHellError, Step, VectorEnv
 from ohhell_env.engine.state import Flags, Floats, Integers
 from ohhell_env.errors import as_integer, quoted
@@ -32,6 +33,14 @@ class Entrant(NamedTuple):
             raise self._fault("chose an illegal action")
         return action
 
+    def probabilities(self, game: Game) -> NDArray[np.float64] | None:
+        """What it declares for the seat to act, as `distribution` has it."""
+        try:
+            declared = distribution(self.agent, *(row[None] for row in game.observe().values()))
+        except Exception as error:
+            raise self._fault(f"failed to give its probabilities: {error!r}") from error
+        return None if declared is None else declared[0]
+
     def moves(self, tables: VectorEnv, step: Step, rows: Integers) -> Integers:
         """Its legal actions at the tables `rows`."""
         return self.answers(step.observation, step.action_mask, rows, tables.game)
@@ -46,7 +55,7 @@ class Entrant(NamedTuple):
         """Its legal actions for `rows` of a batch. It gets copies, so it can spoil nothing."""
         try:
             copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
-            actions = np.asarray(self.agent.act_batch(*copies))
+            actions = on_the_cpu(self.agent.act_batch(*copies))
         except Exception as error:
             raise self._fault(f"failed in act_batch: {error!r}") from error
         if actions.shape != rows.shape or actions.dtype.kind not in "iu":

@@ -15,11 +15,16 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 def require_ram(what: str, needed: int) -> None:
     """Raises unless this process can take `needed` more bytes. `what` starts the message."""
-    if needed > _NEGLIGIBLE and needed > (free := max(0, min(_room()))):
+    if needed > _NEGLIGIBLE and needed > (free := free_ram()):
         raise OhHellError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, "
             f"and this process can have {free / 1e9:,.1f} GB more"
         )
+
+
+def free_ram() -> int:
+    """How many more bytes this process can take."""
+    return max(0, min(_room()))
 
 
 def _room() -> Iterator[int]:
@@ -32,15 +37,16 @@ def _room() -> Iterator[int]:
     for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
         if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
             yield limit - taken
-    for file in _cgroup_limits():
-        with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
-            yield int(file.read_text()) - used.rss
+    for folder in cgroup_folders("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
+                yield int((folder / name).read_text()) - used.rss
 
 
-def _cgroup_limits() -> Iterator[Path]:
+def cgroup_folders(controller: str) -> Iterator[Path]:
+    """Where a container's or a job's limits may be, under either version of cgroups."""
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             group = Path(line.split(":", 2)[2].lstrip("/"))
             for level in (group, *group.parents):
-                yield _CGROUPS / level / "memory.max"
-                yield _CGROUPS / "memory" / level / "memory.limit_in_bytes"
+                yield from (_CGROUPS / level, _CGROUPS / controller / level)

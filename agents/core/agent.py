@@ -103,6 +103,13 @@ def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
         raise OhHellError(f"observations and masks must be arrays of numbers: {error}") from None
 
 
+def on_the_cpu(given: Any) -> NDArray[Any]:
+    """An agent's answer as an array of its own type, though it be a tensor on a GPU."""
+    if isinstance(given, list | tuple):
+        return np.array([on_the_cpu(each) for each in given])
+    return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+
+
 def _without_tensors(given: Any) -> Any:
     if hasattr(given, "detach"):  # on any device; NumPy has no bfloat16
         return given.detach().cpu().float().numpy()

@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
 
 from ohhell_agents.arena import CALLER, Arena, Entrant
 from ohhell_env import Game, Rules, VectorEnv
@@ -28,3 +31,26 @@ def test_each_seat_is_played_by_its_owner_until_its_table_is_stopped():
             ended = game.step(move)
         assert ended
         assert len(game.finished_rounds) == 1
+
+
+class OnAGpu:
+    """Like a CUDA tensor, it refuses to become an array until it has been copied over."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, *_, **__):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    def detach(self):
+        return self
+
+    def cpu(self):
+        return self.values
+
+
+@pytest.mark.parametrize("wrap", [OnAGpu, lambda actions: list(map(OnAGpu, actions))])
+def test_an_agent_may_answer_with_tensors_on_a_gpu(wrap):
+    agent = SimpleNamespace(act_batch=lambda _, masks: wrap(masks.argmax(axis=1)))
+    answers = Entrant("far", agent).answers(np.zeros((2, 1)), np.eye(2, 3, 1), np.arange(2))
+    assert answers.tolist() == [1, 2]
