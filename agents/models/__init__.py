@@ -6,9 +6,9 @@ from ohhell_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ohhell_agents.models.base import Model, Output
+    from ohhell_agents.models.cards_v1.padded import Features, features
     from ohhell_agents.models.history import history_tokens, vocabulary_size
     from ohhell_agents.models.inputs import Inputs
-    from ohhell_agents.models.padded import Features, features
 
 __all__ = ["Features", "Inputs", "Model", "Output", "features", "history_tokens", "vocabulary_size"]
 
@@ -17,7 +17,7 @@ __getattr__ = lazy_exports(
     {
         **dict.fromkeys(("Model", "Output"), "base"),
         **dict.fromkeys(("history_tokens", "vocabulary_size"), "history"),
-        **dict.fromkeys(("Features", "features"), "padded"),
+        **dict.fromkeys(("Features", "features"), "cards_v1.padded"),
         "Inputs": "inputs",
     },
 )

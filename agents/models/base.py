@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.state import as_arrays as as_arrays
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 
@@ -32,7 +33,7 @@ class Model(nn.Module, abc.ABC):
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         """The inputs for some decisions.
 
-        `games` are the true positions. They may reach the values and the examples, but never the
+        `games` are the true games. They may reach the values and the examples, but never the
         logits.
         """
 
@@ -62,11 +63,3 @@ class Model(nn.Module, abc.ABC):
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
-
-
-def as_arrays(tensors: dict[str, Tensor]) -> dict[str, NDArray[Any]]:
-    """Tensors as files store them: floats as float32, and counters and flags as they are."""
-    return {
-        name: (each.float() if each.is_floating_point() else each).contiguous().numpy(force=True)
-        for name, each in tensors.items()
-    }

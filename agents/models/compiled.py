@@ -4,82 +4,19 @@ Unlike a BLAS, these skip the inputs that are zero, which is most of them. They 
 threads, and round a row the same way in any batch.
 """
 
-import abc
-import functools
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
-from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays
-from ohhell_env import Rules
-from ohhell_env.actions import actions_of
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import Floats, Integers, new_games
-from ohhell_env.jit.kernel import kernel, specialised, unsigned
+from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.jit.kernel import kernel, unsigned
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
-Describe: TypeAlias = Callable[..., Any]  # from the spec, views, pay-offs, scratch and weights
-Logits: TypeAlias = Callable[..., Floats]  # from the weights, layers, action count and features
-
-NO_ROWS, NO_NUMBERS = np.empty((0, 0), np.float32), np.empty(0, np.int64)
 
 _GROUP = 4
 _LINE = 16  # floats in a cache line
 _LARGEST = np.float32(1e30)
-
-
-class CompiledPolicy(abc.ABC):
-    kernels: ClassVar[tuple[Describe, Logits]]
-    no_decisions: ClassVar[tuple[NDArray[Any], ...]]  # of the types that the first kernel returns
-
-    def __init__(self, rules: Rules, shape: Shape, weights: Arrays) -> None:
-        self.rules, self._fitted = rules, self.fitted(weights)
-        self.tell_factors = self._fitted[0]
-        self._weights, self._layers = pack(self.layers(shape), weights)
-        self._specs, self._payoffs = spec_of(rules), payoffs_of(rules).table
-        self._actions = len(actions_of(rules))
-
-    @staticmethod
-    @abc.abstractmethod
-    def layers(shape: Shape) -> Layers: ...
-
-    @staticmethod
-    def fitted(weights: Arrays) -> tuple[Any, ...]:
-        """What the features need of the weights: the last arguments of the first kernel."""
-        return (weights["tell_factors"].copy(),)
-
-    @classmethod
-    def weight_shapes(cls, shape: Shape) -> dict[str, tuple[int, ...]]:
-        return {"tell_factors": (TELL_CLASSES,), **shapes_of(cls.layers(shape))}
-
-    @classmethod
-    def no_views(cls) -> tuple[Any, ...]:
-        """Arguments for the first kernel, to compile it by."""
-        shapes = cls.weight_shapes(Shape(1, 1, 1))
-        fitted = cls.fitted({name: np.zeros(each, np.float32) for name, each in shapes.items()})
-        return spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, new_belief(), *fitted
-
-    def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
-        views = views_of(self.rules, observations, masks)
-        describe, forward = _machine_code(type(self))
-        inputs = describe(self._specs, views, self._payoffs, new_belief(), *self._fitted)
-        return forward(self._weights, self._layers, self._actions, *inputs)
-
-
-@functools.cache
-def _machine_code(policy: type[CompiledPolicy]) -> tuple[Describe, Logits]:
-    """Looking up the kernels by their arguments' types would take an eighth of a single move."""
-    describe, forward = policy.kernels
-    floats, layers = np.empty(0, np.float32), np.empty((0, 3), np.int64)
-    # The features come last, since another core may be compiling them meanwhile.
-    forward = specialised(forward, floats, layers, 0, *policy.no_decisions)
-    return specialised(describe, *policy.no_views()), forward
 
 
 def shapes_of(layers: Layers) -> dict[str, tuple[int, ...]]:

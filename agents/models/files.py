@@ -3,6 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.tensor_file import Arrays, read_fields, read_tensors, write_tensors
@@ -18,6 +22,20 @@ MAX_HEADER_BYTES = 2**20
 _KIND = "policy file"
 
 
+class Probe(NamedTuple):
+    """What a user's network gave for the decisions of `probe.py`."""
+
+    logits: tuple[float, ...]
+    tolerance: float  # in their arcsinh, so that one huge logit does not excuse the rest
+
+    def fits(self, logits: NDArray[np.float32]) -> bool:
+        if len(logits) != len(self.logits):
+            return False
+        return bool(
+            abs(np.arcsinh(logits.tolist()) - np.arcsinh(self.logits)).max() <= self.tolerance
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class Header:
     rules: Rules | None  # None for a policy trained on a mix of rule sets
@@ -26,6 +44,7 @@ class Header:
     command: str
     seed: int
     steps: int
+    probe: Probe | None = None  # a built-in model needs none, and files before 0.3.0 have none
 
 
 def write_policy(path: Path, header: Header, weights: Arrays) -> None:
@@ -41,21 +60,25 @@ def read_header(path: Path) -> Header:
         rules = None if fields["rules"] is None else rules_from_fields(fields["rules"])
         model = "cards-v1" if fields["format_version"] == 1 else str(fields["model"])
         seed, steps = (in_range(name, fields[name], 0) for name in ("seed", "steps"))
-        return Header(rules, model, Shape(**fields["shape"]), str(fields["command"]), seed, steps)
-    except (KeyError, TypeError, OhHellError) as error:
+        shape, command, probe = Shape(**fields["shape"]), str(fields["command"]), None
+        if fields.get("probe") is not None:
+            logits, tolerance = fields["probe"]
+            probe = Probe(tuple(map(float, logits)), float(tolerance))
+        return Header(rules, model, shape, command, seed, steps, probe)
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise OhHellError(f"{file_label(path, _KIND)} has a bad header: {problem}") from None
 
 
-def read_weights(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> Arrays:
-    """Exactly the arrays that `shapes` lists."""
+def read_weights(path: Path, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
+    """Exactly the arrays that `shapes` lists. None stands for any shape."""
     label = file_label(path, _KIND)
     _, weights = read_tensors(path, _KIND, MAX_BYTES, MAX_HEADER_BYTES)
     for name in sorted(set(weights) ^ set(shapes)):
         problem = "lacks the" if name in shapes else "has unknown"
         raise OhHellError(f"{label} {problem} weights {quoted(name)}")
     for name, values in weights.items():
-        if values.shape != shapes[name]:
+        if shapes[name] not in (None, values.shape):
             raise OhHellError(
                 f"{label} has {name} of shape {quoted(values.shape)}, but its model needs "
                 f"{shapes[name]} under these rules"

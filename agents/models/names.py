@@ -10,7 +10,7 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import unknown
 from ohhell_env.rules import FIELDS
 
-# They never change, nor do their files' names.
+# They never change.
 SHIPPED = ("expert-v1", "expert-v2", "generalist-v1", "generalist-v2")
 LATEST = {"expert": "expert-v2", "generalist": "generalist-v2"}
 LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
@@ -37,7 +37,7 @@ def policy_source(name: object) -> Source | None:
     base, temperature = split_temperature(os.fspath(name))
     if isinstance(name, str) and base in POLICIES:
         stem = "generalist-v1" if base in LEVELS else LATEST.get(base, base)
-        path = Path(__file__).parents[1] / "weights" / f"{stem.removesuffix('-v1')}.safetensors"
+        path = Path(__file__).parents[1] / "weights" / f"{stem}.safetensors"
         return Source(path, LEVELS.get(base, 0.0) if temperature is None else temperature)
     if not os.path.exists(base):  # noqa: PTH110
         return None

@@ -1,6 +1,7 @@
 """Any torch module from observations to logits, as a model: `mlp`, or a user's own."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,9 +9,12 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import Model
-from ohhell_agents.models.cards_v1.critic import Critic
-from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
+from ohhell_agents.models.critic import Critic
+from ohhell_agents.models.files import Header, read_weights
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.open_hands import describe_open_hands
+from ohhell_agents.models.probe import drawing_from, probe_logits
+from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_agents.runtime.imports import users_code
 from ohhell_env import OhHellError, Rules, VectorEnv
 from ohhell_env.engine.state import Floats, Games, Integers
@@ -28,12 +32,14 @@ class RawModel(Model):
         if not isinstance(network, nn.Module) or next(network.parameters(), None) is None:
             raise OhHellError(f"the model {name} must be a torch.nn.Module with parameters")
         super().__init__(network, None)
-        self.name = name
+        self.name, self._make, self._rules = name, make, rules
         # A trial finds mistakes at once, sizes any lazy layer, and shows whether there are values.
         step = VectorEnv(3, rules, seed=0).reset()
         self.eval()
         with torch.no_grad():
             _, values = self._run(self.tensor(step.observation), self.tensor(step.action_mask != 0))
+        with users_code(f"the state of {name}"):
+            as_arrays(network.state_dict())  # better refused now than at the first save
         if needs_values and values is None:
             self.critic = Critic(step.observation.shape[1])
 
@@ -51,6 +57,33 @@ class RawModel(Model):
 
     def policy(self, rules: Rules) -> Policy:
         return self._logits
+
+    def load(self, path: Path, header: Header) -> None:
+        """Takes the weights in a policy file, if they were trained in a module like this one."""
+        label = repr(str(path))
+        state = as_state(read_weights(path, shapes_for(self.network.state_dict())))
+        with users_code(f"loading {label} into {self.name}"):
+            self.network.load_state_dict(state)
+        # Buffers may hold infinities on purpose, as a mask does, so the logits speak for them.
+        for name, values in self.network.named_parameters():
+            if not values.isfinite().all():
+                raise OhHellError(f"{label} is damaged: {name} is not finite")
+        if header.probe and header.rules not in (None, self._rules):
+            with drawing_from(header.seed):
+                RawModel(self.name, self._make, header.rules, False).load(path, header)
+            return
+        try:
+            logits = probe_logits(self, self._rules)
+        except OhHellError as error:
+            raise OhHellError(f"with the weights in {label}, {error}") from error
+        if header.probe is None:
+            _require_same_name(self.name, header.model, label)
+        elif not header.probe.fits(logits):
+            raise OhHellError(
+                f"{label} was trained as {quoted(header.model)}, and with its weights {self.name} "
+                "gives other logits than that did. Give the class as it was in training. All that "
+                "it learns or draws at random must be in its state_dict"
+            )
 
     @torch.no_grad()
     def _logits(self, observations: Floats, masks: Integers) -> Floats:
@@ -84,3 +117,13 @@ class RawModel(Model):
         if (matters & ~output.isfinite()).any():
             raise OhHellError(f"the model {self.name} returned {kind} that are not finite")
         return output.float()
+
+
+def _require_same_name(given: str, stored: str, label: str) -> None:
+    """For a file without a probe. The module may differ, since a script's is `__main__`."""
+    if given.rpartition(":")[2] != (name := stored.rpartition(":")[2]):
+        raise OhHellError(
+            f"{label} was trained as {quoted(stored)}, and is too old to show whether {given} "
+            f"computes the same. If that class was only renamed, bind it to {quoted(name)} as "
+            f"well, and give {quoted(given.partition(':')[0] + ':' + name)} as the model"
+        )

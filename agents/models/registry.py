@@ -3,6 +3,7 @@
 A released model is never edited. A better one gets a new folder and a new name here.
 """
 
+import dataclasses
 import functools
 import importlib
 from collections.abc import Callable
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.files import read_header, read_weights
+from ohhell_agents.models.files import Header, read_header, read_weights, write_policy
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.tensor_file import Arrays
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import quoted, unknown
@@ -52,28 +54,33 @@ def build_model(model: ModelLike, rules: Rules, shape: Shape, needs_values: bool
     return RawModel(name, model if callable(model) else import_callable(name), rules, needs_values)
 
 
-def load_weights(model: "Model", path: Path) -> None:
-    import torch
+def save_policy(path: Path, header: Header, model: "Model") -> None:
+    from ohhell_agents.models.probe import take_probe
+    from ohhell_agents.models.state import as_arrays
 
-    state, header = model.network.state_dict(), read_header(path)
-    shapes = {name: tuple(values.shape) for name, values in state.items()}
-    if header.model in CARD_MODELS:  # an earlier one lacks some parts, which stay as they are
-        stored = _module(header.model, "forward").Forward.weight_shapes(header.shape)
-        shapes = {name: shape for name, shape in shapes.items() if name in stored}
-    weights = {name: torch.tensor(each) for name, each in read_weights(path, shapes).items()}
-    model.network.load_state_dict(state | weights)
+    if header.model not in MODELS and header.rules is not None:
+        header = dataclasses.replace(header, probe=take_probe(model, header.rules))
+    write_policy(path, header, as_arrays(model.network.state_dict()))
+
+
+def load_weights(model: "Model", path: Path) -> None:
+    """Refuses a file that is damaged, or whose network computed something else."""
+    from ohhell_agents.models.raw import RawModel
+    from ohhell_agents.models.state import as_state
+
+    header = read_header(path)
+    if isinstance(model, RawModel):
+        model.load(path, header)
+    else:  # an earlier version lacks some parts, which stay as they are
+        model.network.load_state_dict(as_state(_card_weights(path, header)), strict=False)
 
 
 def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
     """`model` counts only if the file is of a user's model, which a file alone never imports."""
     header = read_header(path)
     if header.model in CARD_MODELS:
-        forward = _module(header.model, "forward").Forward
-        weights = read_weights(path, forward.weight_shapes(header.shape))
-        for name, values in weights.items():
-            if values.dtype != np.float32 or not np.isfinite(values).all():
-                raise OhHellError(f"{str(path)!r} is damaged: {name} is not finite float32")
-        policy: Policy = forward(rules, header.shape, weights)
+        weights = _card_weights(path, header)
+        policy: Policy = _module(header.model, "forward").Forward(rules, header.shape, weights)
         return policy
     if header.model in MODELS:
         model = header.model
@@ -85,12 +92,22 @@ def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
             f"causes an import. If that code is yours, pass --model {quoted(header.model)}, or "
             f"model={quoted(header.model)} in Python"
         )
-    import torch
+    from ohhell_agents.models.probe import drawing_from
 
-    with torch.random.fork_rng(devices=[]):
+    # As in training, for a class that draws a constant which its state dict leaves out.
+    with drawing_from(header.seed):
         built = build_model(model, rules, header.shape, needs_values=False)
     load_weights(built, path)
     return built.policy(rules)
+
+
+def _card_weights(path: Path, header: Header) -> Arrays:
+    shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
+    weights = read_weights(path, shapes)
+    for name, values in weights.items():
+        if values.dtype != np.float32 or not np.isfinite(values).all():
+            raise OhHellError(f"{str(path)!r} is damaged: {name} is not finite float32")
+    return weights
 
 
 def _module(model: str, part: str) -> Any:

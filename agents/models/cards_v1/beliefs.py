@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ohhell_env.cards import ALL_RANKS, RANKS
+from ohhell_agents.models.layout import height
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
     INVERSION,
@@ -64,20 +64,6 @@ Belief: TypeAlias = Any  # one BELIEF record
 def new_belief() -> Any:
     """Room for one. A kernel that made its own would free it while the record was still in use."""
     return np.empty(1, BELIEF)
-
-
-@kernel
-def height(spec: Spec, view: GameRecord, card: int) -> float:
-    """A card's rank from 0 for the lowest to 1 for the ace, with no gap for ranks not in play."""
-    length = spec.ranks
-    if length < ALL_RANKS:  # a short pack
-        place = card % length
-        return float((length - 1 - place if view.trump == INVERSION else place) / (length - 1))
-    rank = spec.rank[view.trump, card]
-    missing = len(RANKS) - length
-    if rank > (3 if view.trump == INVERSION else length - 4):
-        rank = max(rank - missing, 3)
-    return float(rank / (length - 1))
 
 
 @kernel
@@ -176,9 +162,9 @@ def _add_play_tell(
     to_beat = 0 if best == NOTHING else strength(spec, view, wide(view.log_cards[best]), led)
     # Any lead is winning so far, so for a lead "wins" stands for "is high".
     wins = height(spec, view, card) > 0.8 if leads else strength(spec, view, card, led) > to_beat
-    position = wide(play > start) + (play == start + spec.players - 1)
+    turn = wide(play > start) + (play == start + spec.players - 1)
     followed = suit == led and not leads
-    play_class = (((appetite * 3 + position) * 2 + followed) * 2 + wins) * 2 + (suit == trumps)
+    play_class = (((appetite * 3 + turn) * 2 + followed) * 2 + wins) * 2 + (suit == trumps)
 
     first, last = (suit, suit + 1) if followed else (0, SUIT_COUNT)
     seat, starts = wide(view.log_seats[play]), belief.suit_start
@@ -268,7 +254,7 @@ def tally_tells(
 ) -> None:
     """For each class, adds the cards really held to `tally[0]` and those expected to `tally[1]`.
 
-    `games` are the true positions behind `views`, so this is for training only.
+    `games` are the true games behind `views`, so this is for training only.
     """
     spec, belief = specs[0], scratch[0]
     for row in range(len(views)):

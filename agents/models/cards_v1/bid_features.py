@@ -1,7 +1,6 @@
 """Describes one bid or one call of trump."""
 
-from ohhell_agents.models.cards_v1.beliefs import height
-from ohhell_agents.models.cards_v1.feature_layout import Row
+from ohhell_agents.models.layout import Row, height
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, Floats, GameRecord
 from ohhell_env.jit.kernel import kernel, wide

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, holds_none
-from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
+from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
+from ohhell_agents.models.layout import Row, height, place_of, share_of
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, PLAY, GameRecord

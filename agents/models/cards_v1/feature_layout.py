@@ -1,35 +1,6 @@
-"""The network's inputs by name. Each record is a row of float32, whatever the rules.
+"""The network's inputs by name. Each record is a row of float32, whatever the rules."""
 
-Seats fall into four places: the observer, its left, the seats between, and its right. The seats
-between are averaged, so four players are described exactly and any other number fits.
-"""
-
-from typing import Any, TypeAlias
-
-import numpy as np
-
-from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import Floats
-from ohhell_env.jit.kernel import kernel
-
-PLACES = 4
-Row: TypeAlias = Any  # one TABLE or MOVE record
-
-
-def record_of_floats(**shapes: int | tuple[int, ...]) -> np.dtype[np.void]:
-    """A shape of 0 is a single number. The width is padded to suit the matrix routines."""
-    fields = np.dtype([(name, np.float32, shape or ()) for name, shape in shapes.items()])
-    return np.dtype([*fields.descr, ("padding", np.float32, (-width_of(fields) % 16 or 16,))])
-
-
-def width_of(record: np.dtype[np.void]) -> int:
-    return record.itemsize // 4
-
-
-def blank_rows(count: int, record: np.dtype[np.void]) -> Floats:
-    """A matrix of zeros, which `.view(record)` turns into a column of records."""
-    return np.zeros((count, width_of(record)), np.float32)
-
+from ohhell_agents.models.layout import PLACES, record_of_floats, width_of
 
 TABLE = record_of_floats(
     # The rules and the round
@@ -127,14 +98,3 @@ MOVE = record_of_floats(
     call_length=2,
     call_strength=2,
 )
-
-
-@kernel
-def place_of(spec: Spec, seat: int) -> int:
-    return seat if seat < 2 else 3 if seat == spec.players - 1 else 2
-
-
-@kernel
-def share_of(spec: Spec, seat: int) -> float:
-    """A seat's weight within its place."""
-    return 1 / (spec.players - 3) if place_of(spec, seat) == 2 else 1.0

@@ -7,8 +7,9 @@ import numpy as np
 from ohhell_agents.models.cards_v1.beliefs import Belief, form_belief, new_belief
 from ohhell_agents.models.cards_v1.bid_features import describe_bid, describe_call
 from ohhell_agents.models.cards_v1.card_features import describe_card
-from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE, Row, width_of
+from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
 from ohhell_agents.models.cards_v1.table_features import describe_table
+from ohhell_agents.models.layout import Row, width_of
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import Spec, Specs, spec_of

@@ -13,16 +13,18 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.base import Model, as_arrays
+from ohhell_agents.models.base import Model
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
-from ohhell_agents.models.cards_v1.critic import Critic
-from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE, width_of
+from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE
 from ohhell_agents.models.cards_v1.forward import Forward
-from ohhell_agents.models.cards_v1.open_hands import describe_open_hands
 from ohhell_agents.models.cards_v1.tells import fit_tells, tally_sample
+from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.inputs import Inputs, Rows
+from ohhell_agents.models.layout import width_of
+from ohhell_agents.models.open_hands import describe_open_hands
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.state import as_arrays
 from ohhell_agents.models.tensor_file import Arrays
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
@@ -78,7 +80,7 @@ class Cards(Model):
         compiled = self.parts[1]
         fitted = compiled.fitted(self.network.belief_weights())
         payoffs = payoffs_of(rules).table
-        described = compiled.kernels[0](spec_of(rules), views, payoffs, new_belief(), *fitted)
+        described = compiled.describe(spec_of(rules), views, payoffs, new_belief(), *fitted)
         tables, cards, moves, lengths, actions = map(self.tensor, described)
         ragged = {
             "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),

@@ -4,7 +4,7 @@ from typing import Any
 
 from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
 from ohhell_agents.models.cards_v1.card_features import likely_trumps, write_chances_to_hold
-from ohhell_agents.models.cards_v1.feature_layout import Row, place_of, share_of
+from ohhell_agents.models.layout import Row, place_of, share_of
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.bidding import has_hook
 from ohhell_env.engine.spec import Spec

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import Belief, expected, height, holds_none
+from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
 from ohhell_agents.models.cards_v1.card_features import likely_trumps
-from ohhell_agents.models.cards_v1.feature_layout import Row, record_of_floats, width_of
+from ohhell_agents.models.layout import Row, height, record_of_floats, width_of
 from ohhell_env.engine.bidding import has_hook
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
@@ -146,10 +146,10 @@ def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, bands: Any, su
         belief.tricks[seat] = view.tricks[seat]
     for play in range(view.plays - 1, -1, -1):
         seat, card = wide(view.log_seats[play]), wide(view.log_cards[play])
-        suit, position = wide(spec.suit[view.trump, card]), play % spec.players
-        if position == spec.players - 1 and view.winners[play // spec.players] != NOTHING:
+        suit, turn = wide(spec.suit[view.trump, card]), play % spec.players
+        if turn == spec.players - 1 and view.winners[play // spec.players] != NOTHING:
             belief.tricks[view.winners[play // spec.players]] -= 1
-        if position == 0:
+        if turn == 0:
             for other in range(1, spec.players):
                 suits[suit_row(spec, other, suit), 0].times_led += 0.5
         if seat == 0:

@@ -11,7 +11,7 @@ from ohhell_agents.models.tensor_file import Arrays
 
 
 class Forward(forward.Forward):
-    kernels = (describe_all, forward.Forward.kernels[1])
+    describe = staticmethod(describe_all)
 
     @staticmethod
     def fitted(weights: Arrays) -> tuple[Any, ...]:

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.base import as_arrays
 from ohhell_agents.models.cards_v1 import network
 from ohhell_agents.models.cards_v2.evidence import ANSWERS, BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
 from ohhell_agents.models.cards_v2.forward import Forward
@@ -20,6 +19,7 @@ from ohhell_agents.models.cards_v2.reader import LAYERS, LIMIT
 from ohhell_agents.models.cards_v2.truth import examples_of
 from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.state import as_arrays
 from ohhell_agents.models.tensor_file import Arrays
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of

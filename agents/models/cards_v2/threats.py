@@ -4,8 +4,8 @@ from typing import Any
 
 from ohhell_agents.models.cards_v1.beliefs import Belief, expected
 from ohhell_agents.models.cards_v1.card_features import survive
-from ohhell_agents.models.cards_v1.feature_layout import PLACES, Row, place_of, share_of
 from ohhell_agents.models.cards_v2.evidence import CAN_TRUMP, ONLY, SEVERAL, VOID, suit_row
+from ohhell_agents.models.layout import PLACES, Row, place_of, share_of
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, Floats, GameRecord
 from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play

@@ -33,7 +33,7 @@ class Examples(NamedTuple):
 
 
 def examples_of(rules: Rules, views: Games, games: Games, factors: Floats) -> Examples:
-    """`games` are the true positions behind `views`."""
+    """`games` are the true games behind `views`."""
     specs, opponents = spec_of(rules), rules.players - 1
     rows = opponents * specs["suits"].item()
     shapes = ((rows, SUIT_WIDTH), (opponents, SEAT_WIDTH), (rows, ANSWERS))

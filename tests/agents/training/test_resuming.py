@@ -11,7 +11,7 @@ import torch
 
 from ohhell_agents import load, loading
 from ohhell_agents.cli import progress
-from ohhell_agents.models.cards_v1.critic import Critic
+from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.training import loop
 from ohhell_agents.training.run import train

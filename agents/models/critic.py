@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from ohhell_agents.models.cards_v1.feature_layout import width_of
-from ohhell_agents.models.cards_v1.open_hands import OPEN_HANDS
+from ohhell_agents.models.layout import width_of
+from ohhell_agents.models.open_hands import OPEN_HANDS
 
 
 class Critic(nn.Module):

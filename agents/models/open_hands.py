@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import height
-from ohhell_agents.models.cards_v1.feature_layout import (
+from ohhell_agents.models.layout import (
     PLACES,
     Row,
-    blank_rows,
+    height,
     place_of,
     record_of_floats,
     share_of,
+    width_of,
 )
 from ohhell_env import Rules
 from ohhell_env.engine.observing import relative_seat
@@ -34,8 +34,8 @@ OPEN_HANDS = record_of_floats(
 
 
 def describe_open_hands(rules: Rules, games: Games) -> Floats:
-    """A row for each true position, relative to the seat to act."""
-    rows = blank_rows(len(games), OPEN_HANDS)
+    """A row for each true game, relative to the seat to act."""
+    rows = np.zeros((len(games), width_of(OPEN_HANDS)), np.float32)
     ranks = np.empty((rules.players, SUIT_COUNT), np.int64)
     _describe_all(spec_of(rules), games, ranks, rows.view(OPEN_HANDS))
     return rows
