@@ -1,25 +1,52 @@
-"""Scoring written as two formulas. simpleeval works them out, in exact fractions."""
+"""Scoring written as two formulas. simpleeval works them out, in exact arithmetic."""
 
 import ast
 import dataclasses
 import functools
-import math
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import simpleeval
 
+from ohhell_env.arithmetic import MAX_DIGITS, Arithmetic, Bounds, Exact, Number
 from ohhell_env.errors import OhHellError, one_of, quoted
 
 MAX_LENGTH = 300  # characters
 NAMES = ("bid", "tricks", "off", "hand_size", "players")
 
-_FUNCTIONS = {"abs": abs, "min": min, "max": max}
-_MAX_POWER_BITS = 256
+_FUNCTIONS = ("abs", "min", "max")
+_ARITHMETIC: dict[type[ast.AST], Callable[..., Number]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: Fraction,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_COMPARISONS = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_SYNTAX = (
+    *(ast.Name, ast.Load, ast.Constant, ast.Call, ast.IfExp, ast.Compare, *_COMPARISONS),
+    *(ast.BinOp, ast.UnaryOp, ast.FloorDiv, ast.Mod, ast.Pow, *_ARITHMETIC),
+    *(ast.BoolOp, ast.And, ast.Or, ast.Not),
+)
+_ALLOWED = (
+    "a formula has numbers, + - * / // % ** ^, brackets, comparisons such as ==, "
+    "`a if test else b`, abs, min and max"
+)
+_TOO_LARGE = f"its numbers are too large, with more than the limit of {MAX_DIGITS:,} digits in all"
 # `^` is swapped as text, since Python would read `10 + bid^2` as `(10 + bid) ^ 2`.
-_SIGNS = str.maketrans({"^": "**", "²": "**2", "×": "*", "÷": "/", "−": "-", "–": "-"})
+_SIGNS = str.maketrans({"^": "**", "²": "**2 ", "×": "*", "÷": "/", "−": "-", "–": "-"})
+
+_Names: TypeAlias = tuple[tuple[str, int], ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,11 +78,14 @@ class Formulas:
     def points(self, bid: int, tricks: int, hand_size: int, players: int, limit: int) -> int:
         """What an outcome pays, which must be a whole number within `limit` of zero."""
         outcome, formula = ("made", self.made) if bid == tricks else ("missed", self.missed)
-        values = map(int, (bid, tricks, abs(tricks - bid), hand_size, players))
+        values = zip(NAMES, (bid, tricks, abs(tricks - bid), hand_size, players), strict=True)
+        # Outcomes that differ only in names that the formula lacks share one result.
+        names = tuple((name, int(value)) for name, value in values if name in _parsed(formula)[1])
         try:
-            points = _worked_out(formula, *values)
-            if points.denominator != 1:
-                raise OhHellError(f"it gives {points}, which is not a whole number; // rounds down")
+            points = self._work_out(formula, names)
+            if isinstance(points, Bounds) or points.denominator != 1:
+                shown = "a root" if isinstance(points, Bounds) else str(points)[:80]
+                raise OhHellError(f"it gives {shown}, which is not a whole number; // rounds down")
             if abs(points) > limit:
                 raise OhHellError(f"it gives {quoted(int(points))}, which is not within ±{limit:,}")
         except OhHellError as error:
@@ -65,64 +95,39 @@ class Formulas:
             ) from None
         return int(points)
 
+    def _work_out(self, formula: str | float, names: _Names) -> Number:
+        return _worked_out(formula, names, Arithmetic)
+
+
+class FormerFormulas(Formulas):
+    """Formulas as ohhell read them before 0.3, which the scores in its records follow.
+
+    A comment ran to the formula's end, and a root was a float.
+    """
+
+    def _work_out(self, formula: str | float, names: _Names) -> Number:
+        return _worked_out(str(formula).partition("#")[0], names, _FloatRoots)
+
+
+class _FloatRoots(Arithmetic):
+    def root(self, base: Exact, exponent: Exact) -> Number:
+        return Fraction(repr(float(base) ** float(exponent)))
+
 
 def _label(outcome: str, formula: object) -> str:
     return f"the scoring formula {outcome} = {quoted(formula)}"
 
 
-def _exact(number: Any) -> Fraction:
-    """A decimal counts as it was written, so that `0.1 * 30` is whole."""
-    return Fraction(repr(number) if isinstance(number, float) else number)
-
-
-def _exactly(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *numbers: function(*map(_exact, numbers))
-
-
-def _power(base: Fraction, exponent: Fraction) -> Any:
-    bits = math.log2(max(abs(base.numerator), base.denominator))
-    if bits * abs(exponent) > _MAX_POWER_BITS:
-        raise OverflowError
-    return base**exponent
-
-
-_ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: _power,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
-_OPERATORS = {node: _exactly(function) for node, function in _ARITHMETIC.items()}
-_SYNTAX = (
-    *(ast.Name, ast.Load, ast.Constant, ast.Call, ast.IfExp, ast.Compare),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.And, ast.Or, *_OPERATORS),
-)
-_ALLOWED = (
-    "a formula has numbers, + - * / // % ** ^, brackets, comparisons such as ==, "
-    "`a if test else b`, abs, min and max"
-)
-
-
 @functools.lru_cache(maxsize=64)
-def _parsed(formula: str | float) -> ast.expr:
-    """Checks the whole formula, since a slip may lie in a branch that these rules never reach."""
+def _parsed(formula: str | float) -> tuple[ast.expr, set[str]]:
+    """The tree and its names. All is checked, since a slip may lie in a branch never reached."""
     text = formula if isinstance(formula, str) else quoted(formula)
     if len(text) > MAX_LENGTH:
         raise OhHellError(f"it is longer than the limit of {MAX_LENGTH} characters")
+    lines = (line.partition("#")[0] for line in text.lower().translate(_SIGNS).splitlines())
+    text = " ".join(" ".join(lines).split())
     try:
-        tree = ast.parse(" ".join(text.lower().translate(_SIGNS).split()), mode="eval").body
+        tree = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, MemoryError):  # the last is the parser's "too deep"
         raise OhHellError(f"it cannot be read; {_ALLOWED}") from None
     called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
@@ -134,17 +139,42 @@ def _parsed(formula: str | float) -> ast.expr:
         is_no_number = isinstance(node, ast.Constant) and not isinstance(node.value, int | float)
         if is_no_number or not isinstance(node, _SYNTAX):
             raise OhHellError(f"it is not plain arithmetic; {_ALLOWED}")
-    return tree
+        if isinstance(node, ast.Constant) and isinstance(node.value, float):
+            node.value = _as_written(ast.get_source_segment(text, node))
+    return tree, {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _as_written(digits: Any) -> Any:
+    """A decimal as a fraction, so that `0.1 * 30` is whole."""
+    if abs(int(digits.partition("e")[2] or 0)) > MAX_DIGITS:
+        raise OhHellError(_TOO_LARGE)
+    return Fraction(digits)
 
 
 @functools.lru_cache(maxsize=2**15)
-def _worked_out(formula: str | float, *values: int) -> Fraction:
-    evaluator = simpleeval.SimpleEval(_OPERATORS, _FUNCTIONS, dict(zip(NAMES, values, strict=True)))
+def _worked_out(formula: str | float, names: _Names, kind: type[Arithmetic]) -> Any:
+    sums, partial = kind(), functools.partial
+    operators = {
+        **{node: partial(sums.apply, function) for node, function in _ARITHMETIC.items()},
+        **{node: partial(sums.compare, test) for node, test in _COMPARISONS.items()},
+        ast.FloorDiv: sums.floor_divide,
+        ast.Mod: sums.remainder,
+        ast.Pow: partial(sums.apply, sums.power),
+        ast.Not: operator.not_,
+    }
+    functions = {
+        "abs": partial(sums.apply, abs),
+        "min": partial(sums.extreme, min),
+        "max": partial(sums.extreme, max),
+    }
+    evaluator = simpleeval.SimpleEval(operators, functions, dict(names))
     try:
-        return _exact(evaluator.eval(str(formula), previously_parsed=_parsed(formula)))
+        return evaluator.eval(str(formula), previously_parsed=_parsed(formula)[0])
     except ZeroDivisionError:
         raise OhHellError("it divides by zero") from None
     except OverflowError:
-        raise OhHellError("a power in it is too large") from None
-    except (TypeError, ValueError, RecursionError, simpleeval.InvalidExpression) as error:
+        raise OhHellError(_TOO_LARGE) from None
+    except TypeError:
+        raise OhHellError("abs takes one number, and min and max take two or more") from None
+    except (RecursionError, simpleeval.InvalidExpression) as error:
         raise OhHellError(f"it cannot be worked out ({error})") from None

@@ -12,9 +12,11 @@ import numpy as np
 
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
+from ohhell_env.formulas import FormerFormulas, Formulas
 from ohhell_env.io.lenient import plain_fields, plain_key, whole_number
 from ohhell_env.io.rules_file import rules_from_fields
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules, default_names
+from ohhell_env.scoring import MAX_POINTS
 
 FORMAT, VERSION = "ohhell-record", 1
 MAX_BYTES = 16_000_000  # the longest possible game takes 1 MB as we write it
@@ -52,6 +54,19 @@ def read_fields(document: Any) -> dict[str, Any]:
             _read_round(rules, entry, number) for number, entry in enumerate(fields["rounds"], 1)
         ),
     }
+
+
+def as_formerly_scored(rules: Rules) -> Rules:
+    """The rules with a table of what their formulas paid before 0.3, for a record of that time."""
+    if not isinstance(rules.scoring, Formulas):
+        return rules
+    former = FormerFormulas(rules.scoring.made, rules.scoring.missed)
+
+    def points(bid: int, tricks: int, size: int) -> int:
+        is_played = size in rules.hand_sizes
+        return former.points(bid, tricks, size, rules.players, MAX_POINTS) if is_played else 0
+
+    return rules.replace(scoring=points, hand_sizes=rules.hand_sizes)
 
 
 def checked_names(rules: Rules, players: Any) -> tuple[str, ...]:

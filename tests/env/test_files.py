@@ -34,7 +34,7 @@ def test_a_short_file_of_rare_letters_is_not_taken_for_another_encoding(tmp_path
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_only_accent_may_come_at_the_end_of_a_long_file(tmp_path, encoding):
-    text = "x = 1\n" * 100_000 + "# José"
+    text = "x = 1\n" * 100_000 + "# José\n"
     (tmp_path / "text").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "text", "note", 10**6) == text
 

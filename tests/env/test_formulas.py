@@ -1,4 +1,5 @@
 import contextlib
+import decimal
 
 import pytest
 from hypothesis import given
@@ -31,6 +32,29 @@ def missing(formula, **fields):
         ("10 * (tricks > bid)", 10),
         ("max(abs(bid - tricks), min(1, bid, 9))", 2),
         ("  bid\n + 1", 4),
+        ("10 # a bonus\n + bid", 13),
+        ("# ours\r\n10 # a bonus (Zoë's)\r + bid # and the bid", 13),
+        ("64**(1/3)//1", 4),
+        ("1000^(1/3) * bid", 30),
+        ("(bid^3)^(1/3) == bid", 1),
+        ("(1/27)^(1/3) * 3", 1),
+        ("8^(-2/3) * 4", 1),
+        ("3^0.5 * 3^0.5 // 1", 3),
+        ("(tricks^0.5)^2", 5),
+        ("8^0.5 == 2 * 2^0.5", 1),
+        ("18^0.5 // 2^0.5 + 18^0.5 % 2^0.5", 3),
+        ("1 if 2^0.5 * 8^0.5 - 4 else 2", 2),
+        ("(1000 * tricks^0.5 + 0.5) // 1", 2236),
+        ("-100 * abs(min(-2^0.5, -1.4, 0)) // 1", -142),
+        ("max(2^0.5, 3^(1/3))^3", 3),
+        ("(2^0.5)^(2^0.5) * 100 // 1", 163),
+        ("100 * (1 - 0.5^150.5) // 1", 99),
+        ("(10^20 - 1)^0.5 // 1 % 10", 9),
+        ("0.99999999999999999999 // 1", 0),
+        ("1e-400 > 0", 1),
+        ("1_0.5e1", 105),
+        ("(2^200 * 2^200 + 1) % 2", 1),
+        ("-7 // 2 + -7 % 2 + 7.5 % -2 * 2", -4),
     ],
 )
 def test_what_a_formula_pays_for_five_tricks_on_a_bid_of_three(formula, points):
@@ -53,12 +77,21 @@ def test_what_a_formula_pays_for_five_tricks_on_a_bid_of_three(formula, points):
         (0.5, "0.5 fails for bid 0.*not a whole number"),
         ("1 // tricks", "bid 1, 0 tricks and hand size 1: it divides by zero"),
         ("0^-1", "divides by zero"),
-        ("9^9^9^9", "bid 0, 1 tricks.*power in it is too large"),
+        ("9^9^9^9", "bid 0, 1 tricks.*too large"),
         ("(1/3)**3999999", "too large"),
         ("100^3", "1000000, which is not within ±10,000"),
-        ("(-1)^0.5", "cannot be worked out"),
-        ("1e999", "cannot be worked out"),
-        ("min(bid)", "cannot be worked out"),
+        ("(-1)^0.5", "root of a negative number"),
+        ("0^-0.5", "divides by zero"),
+        ("2^0.5", "a root, which is not a whole number"),
+        ("(10^60 - 1)^0.5 // 1 % 10", "too large to be worked out exactly"),
+        ("1e999", "not within"),
+        ("1e999999999", "limit of 3,000 digits"),
+        ("0 * (" + "+".join(f"1/(off+{n})^40" for n in range(10, 29)) + ")", "3,000 digits"),
+        ("(off + 2)" + "^(.9" * 40 + ")" * 40 + "//1", "3,000 digits"),
+        ("min(bid)", "two or more"),
+        ("abs(bid, 1)", "abs takes one number"),
+        ("bid²2", "cannot be read"),
+        ("# 10 + bid", "cannot be read"),
         ("5 if bid = 0 else 1", "cannot be read.*=="),
         ("", "cannot be read"),
         ("1; 2", "cannot be read"),
@@ -91,7 +124,23 @@ def test_formulas_follow_the_table_and_are_checked_on_its_hand_sizes():
         rules.replace(hand_sizes=[5])
 
 
-PIECES = [*"0129.+-*/%^(),<e\0", "bid", "off", "**", "==", "max", "abs", " if ", " else ", "not "]
+def test_the_callers_decimal_settings_change_nothing():
+    with decimal.localcontext(prec=2, traps=[decimal.Inexact]):
+        assert missing("1000 * 7^0.5 // 1").points(0, 1, 1) == 2645
+
+
+PIECES = [
+    *"0129.+-*/%^(),<e#\n\0",
+    "bid",
+    "off",
+    "**",
+    "==",
+    "max",
+    "abs",
+    " if ",
+    " else ",
+    "not ",
+]
 
 
 @pytest.mark.filterwarnings("ignore:invalid decimal literal")
