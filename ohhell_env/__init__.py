@@ -11,9 +11,10 @@ from ohhell_env.rules import PRESETS, Rules
 
 if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
+    from ohhell_env.conversion import observation_from, position_from
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
-    from ohhell_env.position import observation_from
+    from ohhell_env.position import position_text
     from ohhell_env.record import Record
     from ohhell_env.vector import VectorEnv
 
@@ -30,6 +31,8 @@ __all__ = [
     "env",
     "load_rules",
     "observation_from",
+    "position_from",
+    "position_text",
     "to_openspiel",
 ]
 
@@ -39,7 +42,8 @@ __getattr__, _, _ = lazy_loader.attach(
         "aec": ["OhHellEnv"],
         "engine.tables": ["Step"],
         "game": ["Game"],
-        "position": ["observation_from"],
+        "conversion": ["observation_from", "position_from"],
+        "position": ["position_text"],
         "record": ["Record"],
         "vector": ["VectorEnv"],
     },

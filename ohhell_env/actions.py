@@ -40,7 +40,7 @@ class Actions:
         return self.names[in_range("an action", action, 0, len(self) - 1)]
 
     def id(self, name: object) -> int:
-        standard = _standard_name(name)
+        standard = name if isinstance(name, str) and name in self._ids else _standard_name(name)
         if standard not in self._ids:
             raise OhHellError(f"there is no {quoted(standard)} under these rules")
         return self._ids[standard]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, read_deals
+from ohhell_env.display.notebook import Snapshot
 from ohhell_env.engine import tables
 from ohhell_env.engine.duties import DUTIES
 from ohhell_env.engine.rewards import REWARDS
@@ -28,6 +29,7 @@ from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import Layout, layout_of
+from ohhell_env.position import Position, describe_position
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
 from ohhell_env.seeds import game_seed
@@ -162,13 +164,35 @@ class Game:
         _kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
-    def last_views(self) -> Floats:
-        """What each seat saw when the last finished round ended, as (players, size)."""
-        if not self._finished:
-            raise OhHellError("no round has ended yet")
+    def last_views(self, round: int = -1) -> Floats:
+        """What each seat saw as one of `finished_rounds` ended, as (players, size)."""
         out = np.empty((1, self.rules.players, self.layout.size), np.float32)
-        tables.write_views(self._specs, games_from_bytes(self._finished[-1]), out)
+        index = in_range("a finished round", round, -self.rounds_finished, self.rounds_finished - 1)
+        tables.write_views(self._specs, games_from_bytes(self._finished[index]), out)
         return out.reshape(out.shape[1:])
+
+    def position(self, seat: int | None = None, *, finished: bool = False) -> Position:
+        """What `seat` (by default the one to act) knows, as plain JSON data.
+
+        With `finished`, a key of that name lists its last position in each earlier round.
+        """
+        seat = in_range("seat", self.turn if seat is None else seat, 0, self.rules.players - 1)
+        legal = [self.actions.names[each] for each in self.legal_actions() if seat == self.turn]
+        position = describe_position(now := self.round, seat, legal)
+        if finished:
+            earlier = (past for past in self.finished_rounds if past.index < now.index)
+            position["finished"] = [describe_position(past, seat, ()) for past in earlier]
+        return position
+
+    def show(self, seat: int | None = None) -> Snapshot:
+        """The table as text and as a picture: as `seat` sees it, or by default with open hands."""
+        return Snapshot(self.rules, self.round if seat is None else self.round_seen_by(seat))
+
+    def __repr__(self) -> str:
+        return repr(self.show())
+
+    def _repr_png_(self) -> bytes:
+        return self.show()._repr_png_()
 
     def state(self) -> Floats:
         """Seat 0's observation followed by the other seats' hands."""
@@ -200,6 +224,10 @@ class Game:
     def round_seen_by(self, seat: int) -> Round:
         """`round` with only what `seat` may see: no other hand, and no bid that is still hidden."""
         return self.round.seen_by(in_range("seat", seat, 0, self.rules.players - 1))
+
+    @property
+    def rounds_finished(self) -> int:
+        return len(self._finished)
 
     @property
     def finished_rounds(self) -> list[Round]:

@@ -74,8 +74,8 @@ def run(options: Options) -> None:
 
 def _position(options: Options, rules: Rules) -> "tuple[Observation, str]":
     """The user's observation, and a line that says how what was typed has been understood."""
+    from ohhell_env.conversion import observation_from, replay_publicly
     from ohhell_env.display.text import TRUMP_WORDS, heading
-    from ohhell_env.position import observation_from, replay_publicly
 
     actions = actions_of(rules)
     hand, played = (

@@ -27,7 +27,7 @@ def views_of(
     to act.
     """
     specs, views = spec_of(rules), np.zeros(len(observations), GAME)
-    row = read_views(specs, observations, views)
+    row = read_views(specs, observations, views, False)
     if row != NOTHING:
         raise OhHellError(f"row {row} {_why_unreadable(rules, observations[row])}")
     if masks is not None:

@@ -11,19 +11,20 @@ from PIL import Image, ImageDraw, ImageFont
 from ohhell_env.cards import SUITS
 from ohhell_env.display.text import (
     TRUMP_WORDS,
+    Shown,
     cancelled,
     cards_on_table,
     counted,
     heading,
     status,
 )
-from ohhell_env.game import Game
 from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules, default_names
 
 ROOM, PANEL, RAIL, FELT = "#14201c", "#22332d", "#5b3a21", "#1d6b48"
 PAPER, GOLD, GREY = "#fdfbf5", "#f2c65c", "#a9bdb4"
 BLACK, RED, PURPLE = "#1b1d22", "#c8202f", "#6b35b0"
+BACK = "back"  # in place of a hidden card's name
 CARD_WIDTH, CARD_HEIGHT, CARD_STEP = 44, 60, 21
 MARGIN, BANNER, ROW, TABLE_WIDTH = 16, 40, 112, 352
 SMOOTHING = 4  # Pillow's shapes have hard edges, so they are drawn larger and then reduced
@@ -38,8 +39,8 @@ class Frame(NamedTuple):
     panel_width: int
 
 
-def draw_table(game: Game) -> NDArray[np.uint8]:
-    """The table with every hand open, as RGB of shape (height, width, 3)."""
+def draw_table(game: Shown) -> NDArray[np.uint8]:
+    """The table as RGB of shape (height, width, 3)."""
     rules, now, frame = game.rules, game.round, _frame_of(game.rules)
     names = default_names(rules)
     image = _empty_table(frame).copy()
@@ -101,10 +102,12 @@ def _draw_seat(
     _write(image, (left + 10, top + 17), name, 15, anchor="lm")
     if seat == now.dealer:
         _write(image, (left + 22 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
-    bid = "-" if now.bids[seat] is None else now.bids[seat]
+    blank = "?" if seat in now.sealed else "-"
+    bid = blank if now.bids[seat] is None else now.bids[seat]
     figures = f"bid {bid}   took {now.tricks[seat]}   score {now.scores[seat]}"
     _write(image, (right - 10, top + 17), figures, 13, GREY, anchor="rm")
-    for slot, card in enumerate(now.hands[seat]):
+    held = now.hand_size - len(now.finished_tricks) - (seat in dict(now.trick))
+    for slot, card in enumerate(now.hands[seat] or [BACK] * held):
         _lay(image, _card(card), left + 10 + CARD_WIDTH // 2 + slot * CARD_STEP, top + 63)
 
 
@@ -128,6 +131,10 @@ def _card(name: str, won: bool = False) -> Image.Image:
     canvas = ImageDraw.Draw(face)
     box = (0, 0, face.width - 1, face.height - 1)
     canvas.rounded_rectangle(box, 5 * scale, GOLD if won else PAPER, "#7d7a72", scale)
+    if name == BACK:
+        inset = 3 * scale
+        canvas.rounded_rectangle((inset, inset, box[2] - inset, box[3] - inset), inset, RAIL)
+        return face.reduce(scale)
     rank, suit = ("JK", "star") if name == "JK" else (name[:-1], name[-1])
     colour = {"D": RED, "H": RED, "star": PURPLE}.get(suit, BLACK)
     if rank:

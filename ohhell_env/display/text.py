@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from rich.cells import cell_len, set_cell_size
 
 from ohhell_env.cards import SUIT_NAMES, SUITS
 from ohhell_env.engine.rewards import win_shares
-from ohhell_env.game import Game
 from ohhell_env.rounds import Play, Round
 from ohhell_env.rules import Rules, default_names
 
@@ -19,8 +19,17 @@ TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) |
 TASKS = {"bid": "bid", "trump": "name trump", "rebid": "bid again", "play": "play"}
 
 
-def render_text(game: Game) -> str:
-    """The table in plain ASCII, with every hand open."""
+class Shown(Protocol):
+    """A game, or a snapshot of one."""
+
+    @property
+    def rules(self) -> Rules: ...
+    @property
+    def round(self) -> Round: ...
+
+
+def render_text(game: Shown) -> str:
+    """The table in plain ASCII."""
     names = default_names(game.rules)
     now = game.round
     return f"{table_text(game.rules, now, names)}\n{status(game.rules, now, names)}"

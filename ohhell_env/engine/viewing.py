@@ -18,6 +18,7 @@ from ohhell_env.engine.state import (
     BID,
     CALL,
     NOTHING,
+    OVER,
     PLAY,
     REBID,
     UNNAMED,
@@ -33,10 +34,12 @@ _PHASE_COUNT, _TRUMP_COUNT = len(PHASES), len(TRUMPS)
 
 
 @kernel
-def read_views(specs: Specs, observations: Floats, views: Games) -> int:
+def read_views(specs: Specs, observations: Floats, views: Games, may_be_over: bool) -> int:
     """Fills a view for each observation. Returns the first that is impossible, or NOTHING."""
     for row in range(len(observations)):
-        if not _read_view(specs[0], observations[row], views[row]):
+        if not _read_view(specs[0], observations[row], views[row]) or (
+            views[row].phase == OVER and not may_be_over
+        ):
             return row
     return NOTHING
 
@@ -101,9 +104,10 @@ def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
         if card < 0:
             break
         play_card(spec, view, card)
-    if view.phase != phase or view.turn != turn or not _read_hand(spec, seen, view):
+    is_over = view.phase == OVER and phase == NOTHING
+    if not is_over and (view.phase != phase or view.turn != turn):
         return False
-    if not _fits_the_deck(spec, view):
+    if not _read_hand(spec, seen, view) or not _fits_the_deck(spec, view):
         return False
     view.legal_count = 0
     if view.turn == 0:

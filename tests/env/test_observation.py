@@ -134,7 +134,9 @@ def test_redealing_hidden_cards_changes_no_observation_mask_or_info():
 
 def view_of(rules, observation):
     views = new_games(1)
-    return views[0] if read_views(spec_of(rules), observation[None], views) == NOTHING else None
+    return (
+        views[0] if read_views(spec_of(rules), observation[None], views, False) == NOTHING else None
+    )
 
 
 @seeded(60)

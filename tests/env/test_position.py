@@ -1,11 +1,14 @@
 import contextlib
+import json
 import random
 
 import numpy as np
 import pytest
 from hypothesis import given
 
-from ohhell_env import Game, OhHellError, Rules, observation_from
+from ohhell_env import Game, OhHellError, Rules, observation_from, position_from, position_text
+from ohhell_env.conversion import last_view_from
+from ohhell_env.position import KEYS
 from tests.env.playing import any_rules, play, seeded, seeds, table
 
 
@@ -26,6 +29,10 @@ def test_it_equals_what_the_environment_gives(rules, seed):
             seat = generator.choice([game.turn, generator.randrange(rules.players)])
             position = (seat, now.dealer, now.index, now.dealt[seat], now.shown, moves, now.scores)
             assert_equal(observation_from(rules, *position), game.observe(seat))
+            data = json.loads(json.dumps(game.position(seat)))
+            assert data == game.position(seat) == position_from(rules, game.observe(seat), seat)
+            keywords = {key: data[key] for key in KEYS}
+            assert_equal(observation_from(rules, **keywords), game.observe(seat))
         if game.over:
             break
         action = generator.choice(game.legal_actions())
@@ -122,3 +129,49 @@ def test_it_accepts_exactly_the_histories_that_some_deal_allows(must_trump):
             observation_from(rules, 0, 2, 0, hand, turned, [*BIDS.split(", "), *history])
             accepted.add(history)
     assert accepted == possible
+
+
+def test_a_position_is_what_its_seat_knows():
+    game = play(table("2H 3H", "4H 5S", "AS 7H", turned="2C"), "bid 1, bid 0, bid 2, 3H, 4H")
+    assert game.position() == {
+        **{"seat": 2, "dealer": 2, "round": 0, "hand": ["7H", "AS"], "turned": "2C"},
+        **{"moves": ["bid 1", "bid 0", "bid 2", "3H", "4H"], "scores": [0, 0, 0], "legal": ["7H"]},
+        **{"phase": "play", "turn": 2, "movers": [0, 1, 2, 0, 1], "trump": "C"},
+        **{"bids": [1, 0, 2], "tricks": [0, 0, 0], "trick": ["3H", "4H"], "held": ["7H", "AS"]},
+    }
+    assert (game.position(0)["legal"], game.position(0)["held"]) == ([], ["2H"])
+    text = position_text(game.position())
+    assert "Trump: clubs" in text and "seat 1 4H" in text and "Your cards: 7H AS" in text
+    assert game.actions.id(text.rpartition(": ")[2]) == game.legal_actions()[0]
+
+
+def test_nothing_hidden_changes_a_position_its_text_or_its_picture():
+    hidden = {"trump": "none", "bidding": "simultaneous"}
+    one = play(table("2H 3H", "4H 5S", "AS 7H", **hidden), "bid 1, bid 0")
+    other = play(table("KD 3C", "9D 8S", "7H AS", **hidden), "bid 2, bid 2")
+    assert one.position() == other.position()
+    assert one.position()["moves"] == ["bid ?", "bid ?"]
+    assert one.position(1)["bids"] == [None, 0, None]
+    assert repr(one.show(2)) == repr(other.show(2)) and "7H AS" in repr(one.show(2))
+    assert one.show(2)._repr_png_() == other.show(2)._repr_png_()
+    assert "2H 3H" in repr(one) and one._repr_png_() != other._repr_png_()
+    assert one._repr_png_().startswith(b"\x89PNG")
+
+
+def test_finished_rounds_give_the_last_views():
+    game = Game(Rules(players=3, hand_sizes=[2, 1, 2]), 0)
+    while game.round.index < 2:
+        game.step(game.legal_actions()[0])
+    finished = game.position(1, finished=True)["finished"]
+    assert [past["round"] for past in finished] == [0, 1]
+    for index, past in enumerate(finished):
+        view = last_view_from(game.rules, **{key: past[key] for key in KEYS})
+        assert np.array_equal(view, game.last_views(index)[1])
+        seen = {"observation": view, "action_mask": np.zeros(len(game.actions))}
+        assert position_from(game.rules, seen, 1) == past
+
+
+@pytest.mark.parametrize("seen", [None, {}, {"observation": [0] * 350, "action_mask": [0] * 60}])
+def test_what_is_no_observation_has_no_position(seen):
+    with pytest.raises(OhHellError, match="not an observation dict of the river rules"):
+        position_from("river", seen)
