@@ -34,12 +34,14 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table.recorder import Recorder
+    from ohhell_agents.table.recorder import Recorder, new_record_path
     from ohhell_agents.table.sitting import Sitting
     from ohhell_agents.table.terminal_play import TerminalPlay
 
     changes = {} if options.players is None else {"players": options.players}
     rules = load_rules(options.rules, **changes)
+    if options.record is not None:
+        new_record_path(options.record)  # before the agents load, which can take a while
     with contextlib.ExitStack() as stack:
         if options.web:
             require_web()
