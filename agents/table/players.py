@@ -23,7 +23,14 @@ class Cost(NamedTuple):
     clear: bool  # whether sampling noise cannot explain it
 
     def __str__(self) -> str:
-        return f"{-self.points:+z.1f} points, {-self.win_chance:+z.1%} chance of winning"
+        """Such as "loses 7.0 points". A figure that rounds to zero is left out."""
+        points, chance = round(self.points, 1), round(self.win_chance, 3)
+        first, second = ("loses" if figure > 0 else "gains" for figure in (points, chance))
+        in_points = f"{first} {abs(points):.1f} points"
+        in_chance = f"{abs(chance):.1%} in the chance of winning"
+        if points and chance:
+            return f"{in_points} {'and' if first == second else f'but {second}'} {in_chance}"
+        return in_points if points else f"{second} {in_chance}" if chance else "does as well"
 
 
 class Advice(NamedTuple):
@@ -38,10 +45,11 @@ class Advice(NamedTuple):
             return f"{short_name(self.agent)} would {deed(self.move, face, made=False)}."
         figures = ""
         if self.costs:
-            figures = f" (this move: {self.costs[instead_of]})"
+            figures = f" This move {self.costs[instead_of]}."
         elif self.chances:
-            figures = f" ({self.chances[self.move]:.0%}, against {self.chances[instead_of]:.0%})"
-        return f"{short_name(self.agent)} would have {deed(self.move, face)}{figures}."
+            own, made = self.chances[self.move], self.chances[instead_of]
+            figures = f" It gives that move {own:.0%}, and this one {made:.0%}."
+        return f"{short_name(self.agent)} would have {deed(self.move, face)}.{figures}"
 
 
 class Player:

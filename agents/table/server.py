@@ -108,8 +108,8 @@ async def read_body(request: Request) -> dict[str, Any]:
     return fields
 
 
-def refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": message.encode(errors="replace").decode()}, status)
+def refusal(status: int, message: str, **details: object) -> Response:
+    return JSONResponse({"error": message.encode(errors="replace").decode(), **details}, status)
 
 
 def download(record: Record) -> Response:

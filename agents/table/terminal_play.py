@@ -115,7 +115,7 @@ class TerminalPlay:
         for option, chance in list(advice.chances.items())[:HINTED_MOVES]:
             print(f"  {chance:4.0%}  {option}")
         for option in [move for move in advice.costs if move != advice.move][:HINTED_MOVES]:
-            print(f"  {self._screen.face(option)} instead: {advice.costs[option]}")
+            print(f"  {self._screen.face(option)} instead {advice.costs[option]}")
 
     def _show_notes(self) -> None:
         for note in self._sitting.notes:

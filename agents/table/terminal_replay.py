@@ -1,5 +1,6 @@
 """A recorded game in the terminal, with every hand open."""
 
+import dataclasses
 import sys
 
 from ohhell_agents.table.moments import tell
@@ -11,7 +12,8 @@ from ohhell_env.io.lenient import whole_number
 
 HELP = (
     "Enter: next move, b: back, r: next round, r 5: round 5,\n"
-    "d: next difference, p: previous difference, a: all, q: quit"
+    "d: next difference, p: previous difference, a: all, q: quit\n"
+    "> marks who has just moved, and * a difference: a move that --agent would not have made."
 )
 
 
@@ -68,7 +70,8 @@ class TerminalReplay:
         review = self._review
         moment, difference = review.moment(step), review.differences.get(step)
         if with_table:
-            table = table_text(review.rules, moment.position, review.names, face=self._screen.face)
+            judged = dataclasses.replace(moment.position, turn=moment.seat)  # who gets the marker
+            table = table_text(review.rules, judged, review.names, face=self._screen.face)
             print(f"\n{table}")
         if moment.move:
             print(tell(review.rules, moment, review.names, self._screen.face))

@@ -1,5 +1,6 @@
 """The routes of a game in the browser. The game lives here, so a reload finds it as it was."""
 
+import contextlib
 import dataclasses
 import functools
 import secrets
@@ -60,15 +61,15 @@ class WebPlay:
         advice = self.sitting.hint()
         told = advice.told(with_symbol)
         costs = {move: cost.points for move, cost in advice.costs.items()}
-        extras = {"costs": costs, "told": told, "notes": self.sitting.notes}
-        return JSONResponse(advice._asdict() | extras)
+        return JSONResponse(advice._asdict() | {"costs": costs, "told": told})
 
     async def _new_game(self, request: Request) -> Response:
         body = await read_body(request)
+        if body.get("ticket") != self._ticket:
+            return _out_of_date()
         name = one_of("rules", body.get("rules"), self._rules)
-        rules = self._rules[name].replace(
-            players=in_range("players", body.get("players"), 2, MAX_PLAYERS)
-        )
+        players = in_range("players", body.get("players"), 2, MAX_PLAYERS)
+        rules = _seating(self._rules[name], players)
         if not isinstance(body.get("opponents"), list):
             raise OhHellError("opponents must be a list of agents' names")
         opponents = [
@@ -89,7 +90,7 @@ class WebPlay:
         return download(dataclasses.replace(record, seed=None, rounds=record.rounds[:-1]))
 
     def _advance(self, moments: Sequence[Moment]) -> Response:
-        # A ticket is good for one move, so a double click or an old tab cannot make another.
+        # A ticket is good for one move or deal, so a double click or an old tab cannot make another.
         self._ticket = secrets.token_hex(8)
         self._round_end = next((m for m in moments[:-1] if m.position.phase == "over"), None)
         if self._recorder:
@@ -123,6 +124,25 @@ class WebPlay:
         )
 
 
+def _seating(rules: Rules, players: int) -> Rules:
+    """`rules` for that many players, or a refusal for someone who has never seen a rules file."""
+    with contextlib.suppress(OhHellError):
+        return rules.replace(players=players)
+    possible = []
+    for count in range(2, MAX_PLAYERS + 1):
+        with contextlib.suppress(OhHellError):
+            possible.append(rules.replace(players=count).players)
+    if players > max(possible) and players * rules.peak > rules.cards:
+        raise OhHellError(
+            f"there are too few cards for {players} players: "
+            f"these rules seat at most {max(possible)}"
+        )
+    raise OhHellError(
+        f"the scoring of these rules does not work for {players} players, "
+        f"only for {', '.join(map(str, possible))}"
+    )
+
+
 def _summary(rules: Rules) -> dict[str, object]:
     scoring = rules.scoring if isinstance(rules.scoring, str) else "house"
     deck = f"{rules.cards} cards" + (f" ({rules.decks} decks)" if rules.decks > 1 else "")
@@ -131,4 +151,4 @@ def _summary(rules: Rules) -> dict[str, object]:
 
 
 def _out_of_date() -> Response:
-    return refusal(409, "the game has moved on since this page was drawn")
+    return refusal(409, "the game has moved on since this page was drawn", stale=True)

@@ -1,5 +1,7 @@
 // Small helpers. All text goes in as text nodes, so a name can never become markup.
 
+const PATIENCE = 60_000, RETRY = 1000; // milliseconds
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
@@ -21,14 +23,23 @@ export function button(className, onClick, ...children) {
   return node;
 }
 
+// Sends one request. If it is `lost`, the server may or may not have acted on it.
 export async function ask(route, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(`api/${route}`, body && { ...post, body: JSON.stringify(body) })
-    .catch(() => { throw new Error("the table is closed; start it again and reload"); });
-  const reply = await response.json().catch(() => ({ error: "the server failed" }));
-  if (!response.ok) throw new Error(reply.error);
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const reply = await fetch(`api/${route}`, { ...post, signal: AbortSignal.timeout(PATIENCE) })
+    .then((response) => response.json())
+    .catch(() => ({ error: "the table did not answer", lost: true }));
+  if (reply.error) throw Object.assign(new Error(reply.error), reply);
   return reply;
 }
+
+// Asks until an answer comes. It takes no body, so it can never send a move twice.
+export const insist = (route) => ask(route).catch(async (error) => {
+  if (!error.lost) throw error;
+  remark("The table does not answer. Trying again…", "error");
+  await new Promise((go) => setTimeout(go, RETRY));
+  return insist(route);
+});
 
 export function say(text, tone = "") {
   byId("status").textContent = text;

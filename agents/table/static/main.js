@@ -1,16 +1,19 @@
-import { apologise, ask, byId, element } from "./dom.js";
+import { apologise, ask, byId, element, insist } from "./dom.js";
 import { startPlay } from "./play.js";
-import { onKey, uncover } from "./presses.js";
+import { guard, onKey } from "./presses.js";
 import { startReplay } from "./replay.js";
+
+let covered; // what had the focus when the score sheet opened
 
 // On a small screen the score sheet covers the table when asked for.
 function showScores(wanted = !byId("main").inert) {
   const shown = wanted && byId("scores-button").offsetWidth > 0;
   if (shown === byId("main").inert) return;
+  if (shown) covered = document.activeElement;
   byId("main").inert = shown;
   byId("scores-button").setAttribute("aria-expanded", shown);
-  if (!shown) uncover();
-  else if (!document.activeElement.closest("nav")) byId("sheet").focus();
+  if (!document.activeElement.closest("nav")) (shown ? byId("sheet") : covered).focus();
+  guard();
 }
 
 async function showHelp() {
@@ -32,7 +35,7 @@ onKey((key) => {
 }, { underSheet: true });
 
 try {
-  const table = await ask("table");
+  const table = await insist("table");
   document.body.classList.add(table.mode);
   (table.mode === "play" ? startPlay : startReplay)(table);
 } catch (error) {

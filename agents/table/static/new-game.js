@@ -11,7 +11,7 @@ function fill(select, values, chosen) {
   return select;
 }
 
-export function openNewGame({ menu, rules, names, opponents, underway }, start) {
+export function openNewGame({ menu, rules, names, opponents, underway, ticket }, start, recover) {
   const dialog = byId("new-game");
   const form = dialog.querySelector("form");
   const fields = form.elements;
@@ -26,6 +26,7 @@ export function openNewGame({ menu, rules, names, opponents, underway }, start) 
   }
 
   function summarise() {
+    byId("new-error").textContent = "";
     byId("about-rules").textContent = menu.rules[fields.rules.value].about;
     fill(fields.everyone, menu.agents, seats()[0]);
     if (new Set(seats()).size > 1) fields.everyone.add(new Option("(mixed)", MIXED, true, true));
@@ -42,11 +43,15 @@ export function openNewGame({ menu, rules, names, opponents, underway }, start) 
     fields.deal.disabled = true;
     try {
       const players = Number(fields.players.value);
-      const reply = await ask("new", { rules: fields.rules.value, players, opponents: seats() });
+      const reply = await ask("new", { rules: fields.rules.value, players, opponents: seats(), ticket });
       dialog.close();
       start(reply);
     } catch (error) {
-      byId("new-error").textContent = error.message;
+      byId("new-error").textContent = `Sorry, ${error.message}.`;
+      if (error.lost || error.stale) { // another game may have begun
+        dialog.close();
+        recover(error);
+      }
     }
     fields.deal.disabled = false;
   };
@@ -55,7 +60,6 @@ export function openNewGame({ menu, rules, names, opponents, underway }, start) 
   fill(fields.rules, Object.keys(menu.rules), rules);
   fill(fields.players, Array.from({ length: menu.maxPlayers - 1 }, (_, n) => n + 2), names.length);
   showSeats(opponents);
-  byId("new-error").textContent = "";
   byId("underway").hidden = !underway;
   fields.deal.textContent = underway ? "Discard and deal" : "Deal";
   dialog.showModal();

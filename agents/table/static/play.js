@@ -1,9 +1,10 @@
 // A game: shows the scenes that follow each move one by one, and then offers the choices.
+// The selected move is the one with the focus, so only the person ever gives a move the focus.
 
 import { SUIT_NAMES, suitIcon } from "./cards.js";
-import { apologise, ask, button, byId, element, remark, say } from "./dom.js";
+import { apologise, ask, button, byId, element, insist, remark, say } from "./dom.js";
 import { openNewGame } from "./new-game.js";
-import { guard, onKey, select } from "./presses.js";
+import { guard, onKey } from "./presses.js";
 import { standings } from "./sheet.js";
 import { drawScene, showPanel } from "./table.js";
 
@@ -13,27 +14,23 @@ const CALLS = { ...SUIT_NAMES, none: "no trump", inversion: "inversion" };
 
 let table; // the server's last reply
 let waiting = false; // for the person's move
-let usingKeys = false;
-let typed = { digit: "", time: 0 };
 
 const pause = (kind) =>
   new Promise((go) => setTimeout(go, PAUSES[kind] * byId("pace").value));
 const moveButtons = () => [...document.querySelectorAll("main button[data-move]")];
-const legalButtons = () => moveButtons().filter((choice) => !choice.disabled);
+const answers = () => [...document.querySelectorAll(":is(#panel, #hand) button:enabled")];
 
 export function startPlay(reply) {
   byId("pace").value = localStorage.getItem("pace") ?? "1";
   byId("pace").addEventListener("change", () => localStorage.setItem("pace", byId("pace").value));
   byId("hint-button").addEventListener("click", showHint);
   byId("new-button").addEventListener("click", newGame);
-  document.addEventListener("pointerdown", () => { usingKeys = false; });
-  document.addEventListener("keydown", () => { usingKeys = true; });
   onKey(handleKey);
   resume(reply);
 }
 
 // The form asks the server first, since another tab may have a game under way.
-const newGame = () => ask("table").then((reply) => openNewGame(reply, show), apologise);
+const newGame = () => ask("table").then((reply) => openNewGame(reply, show, recover), apologise);
 
 // Draws the game where it stands, from the last round's result if this tab has not moved past it.
 function resume(reply) {
@@ -73,7 +70,7 @@ function showResults(className, title, scene, ...choices) {
   drawScene(table, { ...scene, trick: [] });
   showPanel(className, title, standings(table, scene), element("footer", "", ...choices));
   guard();
-  select(choices.at(-1));
+  if (document.activeElement === document.body) choices.at(-1).focus();
 }
 
 async function showRoundScore(scene) {
@@ -112,7 +109,6 @@ function offerChoices(scene) {
   waiting = true;
   byId("hint-button").disabled = false;
   guard();
-  if (usingKeys) select(legalButtons()[0]);
 }
 
 function choiceButton(name) {
@@ -139,27 +135,28 @@ async function move(name) {
   }
 }
 
-// Draws the game as the server has it, since another tab may have moved.
+// Draws the game as the server has it. Another tab may have moved, or only a reply been lost.
 async function recover(error) {
-  await ask("table").then(resume, () => {});
-  apologise(error);
+  try {
+    const reply = await insist("table");
+    if (!waiting || reply.ticket !== table.ticket) resume(reply);
+    remark(`Sorry, ${error.message}. This is the game as it stands.`, "error");
+  } catch (refusal) {
+    apologise(refusal);
+  }
 }
 
 async function showHint() {
   if (!waiting) return;
-  const [asked, focused] = [table, document.activeElement];
+  const asked = table;
   remark("Thinking…");
   try {
     const hint = await ask("hint", { ticket: asked.ticket });
     if (table !== asked || !waiting) return;
     remark(`Hint: ${hint.told}`);
-    for (const choice of legalButtons()) markHint(choice, hint);
-    if (usingKeys && document.activeElement === focused) { // but never undo a choice made meanwhile
-      guard();
-      select(document.querySelector("button.advised"));
-    }
+    for (const choice of answers()) markHint(choice, hint);
   } catch (error) {
-    await recover(error);
+    if (table === asked && waiting) await recover(error);
   }
 }
 
@@ -176,17 +173,14 @@ function handleKey(key) {
   const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (key === "h") showHint();
   else if (key === "n") newGame();
-  else if (!waiting) return false;
   else if (step) {
-    const choices = legalButtons();
+    const choices = answers();
     const now = choices.indexOf(document.activeElement);
-    select(choices.at(now < 0 ? Math.min(step, 0) : (now + step) % choices.length));
+    choices.at(now < 0 ? Math.min(step, 0) : (now + step) % choices.length)?.focus();
   } else if (/^\d$/.test(key)) {
-    const both = `bid ${typed.digit}${key}`;
-    const bid = Date.now() - typed.time < 1000 && both in table.choices ? both : `bid ${key}`;
-    typed = { digit: key, time: Date.now() };
     // A refused bid clears the selection, or Enter would make some other move.
-    select(legalButtons().find(({ dataset }) => dataset.move === bid));
+    if (document.activeElement.dataset.move) document.activeElement.blur();
+    answers().find(({ dataset }) => dataset.move === `bid ${key}`)?.focus();
   } else return false;
   return true;
 }

@@ -1,4 +1,4 @@
-// Keys, the selection, and the guard that keeps a second press from answering a new question.
+// Keys, and the guard that keeps a second press from answering a new question.
 
 import { byId } from "./dom.js";
 
@@ -6,24 +6,11 @@ const DOUBLE_PRESS = 500; // milliseconds
 const ANSWERS = "#panel, #hand, #new-game form";
 
 let guards = [];
-let selected; // what had the focus at the table, or would have had it under a cover
 
 // Call this whenever something new comes under the pointer or the focus.
 export function guard() {
   guards = [...document.querySelectorAll(ANSWERS)]
     .map((node) => node.animate({ pointerEvents: ["none", "none"] }, DOUBLE_PRESS));
-}
-
-export function select(node) {
-  if (node) node.focus();
-  else document.activeElement.blur();
-  selected = node;
-}
-
-// The table is back in view after the score sheet or a dialog.
-export function uncover() {
-  guard();
-  if (!document.activeElement.closest("nav")) select(selected);
 }
 
 // Calls `handle(key)` for plain key presses outside form fields. It returns true for its own keys.
@@ -40,5 +27,4 @@ document.addEventListener("keydown", (event) => {
   const early = guards.some(({ playState }) => playState !== "finished");
   if (answers && (early || event.repeat)) event.preventDefault();
 });
-byId("main").addEventListener("focusin", ({ target }) => { selected = target; });
-for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", uncover);
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", guard);

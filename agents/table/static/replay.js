@@ -1,6 +1,6 @@
 // A recorded game. The step is kept in the address, so a reload or a link comes back to it.
 
-import { apologise, ask, byId, element, remark, say } from "./dom.js";
+import { apologise, byId, element, insist, remark, say } from "./dom.js";
 import { onKey } from "./presses.js";
 import { drawScene } from "./table.js";
 
@@ -14,7 +14,7 @@ export function startReplay(facts) {
     const animate = wanted === step + 1;
     step = byId("slider").value = wanted;
     try {
-      const scene = await ask(`step/${wanted}`);
+      const scene = await insist(`step/${wanted}`);
       if (wanted !== step) return; // a later request has overtaken this one
       history.replaceState(null, "", `#${wanted}`);
       drawScene(facts, scene, { animate });

@@ -3,10 +3,20 @@
 import { asPlayed, cardChip } from "./cards.js";
 import { byId, element } from "./dom.js";
 
+let progress; // of the sheet as last drawn. Until it changes, the person may scroll at will.
+
 const row = (className, tag, ...cells) =>
   element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
 
 const unseen = (text) => element("div", "unseen", text);
+const named = (name) => Object.assign(element("span", "name", name), { title: name });
+
+// Puts the current round at the foot of the view, under the latest totals.
+function scrollToLatest() {
+  const current = byId("sheet").querySelector(".current");
+  if (current) byId("sheet").scrollTop = current.offsetTop + current.offsetHeight - byId("sheet").clientHeight;
+}
+new ResizeObserver(scrollToLatest).observe(byId("side")); // a sheet that is put away cannot scroll
 
 export function drawSheet(facts, scene) {
   const finished = facts.sheet.slice(0, scene.round + (scene.phase === "over" ? 1 : 0));
@@ -15,17 +25,15 @@ export function drawSheet(facts, scene) {
     const cells = facts.names.map((_, seat) => (past ? result(past, seat) : element("td")));
     return element("tr", round === scene.round ? "current" : "", element("th", "", `${size}`), ...cells);
   });
-  const head = row("", "th", unseen("Cards"), ...facts.names.map((name) => element("span", "", name)));
+  const head = row("", "th", unseen("Cards"), ...facts.names.map(named));
   const sheet = element("table", "", element("thead", "", head), element("tbody", "", ...rows));
   sheet.classList.toggle("crowded", facts.names.length > 4);
   byId("side").style.setProperty("--players", facts.names.length);
   byId("sheet").replaceChildren(sheet);
-  if (byId("sheet").dataset.round !== `${scene.round}`) {
-    byId("sheet").dataset.round = scene.round;
-    byId("sheet").scrollTop = rows[scene.round].offsetTop - byId("sheet").clientHeight / 2;
-  }
   byId("download").hidden = facts.sheet.length === 0;
   drawLastTrick(facts, scene.lastTrick);
+  if (progress !== `${scene.round} ${finished.length}`) scrollToLatest();
+  progress = `${scene.round} ${finished.length}`;
 }
 
 function result({ bids, tricks, scores }, seat) {
@@ -51,7 +59,7 @@ export function standings(facts, scene) {
   const seats = [...facts.names.keys()].sort((one, other) => scores[other] - scores[one]);
   const rows = seats.map((seat) => row(
     `${bids[seat] === tricks[seat] ? "made" : ""} ${seat === 0 ? "own" : ""}`, "td",
-    `${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`, `${bids[seat]}`,
+    named(`${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`), `${bids[seat]}`,
     `${tricks[seat]}`, `${points[seat] > 0 ? "+" : ""}${points[seat]}`, `${scores[seat]}`,
   ));
   const head = row("", "th", unseen("Player"), "Bid", "Took", "Points", "Total");

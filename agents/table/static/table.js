@@ -66,7 +66,7 @@ const openHand = (scene, seat) => element("div", "chips", ...cardsOf(scene, seat
 
 function listHands(facts, scene) {
   return facts.names.map((name, seat) =>
-    element("div", "listed", element("span", "name", name), openHand(scene, seat)));
+    element("div", seat === scene.mover ? "listed acting" : "listed", element("span", "name", name), openHand(scene, seat)));
 }
 
 function drawSeat(facts, scene, seat, place, showHand) {
@@ -86,8 +86,10 @@ function drawSeat(facts, scene, seat, place, showHand) {
   const backs = Array.from({ length: hand ? 0 : held }, () => element("i"));
   const cards = hand ? showHand && openHand(scene, seat) : element("div", "backs", ...backs);
   const node = element("div", `seat ${place.edge}`, plate, seat > 0 && cards);
-  node.classList.toggle("acting", seat === scene.turn);
-  labelled(node, "group", `${facts.names[seat]}${seat === scene.turn ? ", to move" : ""}`);
+  // A replay is about the move that has just been made, and a game about the next one.
+  const [actor, doing] = facts.mode === "replay" ? [scene.mover, "just moved"] : [scene.turn, "to move"];
+  node.classList.toggle("acting", seat === actor);
+  labelled(node, "group", `${facts.names[seat]}${seat === actor ? `, ${doing}` : ""}`);
   return put(node, place.seat);
 }
 

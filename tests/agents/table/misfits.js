@@ -19,10 +19,12 @@
   for (const box of boxes("#hand .slot, #panel button")) {
     if (Math.min(box.width, box.height) < 28) found.push(`${name(box)} is too small for a finger`);
   }
-  apart.forEach((one, place) => apart.slice(place + 1).forEach((other) => {
+  const separate = (all) => all.forEach((one, place) => all.slice(place + 1).forEach((other) => {
     const across = Math.min(one.right, other.right) - Math.max(one.left, other.left);
     const down = Math.min(one.bottom, other.bottom) - Math.max(one.top, other.top);
     if (across > 1 && down > 1) found.push(`${name(one)} overlaps ${name(other)}`);
   }));
+  separate(apart);
+  separate(boxes("#panel.results, nav button, #heading, #status, #hint-button"));
   return found;
 }

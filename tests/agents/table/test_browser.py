@@ -1,6 +1,8 @@
 """The page itself, in headless Chromium and Firefox."""
 
+import contextlib
 import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,22 @@ from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record
+from tests.agents.table.conftest import NO_PAUSES
 from tests.agents.table.players import LOWEST, POLICY, SEARCHER, play_out
+from tests.agents.table.serving import served
 
 LEGAL, CARDS = "main button[data-move]:enabled", "#hand button:enabled"
 MISFITS = Path(__file__).with_name("misfits.js").read_text()
+ON_TOP = """(node) => {
+    const { x, y, width, height } = node.getBoundingClientRect();
+    return node === document.elementFromPoint(x + width / 2, y + height / 2);
+}"""
+BROKEN_WORDS = """(names) => names.filter((name) => {
+    const word = new Range();
+    word.setStart(name.firstChild, 0);
+    word.setEnd(name.firstChild, name.textContent.split(" ")[0].length);
+    return word.getClientRects().length > 1 || name.scrollWidth > name.clientWidth;
+}).map((name) => name.textContent)"""
 PHONE, SIDEWAYS = (360, 640), (844, 390)
 SIZES = [PHONE, (390, 664), (640, 360), SIDEWAYS, (768, 1024), (1366, 650), (1280, 800)]
 
@@ -150,6 +164,7 @@ def test_a_new_question_takes_no_answer_by_mouse_or_key(visit):
     for question in (".trump button", CARDS, ".results button", ".bid button"):
         page.keyboard.press("Enter")
         page.wait_for_selector(question)
+        page.keyboard.press("ArrowRight")
         made, selected = sitting.moves_made, focused(page)
         page.keyboard.press("Enter")
         page.keyboard.press("Space")
@@ -159,7 +174,6 @@ def test_a_new_question_takes_no_answer_by_mouse_or_key(visit):
         assert page.locator(question).count()
         thaw(page)
         page.locator(question).first.focus()
-        page.keyboard.press("Shift")  # the page selects for those who use keys
     assert sitting.moves_made == 3
 
 
@@ -184,30 +198,200 @@ def test_what_a_cover_hid_takes_no_answer_while_hidden_or_just_after(visit):
     assert moves_made(page, sitting) == 0
 
 
-def test_a_hint_makes_no_move_and_undoes_no_selection(visit):
+def test_a_hint_selects_no_move_and_undoes_no_selection(visit):
     sitting = as_dealer(Rules())
     page = seated(visit, sitting)
     page.evaluate("""() => {
         for (const key of "h3") document.body.dispatchEvent(new KeyboardEvent("keydown", {
             key, bubbles: true,
         }));
-        window.frozen = true;
     }""")
     page.wait_for_selector(".advised")
     assert focused(page) == "bid 3"
     page.get_by_role("button", name="Hint").press("Enter")
-    expect(page.locator(".advised")).to_be_focused()
+    expect(page.locator("mark")).to_contain_text("Hint:")
+    assert focused(page) == "Hint"
+    page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("h")
+    expect(page.locator("mark")).to_contain_text("Hint:")
     page.keyboard.press("Enter")
     assert moves_made(page, sitting) == 0
 
 
-def test_a_refused_bid_that_is_typed_selects_no_other(visit):
-    page = seated(visit, as_dealer(Rules(hand_sizes=(12,))))
-    page.evaluate("Date.now = () => 1")
-    page.keyboard.type("11")
-    assert focused(page) == "bid 11"
-    page.keyboard.type("2")
+def test_a_digit_selects_its_own_bid_or_none(visit):
+    sitting = Sitting(Rules(2, (13,)), [LOWEST], POLICY)
+    sitting.game = Game(sitting.rules, dealer=0)
+    sitting.game.step(sitting.game.actions.id("bid 8"))
+    page = seated(visit, sitting)
+    page.keyboard.type("12")
+    assert focused(page) == "bid 2"
+    page.keyboard.type("5")  # the bids may not total 13
     expect(page.locator("button:focus")).to_have_count(0)
+    page.keyboard.type("9")
+    page.keyboard.press("ArrowRight")
+    assert focused(page) == "bid 10"
+
+
+@contextlib.contextmanager
+def opponents_playing(page):
+    """Presses Enter, and holds the move back until the block ends."""
+    held = []
+    page.route("**/api/move", lambda route: held.append(route), times=1)
+    page.keyboard.press("Enter")
+    while not held:
+        page.wait_for_timeout(10)
+    yield
+    held[0].continue_()
+    page.wait_for_selector(f"{LEGAL}, .results")
+
+
+def test_no_question_selects_a_move_or_takes_the_focus(visit):
+    sitting = as_dealer(Rules.preset("auction", hand_sizes=(1, 1)))
+    page = seated(visit, sitting)
+    page.keyboard.press("1")
+    for made, question in enumerate((".trump button", CARDS), start=1):
+        with opponents_playing(page):
+            page.keyboard.type("0")
+        page.wait_for_selector(question)
+        page.keyboard.press("Enter")
+        expect(page.locator("main :focus")).to_have_count(0)
+        assert moves_made(page, sitting) == made
+        page.keyboard.press("ArrowRight")
+    with opponents_playing(page):
+        page.focus("#help-button")
+    page.wait_for_selector(".results")
+    assert focused(page) == "Help"
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    page.wait_for_selector(".bid button")
+    expect(page.locator("main :focus")).to_have_count(0)
+    page.keyboard.press("ArrowRight")
+    with opponents_playing(page):
+        page.focus("#help-button")
+    page.keyboard.type("7")
+    assert focused(page) == "Help"
+
+
+def test_closing_a_cover_brings_back_no_selection_that_was_dropped(visit):
+    sitting = as_dealer(Rules())
+    page = seated(visit, sitting, PHONE)
+    for key, cover in (("s", "#side"), ("?", "#help"), ("n", "#new-game")):
+        page.keyboard.press("3")
+        assert focused(page) == "bid 3"
+        press_on(page, "#heading")
+        page.keyboard.press(key)
+        expect(page.locator(cover)).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(page.locator(f"{cover}:visible, main :focus, dialog :focus")).to_have_count(0)
+
+
+def lose(page, route, how):
+    """Makes the next request to `route` fail, before or after the server has acted on it."""
+
+    def fail(request):
+        if how != "request":
+            request.fetch()
+        if how == "gateway":
+            request.fulfill(status=502, body="Bad Gateway")
+        else:
+            request.abort()
+
+    page.route(f"**/api/{route}", fail, times=1)
+
+
+def test_the_page_comes_back_from_a_failed_request_and_sends_nothing_twice(visit):
+    web = WebPlay(as_dealer(Rules(2, (5,))), seed=1)
+    page, sent = visit(web.app()), []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+
+    def recovers(route, how, button):
+        before = len(sent)
+        lose(page, route, how)
+        lose(page, "table", "request")
+        page.evaluate("document.querySelector('mark')?.remove()")
+        page.locator(button).first.click()
+        expect(page.locator("mark")).to_contain_text("the game as it stands")
+        game = web.sitting.game
+        assert offered(page) == set(map(game.actions.name, game.legal_actions()))
+        assert len(sent) == before + 1
+
+    page.wait_for_selector(LEGAL)
+    for made, how in enumerate(("request", "reply", "gateway")):
+        recovers("move", how, LEGAL)
+        assert web.sitting.moves_made == made
+    recovers("hint", "request", "#hint-button")
+    page.keyboard.press("n")
+    page.wait_for_selector("dialog[open]")
+    recovers("new", "reply", "[name=deal]")
+    assert web.sitting.game.seed == 2
+    lose(page, "table", "request")
+    page.reload()
+    page.wait_for_selector(LEGAL)
+
+
+def test_the_page_outlasts_a_dropped_tunnel_and_knows_another_run(browser):
+    sitting = as_dealer(Rules())
+    app = WebPlay(sitting).app()
+    with browser.new_page(reduced_motion="reduce") as page:
+        page.add_init_script(NO_PAUSES)
+        with served(app) as url:
+            page.goto(url)
+            page.wait_for_selector(LEGAL)
+        port = int(re.search(r":(\d+)/", url)[1])
+        page.locator(LEGAL).first.click()
+        expect(page.locator("mark")).to_contain_text("Trying again")
+        with served(app, port):
+            assert moves_made(page, sitting) == 0
+        with served(WebPlay(sitting).app(), port):
+            page.locator(LEGAL).first.click()
+            expect(page.locator("mark")).to_contain_text("no table is open at this address")
+    assert sitting.moves_made == 0
+
+
+def test_a_replay_asks_again_for_a_step_that_was_lost(visit):
+    page = visit(replay_app(replay_of(Rules(2, (1, 2)))))
+    page.wait_for_selector(".plate")
+    lose(page, "step/*", "request")
+    page.keyboard.press("PageDown")
+    expect(page.locator("#heading")).to_contain_text("Round 2")
+
+
+@pytest.mark.parametrize("players", [4, 12])
+def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, players):
+    sitting = Sitting(Rules(players, (1,) * 26), [LOWEST], LOWEST, seed=1)
+    sitting.names = ("You", "generalist 1", *(f"montecarlo {seat}" for seat in range(2, players)))
+    while sitting.game.round.index < 24:
+        sitting.play(sitting.game.legal_actions()[0])
+    page = seated(visit, sitting, PHONE)
+    latest = "#sheet tbody tr:nth-child(24) b"
+    for size in (PHONE, PHONE, (640, 360), SIDEWAYS, (1280, 800)):
+        page.keyboard.press("Escape")
+        page.keyboard.press("s")
+        resize(page, size)
+        assert page.locator(latest).first.evaluate(ON_TOP), size
+        assert page.locator("#sheet .name").evaluate_all(BROKEN_WORDS) == [], size
+        page.evaluate("sheet.scrollTop = 0")
+    for results in (".results", ".final"):
+        finish_round(page)
+        page.wait_for_selector(results)
+        for size in SIZES:
+            resize(page, size)
+            assert not page.evaluate(MISFITS), size
+            assert page.locator(".standings .name").evaluate_all(BROKEN_WORDS) == [], size
+        page.click(".results button")
+        page.wait_for_selector(f"{LEGAL}, dialog[open]")
+
+
+def test_the_form_refuses_too_many_players_in_a_players_words(visit):
+    page = seated(visit, as_dealer(Rules(4, (10,))))
+    page.keyboard.press("n")
+    page.select_option("[name=players]", "6")
+    page.click("[name=deal]")
+    expect(page.get_by_role("alert")).to_contain_text("too few cards for 6 players")
+    page.select_option("[name=players]", "5")
+    expect(page.locator("#new-error")).to_be_empty()
+    page.click("[name=deal]")
+    expect(page.locator(".plate")).to_have_count(5)
 
 
 @pytest.mark.parametrize(
@@ -336,6 +520,11 @@ def test_replay_steps_marks_and_keeps_names_as_text(visit):
     expect(page.locator("#marks i")).to_have_count(len(review.differences))
     page.get_by_role("button", name="Next difference").click()
     expect(page.locator("mark")).to_contain_text("would have bid 0")
+    expect(page.locator(".seat.acting")).to_have_attribute("aria-label", "a, just moved")
+    page.keyboard.press("?")
+    for text in ("A difference is", "tick under the slider", "gold outline", "chance of winning"):
+        expect(page.locator("#help p:visible", has_text=text)).to_have_count(1)
+    page.keyboard.press("Escape")
     page.keyboard.press("d")
     expect(page.locator("#slider")).to_have_value(str(second))
     page.get_by_role("button", name="Previous difference").click()

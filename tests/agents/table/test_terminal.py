@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from ohhell_agents.cli import main
+from ohhell_agents.table.players import Cost
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal_play import read_move
@@ -22,6 +23,7 @@ SHORT = Rules(players=3, hand_sizes=(3, 2))
 def ohhell(monkeypatch, capsys, tmp_path):
     """Runs a command on piped entries in an empty folder, and returns its output."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "short.json").write_text(json.dumps(SHORT.to_dict()))
 
     def run(command, entries=(), status=0):
@@ -175,8 +177,9 @@ def test_leaving_early_is_clean_and_keeps_the_record(ohhell, monkeypatch, ending
         ("--opponents random --hints nobody", "unknown agent 'nobody'"),
         ("--opponents random --players 13", "players must be from 2 to 12"),
         ("--opponents random --seed -1", "seed must be at least 0"),
-        ("--opponents random --record short.json", "exists already"),
-        ("--opponents random --record nowhere/g.json", "cannot write"),
+        ("--opponents nobody --record short.json", "exists already"),
+        ("--opponents nobody --record ~/short.json", "exists already"),
+        ("--opponents nobody --record nowhere/g.json", "cannot write"),
     ],
 )
 def test_mistakes_are_reported_before_the_game(ohhell, flags, message):
@@ -206,6 +209,36 @@ def test_a_failed_save_does_not_stop_the_game_and_is_tried_again(tmp_path):
     recorder.save(sitting)
     assert recorder.report().endswith("g.json")
     assert Record.load(folder / "g.json") == sitting.record()
+
+
+def test_a_save_spares_another_kind_of_file_that_took_the_records_name(tmp_path):
+    sitting = Sitting(SHORT, ["random"], LOWEST, seed=1)
+    recorder = Recorder(tmp_path / "g.json", sitting)
+    (tmp_path / "g.json").write_text("precious")
+    with pytest.warns(UserWarning, match="other than a game record"):
+        recorder.save(sitting)
+    assert (tmp_path / "g.json").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("points", "chance", "words"),
+    [
+        (7, -0.0004, "loses 7.0 points"),
+        (7, -0.012, "loses 7.0 points but gains 1.2% in the chance of winning"),
+        (-2, 0.1, "gains 2.0 points but loses 10.0% in the chance of winning"),
+        (0.04, 0.012, "loses 1.2% in the chance of winning"),
+        (-0.04, 0, "does as well"),
+    ],
+)
+def test_a_cost_is_put_in_words_with_no_sign_and_no_zero(points, chance, words):
+    assert str(Cost(points, chance, clear=True)) == words
+
+
+def test_replay_points_at_the_player_whose_move_is_judged(ohhell):
+    finished()[0].record().save("g.json")
+    output = ohhell(f"replay g.json --agent {POLICY}", ["d", "q"])
+    assert re.findall(r"^> (\w+) +D? +\d", output, re.MULTILINE) == ["You"]
+    assert "would have bid 0. It gives that move 5" in output
 
 
 def test_replay_prints_the_whole_game_with_open_hands(ohhell):
@@ -242,10 +275,10 @@ def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
     record.save("g.json")
     costs = [game.legal_actions().index(action) for game, action in record.positions()]
     output = ohhell(f"replay g.json --agent {SEARCHER}")
-    marks = [line.partition("(")[2] for line in output.splitlines() if line.startswith("  * ")]
+    marks = [line.split("This move loses ")[1] for line in output.splitlines() if "  * " in line]
     assert 1 in costs
     assert marks == [
-        f"this move: -{cost}.0 points, -{cost}.0% chance of winning)." for cost in costs if cost > 1
+        f"{cost}.0 points and {cost}.0% in the chance of winning." for cost in costs if cost > 1
     ]
     assert f"clearly better move in {len(marks)} of" in output
     steps = ohhell(f"replay g.json --agent {POLICY}", ["d", "d", "p", "p", "q"])
@@ -256,9 +289,9 @@ def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
 def test_the_champion_plays_hints_and_reviews(ohhell):
     command = "play --rules short.json --opponents champion:32 --hints champion:32 --seed 1"
     output = ohhell(f"{command} --record g.json", ["hint", "3"])
-    assert re.search(r"bid 3 instead: -\d+\.\d points, .*% chance of winning", output)
+    assert re.search(r"bid 3 instead loses \d+\.\d points and .*% in the chance of", output)
     review = ohhell("replay g.json --agent champion")
-    assert re.search(r"You bid 3.\n  \* champion would have bid \d \(this move: -\d", review)
+    assert re.search(r"You bid 3.\n  \* champion would have bid \d. This move loses \d", review)
 
 
 def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):

@@ -38,6 +38,11 @@ def move(client, table=None):
     return client.post("/api/move", json={"move": name, "ticket": table["ticket"]})
 
 
+def deal(client, game, **options):
+    ticket = client.get("/api/table").json()["ticket"]
+    return client.post("/api/new", json={"ticket": ticket} | game, **options)
+
+
 @pytest.mark.parametrize("preset", [name for name in PRESETS if name != "cancellation"])
 def test_no_reply_holds_a_hidden_card_or_the_seed(preset):
     web, client = seated(Rules.preset(preset, hand_sizes=(4,)))
@@ -85,6 +90,7 @@ def test_a_ticket_is_good_for_one_move():
     table = client.get("/api/table").json()
     assert [move(client, table).status_code for _ in range(2)] == [200, 409]
     assert client.post("/api/hint", json={"ticket": table["ticket"]}).status_code == 409
+    assert deal(client, NEW_GAME | {"ticket": table["ticket"]}).status_code == 409
     assert web.sitting.moves_made == 1
 
 
@@ -112,7 +118,7 @@ def test_foreign_hosts_and_origins_are_refused(headers, status):
     web, client = seated()
     assert client.get("/", headers=headers).status_code == status
     assert client.get("/api/table", headers=headers).status_code == status
-    assert client.post("/api/new", json=NEW_GAME, headers=headers).status_code == status
+    assert deal(client, NEW_GAME, headers=headers).status_code == status
     assert (web.sitting.rules == SHORT) == (status == 403)
 
 
@@ -157,7 +163,8 @@ def test_the_command_prints_its_secret_address_once_and_logs_no_request():
 
 def test_a_form_from_another_page_cannot_post():
     headers = {"content-type": "text/plain"}
-    assert seated()[1].post("/api/new", content=json.dumps(NEW_GAME), headers=headers).is_error
+    reply = seated()[1].post("/api/new", content=json.dumps(NEW_GAME), headers=headers)
+    assert "must be sent as application/json" in reply.json()["error"]
 
 
 def test_the_page_may_load_nothing_from_elsewhere():
@@ -178,31 +185,52 @@ def test_the_page_may_load_nothing_from_elsewhere():
 )
 def test_a_new_game_takes_only_what_is_on_offer(change, message):
     web, client = seated()
-    assert message in client.post("/api/new", json=NEW_GAME | change).json()["error"]
+    assert message in deal(client, NEW_GAME | change).json()["error"]
     assert web.sitting.rules == SHORT
+
+
+@pytest.mark.parametrize(
+    ("rules", "players", "message"),
+    [
+        (Rules(4, (10, 2)), 6, "there are too few cards for 6 players: these rules seat at most 5"),
+        (
+            Rules(2, (1,), ranks=2, suits=2),
+            5,
+            "too few cards for 5 players: these rules seat at most 4",
+        ),
+        (
+            Rules(4, (1,), scoring={"made": "12 / players", "missed": 0}),
+            5,
+            "the scoring of these rules does not work for 5 players, only for 2, 3, 4, 6, 12",
+        ),
+    ],
+)
+def test_a_table_that_the_rules_cannot_seat_is_refused_in_a_players_words(rules, players, message):
+    game = {"rules": "custom", "players": players, "opponents": ["random"]}
+    assert deal(seated(rules)[1], game).json()["error"].endswith(message)
 
 
 def test_the_menu_offers_the_levels_first():
     client, levels = seated()[1], ["beginner", "casual", "strong", "expert", "champion"]
     assert client.get("/api/table").json()["menu"]["agents"][:5] == levels
     game = {"rules": "river", "players": 6, "opponents": levels}
-    names = client.post("/api/new", json=game).json()["names"]
+    names = deal(client, game).json()["names"]
     assert names[1:] == ["beginner 1", "casual 2", "strong 3", "generalist 4", "champion 5"]
 
 
 def test_a_new_game_may_use_what_the_command_line_named():
     web, client = seated()
     game = {"rules": "custom", "players": 3, "opponents": [POLICY, "random"]}
-    assert client.post("/api/new", json=game).json()["opponents"] == [POLICY, "random"]
+    assert deal(client, game).json()["opponents"] == [POLICY, "random"]
     assert (web.sitting.rules, web.sitting.game.seed) == (SHORT, SEED + 1)
 
 
 def test_each_game_that_was_played_keeps_its_own_record(tmp_path):
     (tmp_path / "g-2.json").write_text("precious")
     _, client = seated(record=tmp_path / "g.json")
-    client.post("/api/new", json=NEW_GAME)
+    deal(client, NEW_GAME)
     move(client)
-    client.post("/api/new", json=NEW_GAME | {"players": 6})
+    deal(client, NEW_GAME | {"players": 6})
     assert Record.load(tmp_path / "g.json").rules.players == 5
     assert (tmp_path / "g-2.json").read_text() == "precious"
     assert Record.load(tmp_path / "g-3.json").rules.players == 6
