@@ -56,12 +56,18 @@ def _tricks(rules: Rules) -> list[str]:
     otherwise = "you may play any card"
     if rules.must_trump:
         otherwise = "you must play a trump if you hold one"
+    leader = "The dealer" if rules.dealer_leads else "The player on the dealer's left"
     said = [
-        "A trick is one card from each player. The dealer's left leads first.",
+        f"A trick is one card from each player. {leader} plays first, which is called leading.",
         f"You must follow the suit led if you can, and otherwise {otherwise}.",
         "The highest trump wins, or else the highest card of the suit led. Aces are high, and the "
         "winner leads next.",
     ]
+    if rules.break_trump and set(rules.trump_rotation) != {"none"}:
+        said.append(
+            "You may not lead a trump until one has been played in this round, unless you hold "
+            "only trumps."
+        )
     if rules.ranks < ALL_RANKS:
         said.append(f"The pack is short: its lowest rank is {rules.pack[0].name[:-1]}.")
     if rules.suits < len(SUIT_NAMES):
@@ -89,15 +95,19 @@ def _trump(rules: Rules) -> list[str]:
         return said
     if set(rules.trump_rotation) == {"none"}:
         return ["There is no trump suit."]
-    if len(rules.trump_rotation) > 1:
-        said = [f"Trump changes each round, in this order: {', '.join(rules.trump_rotation)}."]
-    elif rules.trump != "turn-up":
-        said = [f"The trump suit is {rules.trump_rotation[0]}."]
-    else:
-        said = ["A card is turned up after the deal, and its suit is trump."]
+    said, rotation = [], rules.trump_rotation
+    if len(set(rotation)) > 1:
+        said.append(f"Trump changes each round, in this order: {', '.join(rotation)}.")
+    elif "turn-up" not in rotation:
+        said.append(f"The trump suit is {rotation[0]}.")
+    if "turn-up" in rotation:
+        opening = "In a turn-up round, a" if said else "A"
+        said.append(f"{opening} card is turned up after the deal, and its suit is trump.")
         if rules.deck != "standard":
             said.append("If it is the joker, there is no trump suit.")
-        if rules.peak * rules.players == rules.cards and not rules.no_trump_at_peak:
+        rounds = zip(rules.hand_sizes, itertools.cycle(rotation))
+        dealt = {size * rules.players for size, trump in rounds if trump == "turn-up"}
+        if rules.cards in dealt and not rules.no_trump_at_peak:
             ending = "there is no trump" if rules.full_deal == "none" else "the dealer shows one"
             said.append(f"When no card is left, {ending}.")
     if rules.no_trump_at_peak:

@@ -1,54 +1,46 @@
-"""What the table shows after each deal and each move, and how that is put in words."""
+"""Moments, and how they are put in words. A moment is the round after a deal or a move."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.display.text import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.errors import printable
 from ohhell_env.game import Game
-from ohhell_env.rounds import Round
+from ohhell_env.rounds import HIDDEN_BID, Round
 from ohhell_env.rules import Rules
 
 LONGEST_NAME = 24
-_SECRET = "bid in secret"
 
 Face: TypeAlias = Callable[[str], str]  # how to write a card
 
 
-class Moment(NamedTuple):
-    position: Round
-    seat: int | None = None  # who has just moved; None after a deal
-    move: str | None = None
-
-    def seen_by(self, observer: int) -> "Moment":
-        """Without the other seats' cards, or their bids while those are hidden."""
-        hidden = self.seat != observer and self.seat in self.position.sealed
-        return Moment(self.position.seen_by(observer), self.seat, _SECRET if hidden else self.move)
-
-
-def make_move(game: Game, action: int) -> list[Moment]:
+def make_move(game: Game, action: int) -> list[Round]:
     """Steps `game`. A round's last card gives two moments, so that it is seen before the deal."""
-    seat, move = game.turn, game.actions.name(action)
     if game.step(action) and not game.over:
-        return [Moment(game.finished_rounds[-1], seat, move), Moment(game.round)]
-    return [Moment(game.round, seat, move)]
+        return [game.finished_rounds[-1], game.round]
+    return [game.round]
 
 
-def tell(rules: Rules, moment: Moment, names: Sequence[str], face: Face) -> str:
+def last_move(moment: Round) -> tuple[int, str] | tuple[None, None]:
+    """The seat that has just moved, and its move. There is none after a deal."""
+    return moment.moves[-1] if moment.moves else (None, None)
+
+
+def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:
     """What has just happened. The past tense suits "You" and a name alike."""
-    position = moment.position
-    if moment.seat is None or moment.move is None:
-        return f"{heading(rules, position)}. {names[position.dealer]} dealt."
-    told = f"{names[moment.seat]} {deed(moment.move, face)}."
-    if rules.bidding == "simultaneous" and moment.move.startswith("bid") and not position.sealed:
-        bids = (f"{name}: {bid}" for name, bid in zip(names, position.bids, strict=True))
+    if not moment.moves:
+        return f"{heading(rules, moment)}. {names[moment.dealer]} dealt."
+    seat, move = moment.moves[-1]
+    told = f"{names[seat]} {'bid in secret' if move == HIDDEN_BID else deed(move, face)}."
+    if rules.bidding == "simultaneous" and move.startswith("bid") and not moment.sealed:
+        bids = (f"{name}: {bid}" for name, bid in zip(names, moment.bids, strict=True))
         told += f" All bids are in. {', '.join(bids)}."
-    if moment.move in cancelled(rules, cards_on_table(position)):
+    if move in cancelled(rules, cards_on_table(moment)):
         told += " Identical cards cancel."
-    if position.trick or not position.finished_tricks:
+    if moment.trick or not moment.finished_tricks:
         return told
-    winner = position.finished_tricks[-1].winner
+    winner = moment.finished_tricks[-1].winner
     if winner is None:
         return f"{told} No card won, so the trick is carried."
     return f"{told} {names[winner]} took the trick."

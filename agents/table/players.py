@@ -53,15 +53,17 @@ class Advice(NamedTuple):
 
 
 class Player:
-    """A loaded agent whose mistakes are reported under its name."""
+    """An entrant that is loaded by name, with the notes that loading it gave."""
 
     def __init__(self, name: str, rules: Rules, seed: int, model: str | None = None) -> None:
         name = best_suited(name, rules)
         self.name = printable(name)  # of who really plays
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            self._agent = load(with_model(name, model), rules, seed)
-        self.searches = hasattr(self._agent, "estimates")
+            agent = load(with_model(name, model), rules, seed)
+        self.entrant = Entrant(self.name, agent)
+        self._estimates = getattr(agent, "estimates", None)
+        self.searches = self._estimates is not None
         # Such as that a policy was trained for other rules.
         self.notes = [
             printable(str(note.message))
@@ -69,30 +71,24 @@ class Player:
             if issubclass(note.category, UserWarning)
         ]
 
-    def choose(self, game: Game) -> int:
-        """The agent's action for the seat to act, from that seat's observation alone."""
-        return Entrant(self.name, self._agent).move(game)
-
     def advise(self, game: Game, action: int | None = None) -> Advice:
         """`action` is the agent's choice, if that is known already."""
-        move = game.actions.name(self.choose(game) if action is None else action)
+        move = game.actions.name(self.entrant.move(game) if action is None else action)
         costs = self._costs(game)
         return Advice(self.name, move, {} if costs else self._chances(game), costs)
 
     def _costs(self, game: Game) -> dict[str, Cost]:
-        if not hasattr(self._agent, "estimates"):
+        if self._estimates is None:
             return {}
         costs = {
             game.actions.name(action): Cost(estimate.cost, estimate.win_cost, estimate.clear)
-            for action, estimate in self._agent.estimates(game.observe()).items()
+            for action, estimate in self._estimates(game.observe()).items()
         }
         return dict(sorted(costs.items(), key=lambda entry: entry[1].points))
 
     def _chances(self, game: Game) -> dict[str, float]:
-        if not hasattr(self._agent, "probabilities"):
-            return {}
-        odds = self._agent.probabilities(game.observe())
+        odds = self.entrant.probabilities(game)
+        if odds is None or np.count_nonzero(odds) == 1:
+            return {}  # all that the agent says is which move it makes
         ranked = sorted(game.legal_actions(), key=lambda action: -odds[action])
-        if np.count_nonzero(odds) == 1:
-            return {}  # all that it says is which move the agent makes
         return {game.actions.name(action): float(odds[action]) for action in ranked}

@@ -1,10 +1,11 @@
 """A recorded game as numbered steps, with the moves where an agent would have differed."""
 
-from ohhell_agents.table.moments import Moment, make_move, short_name
+from ohhell_agents.table.moments import make_move, short_name
 from ohhell_agents.table.players import Advice, Player
 from ohhell_env.display.text import counted
 from ohhell_env.game import Game
 from ohhell_env.record import Record
+from ohhell_env.rounds import Round
 
 
 class Review:
@@ -19,10 +20,10 @@ class Review:
         self._steps: list[tuple[Game, int | None]] = []
         self._real_choices = 0
 
-        end, positions = record.replay(), record.positions()
+        end, played = record.replay(), record.positions()
         self.sheet = end.finished_rounds
         for entry in record.rounds:
-            moves = [next(positions) for _ in entry.moves]
+            moves = [next(played) for _ in entry.moves]
             self.round_starts.append(len(self._steps))
             self._steps.append((moves[0][0] if moves else end, None))
             for game, action in moves:
@@ -32,9 +33,9 @@ class Review:
     def __len__(self) -> int:
         return len(self._steps)
 
-    def moment(self, step: int) -> Moment:
+    def moment(self, step: int) -> Round:
         game, action = self._steps[step]
-        return Moment(game.round) if action is None else make_move(game.copy(), action)[0]
+        return game.round if action is None else make_move(game.copy(), action)[0]
 
     def verdict(self) -> str | None:
         if self.adviser is None:
@@ -51,7 +52,7 @@ class Review:
         if self.adviser is None or len(game.legal_actions()) == 1:
             return
         self._real_choices += 1
-        if (preferred := self.adviser.choose(game)) == action:
+        if (preferred := self.adviser.entrant.move(game)) == action:
             return
         advice = self.adviser.advise(game, preferred)
         if not advice.costs or advice.costs[game.actions.name(action)].clear:

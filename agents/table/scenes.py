@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ohhell_agents.table.moments import Moment, tell, with_symbol
+from ohhell_agents.table.moments import last_move, tell, with_symbol
 from ohhell_env.display.text import (
     TRUMP_WORDS,
     cancelled,
@@ -18,44 +18,44 @@ from ohhell_env.rules import Rules
 
 
 def scene(
-    rules: Rules, moment: Moment, names: Sequence[str], open_seats: Collection[int]
+    rules: Rules, moment: Round, names: Sequence[str], open_seats: Collection[int]
 ) -> dict[str, Any]:
     """A moment as JSON, with the hands of `open_seats` alone."""
-    position = moment.position
-    last = position.finished_tricks[-1] if position.finished_tricks else None
-    game_over = ends_game(rules, position)
-    laid = dict(position.trick)
+    mover, move = last_move(moment)
+    last = moment.finished_tricks[-1] if moment.finished_tricks else None
+    game_over = ends_game(rules, moment)
+    laid = dict(moment.trick)
     return {
-        "heading": heading(rules, position),
+        "heading": heading(rules, moment),
         "told": tell(rules, moment, names, with_symbol),
-        "status": status(rules, position, names),
-        "round": position.index,
-        "handSize": position.hand_size,
-        "phase": position.phase,
-        "dealer": position.dealer,
-        "declarer": position.declarer,
-        "turn": position.turn,
-        "mover": moment.seat,
-        "move": moment.move,
-        "shown": position.shown,
-        "trump": position.trump,
-        "trumpWords": TRUMP_WORDS[position.trump],
-        "carried": position.carried,
-        "trick": cards_on_table(position),
-        "cancelled": cancelled(rules, cards_on_table(position)),
-        "trickOver": last is not None and not position.trick,
+        "status": status(rules, moment, names),
+        "round": moment.index,
+        "handSize": moment.hand_size,
+        "phase": moment.phase,
+        "dealer": moment.dealer,
+        "declarer": moment.declarer,
+        "turn": moment.turn,
+        "mover": mover,
+        "move": move,
+        "shown": moment.shown,
+        "trump": moment.trump,
+        "trumpWords": TRUMP_WORDS[moment.trump],
+        "carried": moment.carried,
+        "trick": cards_on_table(moment),
+        "cancelled": cancelled(rules, cards_on_table(moment)),
+        "trickOver": last is not None and not moment.trick,
         "lastTrick": last and last._asdict() | {"cancelled": cancelled(rules, last.plays)},
-        "leaders": leaders(position) if game_over else None,
+        "leaders": leaders(moment) if game_over else None,
         "seats": [
             {
-                "bid": position.bids[seat],
-                "tricks": position.tricks[seat],
-                "score": position.scores[seat],
-                "sealed": seat in position.sealed,
-                "held": position.hand_size - len(position.finished_tricks) - (seat in laid),
+                "bid": moment.bids[seat],
+                "tricks": moment.tricks[seat],
+                "score": moment.scores[seat],
+                "sealed": seat in moment.sealed,
+                "held": moment.hand_size - len(moment.finished_tricks) - (seat in laid),
                 "hand": hand if seat in open_seats else None,
             }
-            for seat, hand in enumerate(position.hands)
+            for seat, hand in enumerate(moment.hands)
         ],
     }
 

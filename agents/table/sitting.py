@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from ohhell_agents.loading import BUILT_IN
 from ohhell_agents.models.names import LEVELS
-from ohhell_agents.table.moments import Moment, make_move, short_name
+from ohhell_agents.table.moments import make_move, short_name
 from ohhell_agents.table.players import Advice, Player
 from ohhell_env.display.text import counted
 from ohhell_env.errors import OhHellError, printable
 from ohhell_env.game import Game
 from ohhell_env.record import Record
+from ohhell_env.rounds import Round
 from ohhell_env.rules import Rules
 
 PERSON = 0  # the person's seat
@@ -42,9 +43,10 @@ class Sitting:
         self.game = Game(rules, seed)
         self.moves_made = 0  # by the person
         self.notes: list[str] = []
-        self._players = {name: self._load(name) for name in dict.fromkeys(self.opponents)}
-        seated = enumerate((self._players[name].name for name in self.opponents), start=1)
-        self.names = ("You", *(short_name(f"{name} {seat}") for seat, name in seated))
+        loaded = {name: self._load(name).entrant for name in dict.fromkeys(self.opponents)}
+        self._seated = {seat: loaded[name] for seat, name in enumerate(self.opponents, start=1)}
+        labels = (f"{entrant.name} {seat}" for seat, entrant in self._seated.items())
+        self.names = ("You", *map(short_name, labels))
         if hints not in BUILT_IN:
             _ = self._adviser  # a wrong name is better found now than in the middle of a game
         self.opening = [self.now(), *self._opponents_move(self.game)]
@@ -53,10 +55,10 @@ class Sitting:
         """Another game with the same adviser."""
         return Sitting(rules, opponents, self.hints, seed, self._model)
 
-    def now(self) -> Moment:
-        return Moment(self.game.round).seen_by(PERSON)
+    def now(self) -> Round:
+        return self.game.round_seen_by(PERSON)
 
-    def play(self, action: int) -> list[Moment]:
+    def play(self, action: int) -> list[Round]:
         """Makes the person's move and the replies to it. If any fails, none is made."""
         if reason := self.game.why_illegal(action):
             raise OhHellError(reason)
@@ -68,13 +70,13 @@ class Sitting:
 
     def choices(self) -> dict[str, str | None]:
         """The moves to show the person, each with the reason if it may not be made."""
-        position, actions = self.game.round, self.game.actions
-        bids = [f"bid {bid}" for bid in range(position.hand_size + 1)]
+        now, actions = self.game.round, self.game.actions
+        bids = [f"bid {bid}" for bid in range(now.hand_size + 1)]
         moves = {
             "trump": actions.names[actions.first_call :],
-            "play": position.hands[PERSON],
+            "play": now.hands[PERSON],
             "over": (),
-        }.get(position.phase, bids)
+        }.get(now.phase, bids)
         return {move: self.game.why_illegal(actions.id(move)) for move in moves}
 
     def agents_on_offer(self) -> dict[str, str]:
@@ -100,12 +102,12 @@ class Sitting:
         self.notes = list(dict.fromkeys(self.notes + player.notes))
         return player
 
-    def _opponents_move(self, game: Game) -> list[Moment]:
+    def _opponents_move(self, game: Game) -> list[Round]:
         moments = []
         while not game.over and game.turn != PERSON:
-            moments += make_move(game, self._players[self.opponents[game.turn - 1]].choose(game))
+            moments += make_move(game, self._seated[game.turn].move(game))
         return _seen(moments)
 
 
-def _seen(moments: Sequence[Moment]) -> list[Moment]:
+def _seen(moments: Sequence[Round]) -> list[Round]:
     return [moment.seen_by(PERSON) for moment in moments]

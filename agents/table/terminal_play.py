@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 
 from ohhell_agents.table.guide import guide
-from ohhell_agents.table.moments import Moment, tell
+from ohhell_agents.table.moments import tell
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.screen import Screen
 from ohhell_agents.table.sitting import LADDER, PERSON, Sitting
@@ -13,6 +13,7 @@ from ohhell_env.display.text import status, table_text
 from ohhell_env.errors import OhHellError, one_of
 from ohhell_env.game import Game
 from ohhell_env.io.lenient import whole_number
+from ohhell_env.rounds import Round
 
 HELP = (
     "Type a bid as a number, a card by its name (qs, 10h, TH) and a trump by its suit.\n"
@@ -39,9 +40,9 @@ class TerminalPlay:
                 moments = self._sitting.play(action)
                 self._save()
                 self._narrate(moments)
-        sitting, position = self._sitting, self._sitting.game.round
-        left = f"You left the table in round {position.index + 1}."
-        print(status(sitting.rules, position, sitting.names) if sitting.game.over else left)
+        sitting, now = self._sitting, self._sitting.game.round
+        left = f"You left the table in round {now.index + 1}."
+        print(status(sitting.rules, now, sitting.names) if sitting.game.over else left)
 
     def _begin(self) -> None:
         sitting = self._sitting
@@ -53,17 +54,17 @@ class TerminalPlay:
         if self._recorder:
             self._recorder.save(self._sitting)
 
-    def _narrate(self, moments: Iterable[Moment]) -> None:
+    def _narrate(self, moments: Iterable[Round]) -> None:
         sitting = self._sitting
         for moment in moments:
             print(tell(sitting.rules, moment, sitting.names, self._screen.face))
-            if moment.position.phase == "over":
+            if moment.phase == "over":
                 self._screen.show_sheet(sitting.game.finished_rounds, sitting.names)
 
     def _show_table(self) -> None:
-        sitting, face, position = self._sitting, self._screen.face, self._sitting.now().position
-        table = table_text(sitting.rules, position, sitting.names, open_hands=False, face=face)
-        print(f"\n{table}\nYour hand: {' '.join(map(face, position.hands[PERSON]))}")
+        sitting, face, now = self._sitting, self._screen.face, self._sitting.now()
+        table = table_text(sitting.rules, now, sitting.names, open_hands=False, face=face)
+        print(f"\n{table}\nYour hand: {' '.join(map(face, now.hands[PERSON]))}")
 
     def _ask_for_move(self) -> int | None:
         self._show_table()
@@ -126,21 +127,21 @@ class TerminalPlay:
 
 def read_move(game: Game, entry: str) -> int:
     """The legal action that a typed entry stands for. The error says what is wrong with it."""
-    position, number = game.round, whole_number(entry)
-    if position.phase == "play" and isinstance(number, int):
+    now, number = game.round, whole_number(entry)
+    if now.phase == "play" and isinstance(number, int):
         raise OhHellError("you must play a card, so give its suit too")
-    if position.phase == "trump":
+    if now.phase == "trump":
         entry = entry if entry.startswith("trump") else f"trump {entry}"
     elif isinstance(number, int):
         entry = f"bid {number}"
     try:
         action = game.actions.id(entry)
     except OhHellError:
-        if position.phase == "play":
+        if now.phase == "play":
             raise
         trumps = f"name one of {', '.join(game.actions.calls)}"
-        bids = f"a bid is a number from 0 to {position.hand_size}"
-        raise OhHellError(trumps if position.phase == "trump" else bids) from None
+        bids = f"a bid is a number from 0 to {now.hand_size}"
+        raise OhHellError(trumps if now.phase == "trump" else bids) from None
     if reason := game.why_illegal(action):
         raise OhHellError(reason)
     return action

@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 
-from ohhell_agents.table.moments import tell
+from ohhell_agents.table.moments import last_move, tell
 from ohhell_agents.table.review import Review
 from ohhell_agents.table.screen import Screen
 from ohhell_env.display.text import ends_game, status, table_text
@@ -69,22 +69,23 @@ class TerminalReplay:
     def _show(self, step: int, with_table: bool) -> None:
         review = self._review
         moment, difference = review.moment(step), review.differences.get(step)
+        mover, move = last_move(moment)
         if with_table:
-            judged = dataclasses.replace(moment.position, turn=moment.seat)  # who gets the marker
+            judged = dataclasses.replace(moment, turn=mover)  # who gets the marker
             table = table_text(review.rules, judged, review.names, face=self._screen.face)
             print(f"\n{table}")
-        if moment.move:
+        if move:
             print(tell(review.rules, moment, review.names, self._screen.face))
         if difference:
-            print(f"  * {difference.told(self._screen.face, instead_of=moment.move)}")
+            print(f"  * {difference.told(self._screen.face, instead_of=move)}")
 
     def _conclude(self) -> None:
         review = self._review
         self._screen.show_sheet(review.sheet, review.names)
-        position = review.moment(len(review) - 1).position
-        if ends_game(review.rules, position):
-            print(status(review.rules, position, review.names))
+        end = review.moment(len(review) - 1)
+        if ends_game(review.rules, end):
+            print(status(review.rules, end, review.names))
         else:
-            print(f"The record ends in round {position.index + 1}, before the game does.")
+            print(f"The record ends in round {end.index + 1}, before the game does.")
         if verdict := review.verdict():
             print(verdict)

@@ -12,12 +12,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ohhell_agents.table.guide import guide
-from ohhell_agents.table.moments import Moment, with_symbol
+from ohhell_agents.table.moments import with_symbol
 from ohhell_agents.table.recorder import Recorder
 from ohhell_agents.table.scenes import scene, score_sheet
 from ohhell_agents.table.server import application, download, read_body, refusal
 from ohhell_agents.table.sitting import PERSON, Sitting
 from ohhell_env.errors import OhHellError, in_range, one_of, printable
+from ohhell_env.rounds import Round
 from ohhell_env.rules import MAX_PLAYERS, PRESETS, Rules
 
 
@@ -33,7 +34,7 @@ class WebPlay:
         self._chosen_rules = sitting.rules.name
         self._agents = sitting.agents_on_offer()
         self._ticket = secrets.token_hex(8)
-        self._round_end: Moment | None = None  # kept until the next move, for a page that reloads
+        self._round_end: Round | None = None  # kept until the next move, for a page that reloads
 
     def app(self) -> Starlette:
         return application(
@@ -89,15 +90,15 @@ class WebPlay:
         # The round in play holds hidden cards, and the seed gives them all away.
         return download(dataclasses.replace(record, seed=None, rounds=record.rounds[:-1]))
 
-    def _advance(self, moments: Sequence[Moment]) -> Response:
-        # A ticket is good for one move or deal, so a double click or an old tab cannot make another.
+    def _advance(self, moments: Sequence[Round]) -> Response:
+        # A ticket is good for one move or deal, so no double click or old tab makes another.
         self._ticket = secrets.token_hex(8)
-        self._round_end = next((m for m in moments[:-1] if m.position.phase == "over"), None)
+        self._round_end = next((m for m in moments[:-1] if m.phase == "over"), None)
         if self._recorder:
             self._recorder.save(self.sitting)
         return self._reply(moments)
 
-    def _reply(self, moments: Sequence[Moment]) -> Response:
+    def _reply(self, moments: Sequence[Round]) -> Response:
         sitting, rules = self.sitting, self.sitting.rules
         seen = functools.partial(scene, rules, names=sitting.names, open_seats=[PERSON])
         return JSONResponse(

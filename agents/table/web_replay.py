@@ -36,7 +36,7 @@ def replay_app(review: Review) -> Starlette:
         moment = review.moment(number)
         reply = scene(review.rules, moment, review.names, range(review.rules.players))
         if advice := review.differences.get(number):
-            told = advice.told(with_symbol, instead_of=moment.move)
+            told = advice.told(with_symbol, instead_of=moment.moves[-1].name)
             reply["difference"] = {"move": advice.move, "told": told}
         return JSONResponse(reply)
 

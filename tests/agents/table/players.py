@@ -25,6 +25,11 @@ class Policy(Lowest):
         return (weights / weights.sum()).astype(np.float32)
 
 
+class Braggart(Lowest):
+    def probabilities(self, observation):
+        return observation["action_mask"]
+
+
 class Searcher(Lowest):
     """Each legal action costs a point more than the one before. Only 2 or more is clear."""
 
@@ -54,9 +59,9 @@ class Revoker(Lowest):
         return masks.argmin(axis=1) if masks[0, :52].any() else masks.argmax(axis=1)
 
 
-LOWEST, HIGHEST, POLICY, SEARCHER, STAND_IN, REVOKER = (
+LOWEST, HIGHEST, POLICY, BRAGGART, SEARCHER, STAND_IN, REVOKER = (
     f"tests.agents.table.players:{agent.__name__}"
-    for agent in (Lowest, Highest, Policy, Searcher, StandIn, Revoker)
+    for agent in (Lowest, Highest, Policy, Braggart, Searcher, StandIn, Revoker)
 )
 
 

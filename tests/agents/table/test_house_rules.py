@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from ohhell_agents.table.guide import guide
+from ohhell_agents.table.moments import tell
 from ohhell_agents.table.review import Review
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal_play import TerminalPlay
 from ohhell_agents.table.terminal_replay import TerminalReplay
 from ohhell_agents.table.web_play import WebPlay
-from ohhell_env import Rules, load_rules
+from ohhell_env import Game, Rules, load_rules
 from ohhell_env.display.picture import draw_table
 from tests.agents.table.players import HIGHEST, LOWEST, play_out
 from tests.agents.table.serving import Client
@@ -55,9 +56,10 @@ def test_nothing_that_the_terminal_prints_depends_on_a_hidden_bid(seed, monkeypa
 def test_the_moments_after_a_move_hide_the_next_rounds_bids():
     sitting, secrets = against(HIGHEST, seed=0), 0
     while not sitting.game.over:
-        for position, seat, move in sitting.play(sitting.game.legal_actions()[0]):
-            if position.phase == "bid" and seat:
-                assert (move, position.bids[1:]) == ("bid in secret", (None,) * 3)
+        for moment in sitting.play(sitting.game.legal_actions()[0]):
+            if moment.phase == "bid" and moment.moves and moment.moves[-1].seat:
+                assert tell(SECRET, moment, sitting.names, str).endswith(" bid in secret.")
+                assert moment.bids[1:] == (None,) * 3
                 secrets += 1
     assert secrets
 
@@ -91,6 +93,10 @@ def test_an_example_game_is_played_replayed_and_drawn(path, monkeypatch, capsys)
         ({"scoring": lambda bid, tricks, size: bid - tricks}, "scores -1, -2, -3"),
         ({"trump": "hearts"}, "The trump suit is hearts."),
         ({"trump": ["spades", "none"]}, "in this order: spades, none."),
+        ({"trump": ["turn-up", "hearts"]}, "turn-up, hearts. In a turn-up round, a card is turned"),
+        ({"trump": ["none", "turn-up"], "hand_sizes": (1, 13)}, "the dealer shows one"),
+        ({"dealer_leads": True}, "The dealer plays first"),
+        ({"break_trump": True}, "may not lead a trump until"),
         ({"trump": "auction", "allow_inversion": True}, "twos high"),
         ({"no_trump_at_peak": True}, "Rounds of 7 cards have no trump."),
         ({"hand_sizes": (13,)}, "the dealer shows one"),
@@ -108,6 +114,31 @@ def test_the_guide_tells_each_rule_only_where_it_holds(changes, said):
 
     assert said in text(Rules(**changes))
     assert not changes or said not in text(Rules())
+
+
+def test_the_guide_leaves_out_a_rule_that_never_comes_into_play():
+    assert "lead a trump" not in guide(Rules(trump="none", break_trump=True))["Tricks"]
+    assert "is left" not in guide(Rules(4, (1, 13), trump=["turn-up", "spades"]))["Trump"]
+    assert guide(Rules(trump=["turn-up"])) == guide(Rules())
+
+
+def test_the_dealer_leads_and_is_told_why_not_a_trump_at_both_tables(monkeypatch, capsys):
+    rules = Rules(2, (2, 1), trump=["turn-up", "hearts"], dealer_leads=True, break_trump=True)
+    sitting = Sitting(rules, [LOWEST], LOWEST, seed=1)
+    deal = {"hands": [["2C", "AS"], ["3C", "4D"]], "turned": "9S"}
+    sitting.game = Game(rules, dealer=0, deals=[deal])
+    sitting.game.step(sitting.game.actions.id("bid 0"))
+    sitting.play(sitting.game.actions.id("bid 1"))
+    table = Client(WebPlay(sitting).app()).get("/api/table").json()
+    assert (table["scenes"][0]["trick"], table["scenes"][0]["shown"]) == ([], "9S")
+    assert table["choices"]["2C"] is None
+    assert "trump" in table["choices"]["AS"]
+
+    monkeypatch.setattr(sys, "stdin", io.StringIO("as\n2c\nas\n"))
+    TerminalPlay(sitting).run()
+    output = capsys.readouterr().out
+    assert f"Your card (2C): as\nNo: {table['choices']['AS']}." in output
+    assert "Round 2 of 2, 1 card. Trump: hearts\n" in output
 
 
 @pytest.mark.parametrize("rules", [Rules(hook=False), Rules(hook_from=8), SECRET])

@@ -13,7 +13,15 @@ from ohhell_agents.table.terminal_play import read_move
 from ohhell_agents.training import train
 from ohhell_env import PRESETS, Game, OhHellError, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, REVOKER, SEARCHER, STAND_IN, play_out
+from tests.agents.table.players import (
+    BRAGGART,
+    LOWEST,
+    POLICY,
+    REVOKER,
+    SEARCHER,
+    STAND_IN,
+    play_out,
+)
 from tests.agents.training.test_own_code import Awkward, own
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
@@ -41,7 +49,7 @@ def finished(rules=SHORT, opponent=LOWEST):
     return sitting, play_out(sitting)
 
 
-def position(moves, **rules):
+def game_after(moves, **rules):
     hands = [["QS", "10H", "2C"], ["3H", "4H", "5D"]]
     deal = {"hands": hands, "turned": None if rules else "9D"}
     game = Game(Rules(2, (3,), **rules), dealer=0, deals=[deal])
@@ -65,13 +73,13 @@ def test_a_piped_game_is_played_to_the_end_and_recorded(ohhell, tmp_path, preset
 
 @pytest.mark.parametrize("entry", ["10h", "th", "10♥", "♥10", "10 H"])
 def test_a_card_is_read_in_any_usual_spelling(entry):
-    game = position(["bid 1", "bid 1", "3H"])
+    game = game_after(["bid 1", "bid 1", "3H"])
     assert game.actions.name(read_move(game, entry)) == "10H"
 
 
 @pytest.mark.parametrize("entry", ["h", "hearts", "♥", "trump hearts"])
 def test_a_trump_is_read_in_any_usual_spelling(entry):
-    game = position(["bid 1", "bid 2"], trump="auction")
+    game = game_after(["bid 1", "bid 2"], trump="auction")
     assert game.actions.name(read_move(game, entry)) == "trump H"
 
 
@@ -91,7 +99,7 @@ def test_a_trump_is_read_in_any_usual_spelling(entry):
 )
 def test_a_wrong_entry_says_why(moves, entry, reason):
     with pytest.raises(OhHellError, match=reason):
-        read_move(position(moves), entry)
+        read_move(game_after(moves), entry)
 
 
 def test_wrong_entries_are_asked_again_and_never_echoed_raw(ohhell):
@@ -121,6 +129,12 @@ def test_hints_come_from_policies_and_from_other_agents(ohhell):
     without = ohhell(f"{command} heuristic", ["hint"])
     assert "Hint: heuristic would bid" in without
     assert "%" not in without
+
+
+def test_an_adviser_whose_probabilities_are_wrong_is_named_and_the_game_goes_on(ohhell):
+    output = ohhell(f"play --opponents random --seed 1 --hints {BRAGGART}", ["hint", "0"])
+    assert re.search("No: agent .*Braggart' .* must add up to 1", output)
+    assert "You bid 0." in output
 
 
 def test_a_hint_does_not_change_the_game():

@@ -48,13 +48,13 @@ def test_no_reply_holds_a_hidden_card_or_the_seed(preset):
     web, client = seated(Rules.preset(preset, hand_sizes=(4,)))
     reply = client.get("/api/table")
     while not web.sitting.game.over:
-        position = web.sitting.game.round
+        now = web.sitting.game.round
         hint = client.post("/api/hint", json={"ticket": reply.json()["ticket"]})
         text = reply.text + hint.text + client.get("/api/record").text
         text = text.translate(str.maketrans("♣♦♥♠", "CDHS"))
         words = set(re.findall(r"\w+", text))
-        assert set(position.hands[0]) <= words
-        assert not {card for hand in position.hands[1:] for card in hand} & words
+        assert set(now.hands[0]) <= words
+        assert not {card for hand in now.hands[1:] for card in hand} & words
         assert str(SEED) not in text
         reply = move(client, reply.json())
 
