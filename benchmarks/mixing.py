@@ -23,7 +23,10 @@ ITERATIONS, ROUNDINGS, AFTER_EACH = 100, 6, 25
 
 
 class Solver:
-    """CFR+ (Tammelin, 2014) for two players, over the moves that are still `allowed`."""
+    """CFR+ (Tammelin, 2014) over the moves that are still `allowed`.
+
+    With more than two players it need not converge, but its NashConv shows whether it has.
+    """
 
     def __init__(self, tree: GameTree) -> None:
         self.tree, count = tree, len(tree.actions)
@@ -35,7 +38,7 @@ class Solver:
         plan, total = np.ones(len(self.regrets)), np.zeros(len(self.regrets))
         _follow(self.tree.sets, self.regrets, self.allowed, plan)
         for iteration in range(1, iterations + 1):
-            for seat in range(2):
+            for seat in range(self.tree.rules.players):
                 _add_regrets(
                     self.tree.sets, seat, payoffs(self.tree, plan), self.allowed, self.regrets
                 )
@@ -47,7 +50,7 @@ class Solver:
         """Leaves only the likeliest move at the `share` of mixed choices that are least mixed."""
         sets, starts = self.tree.sets, self.tree.sets["first"]
         order = np.lexsort((-plan[self.sequences], self.set_of))
-        best = self.sequences[order[starts - 2]]
+        best = self.sequences[order[starts - self.tree.rules.players]]
         certainty = plan[best] / np.maximum(plan[sets["parent"]], 1e-300)
         undecided = np.add.reduceat(self.allowed, starts, dtype=int) > 1
         undecided &= ((sets["level"] == 0) == at_bids) & (plan[sets["parent"]] > 0)
@@ -142,7 +145,7 @@ def openspiel_cfr(rules: Rules, iterations: int) -> float:
 
 
 def main() -> None:
-    for task in (TASKS["tiny"], TASKS["nine"]):
+    for task in (TASKS["tiny"], TASKS["trio"], TASKS["nine"]):
         start, tree = time.perf_counter(), game_tree(task.rules)
         nash_conv(load("generalist-v1", task.rules, temperature=1), task.rules)
         print(
@@ -153,7 +156,7 @@ def main() -> None:
             print(f"  {agent}: {nash_conv(agent, task.rules):.3f}")
         solver = Solver(tree)
         plan = solver.solve(ITERATIONS)
-        print(f"  CFR+, {ITERATIONS} iterations: {gains(tree, plan).sum():.3f}")
+        print(f"  CFR+, {ITERATIONS} iterations: {gains(tree, plan).sum():.4f}")
         print(f"  deterministic, by rounding: {by_rounding(solver, plan):.3f}")
         if task.name == "tiny-v1":
             print(f"  deterministic, the best there is: {by_integer_programming(tree):.3f}")

@@ -1,5 +1,7 @@
-"""Reference tasks, and comparisons of training algorithms on them."""
+"""Comparisons of training algorithms, on our reference tasks or on yours."""
 
+from ohhell_agents.benchmark.suite import FailedRunsError, run
+from ohhell_agents.benchmark.tasks import TASKS, Task
 from ohhell_agents.benchmark.trial import Trial
 
-__all__ = ["Trial"]
+__all__ = ["TASKS", "FailedRunsError", "Task", "Trial", "run"]

@@ -2,16 +2,16 @@
 
 import contextlib
 import dataclasses
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ohhell_agents.benchmark.tasks import CURVE_OPPONENT, PINNED, Task
+from ohhell_agents.benchmark.tasks import Task
 from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval
+from ohhell_agents.runtime.outputs import json_bytes
 from ohhell_env import OhHellError
 from ohhell_env.io.files import file_label, read_json, write_atomically
 
@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
     steps: int
     seconds: float  # of training so far
-    margin: float  # against `CURVE_OPPONENT`
+    margin: float  # against the task's first opponent
     nash_conv: float | None = None  # on an exact task; one of our policies samples its moves
     nash_conv_greedy: float | None = None  # of that policy's best moves
 
@@ -50,6 +50,7 @@ class Run:
     curve: list[Point] = dataclasses.field(default_factory=list)
     matches: dict[str, Figures] = dataclasses.field(default_factory=dict)
     settings: dict[str, Any] | None = None  # all that it trained with; version 0.1 stored none
+    source: str | None = None  # the digest of the user's code; before 0.3 there was none
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -57,6 +58,7 @@ class Run:
             "curve": [point.to_dict() for point in self.curve],
             "matches": {name: figures._asdict() for name, figures in self.matches.items()},
             "settings": self.settings,
+            **({"source": self.source} if self.source else {}),
         }
 
     @classmethod
@@ -71,9 +73,10 @@ class Run:
                 name: Figures(*(float(saved["matches"][name][key]) for key in Figures._fields))
                 for name in (task.opponents if saved["matches"] else ())
             }
-            complete = all(point.nash_conv is not None for point in curve if task.is_exact)
+            complete = all(point.nash_conv is not None for point in curve if task.exact)
+            settings = None if saved.get("settings") is None else {**saved["settings"]}
             if complete and (curve or not matches):
-                return cls(int(saved["seed"]), curve, matches, saved.get("settings"))
+                return cls(int(saved["seed"]), curve, matches, settings, saved.get("source"))
         raise OhHellError(f"{file_label(path, _KIND)} is damaged; delete it to make it again")
 
 
@@ -84,7 +87,10 @@ class Summary:
     task: Task
     trainer: str
     runs: list[Run]
-    model: str | None = None  # None for a whole trainer
+    model: str | None  # None for a whole trainer
+    label: str  # what tables and pictures call it
+    errors: dict[int, str] = dataclasses.field(default_factory=dict)  # of the seeds that failed
+    notes: Sequence[str] = ()  # what a reader must know about its runs
 
     @property
     def track(self) -> str:
@@ -96,9 +102,9 @@ class Summary:
 
     def scores(self) -> list[float]:
         """What each seed is ranked by. Higher is better."""
-        if self.task.is_exact:
-            return [-(run.curve[-1].nash_conv or 0) for run in self.runs]
-        return [run.matches[CURVE_OPPONENT].margin for run in self.runs]
+        if self.task.exact:  # rounding error must not break a tie
+            return [-round(run.curve[-1].nash_conv or 0, 9) for run in self.runs]
+        return [round(run.matches[self.task.opponents[0]].margin, 9) for run in self.runs]
 
     def final(self, figure: str) -> tuple[float, float]:
         return mean_interval([getattr(run.curve[-1], figure) for run in self.runs])
@@ -135,27 +141,29 @@ class Summary:
             "steps": task.steps,
             "games": task.games,
             "trainer": self.trainer,
+            "label": self.label,
             "model": self.model,
             "track": self.track,
             **exact,
-            "opponents": {name: PINNED[name] for name in task.opponents},
+            "opponents": {name: task.player(name) for name in task.opponents},
             "against": {name: _as_json(*self.margin(name)) for name in task.opponents},
             "curve": curve,
             "runs": [run.to_dict() for run in self.runs],
+            "notes": list(self.notes),
         }
 
 
 def by_track(summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """The groups of one task and one track."""
+    """The groups of one task and one track, without entries that have no finished run."""
     groups: dict[tuple[Task, str], list[Summary]] = {}
     for summary in summaries:
-        groups.setdefault((summary.task, summary.track), []).append(summary)
+        if summary.runs:
+            groups.setdefault((summary.task, summary.track), []).append(summary)
     return list(groups.values())
 
 
 def write_versioned(path: Path, fields: dict[str, Any]) -> None:
-    text = json.dumps({"version": RESULTS_VERSION, **fields}, indent=1, allow_nan=False)
-    write_atomically(path, f"{text}\n".encode())
+    write_atomically(path, json_bytes({"version": RESULTS_VERSION, **fields}))
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -1,104 +1,194 @@
-"""Makes every run that a comparison still lacks, and writes its reports.
+"""Makes every run that a comparison still lacks, and writes its reports."""
 
-The folder holds `TASK/ENTRY/seed-N/` for each run, with `run.json` and the trainer's `training/`.
-"""
-
-import contextlib
+import dataclasses
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
-from ohhell_agents.benchmark.comparison import comparisons
-from ohhell_agents.benchmark.entries import read_entries
-from ohhell_agents.benchmark.report import curves_picture, markdown
-from ohhell_agents.benchmark.results import (
-    Figures,
-    Run,
-    Summary,
-    by_track,
-    read_versioned,
-    write_versioned,
-)
-from ohhell_agents.benchmark.tasks import PINNED, Task
-from ohhell_agents.benchmark.trainers import Job, OnReport, check, train_job
-from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.training.run_folder import locked
+from ohhell_agents.benchmark import trainers
+from ohhell_agents.benchmark.entries import Entry, EntryLike, read_entries
+from ohhell_agents.benchmark.report import check_picture, write_reports
+from ohhell_agents.benchmark.results import Point, read_versioned, write_versioned
+from ohhell_agents.benchmark.sources import source_digest
+from ohhell_agents.benchmark.store import Case, make_current
+from ohhell_agents.benchmark.task_file import TaskLike, load_task
+from ohhell_agents.benchmark.tasks import Task
+from ohhell_agents.evaluation.exact import nash_conv
+from ohhell_agents.loading import load
+from ohhell_agents.models.registry import ModelLike
+from ohhell_agents.runtime.folders import claim_folder
+from ohhell_agents.runtime.workers import FORKS, Tell, WorkerLostError, share_out, worker_count
+from ohhell_agents.training.config import ALGORITHMS
 from ohhell_env import OhHellError
-from ohhell_env.errors import in_range
-from ohhell_env.io.files import file_label, write_atomically
+from ohhell_env.errors import in_range, quoted
+from ohhell_env.io.files import PathLike
+
+Item = TypeVar("Item")
 
 MAX_SEEDS, MAX_RERUNS = 1000, 10
 
-_MARKER, _LOCK = "ohhell-benchmark.json", ".ohhell-benchmark.lock"
+_MARKER = "ohhell-benchmark.json"
+_BYTES_A_RUN = 1_000_000_000  # about what `hard-v1` takes
 
 
-def run_suite(
-    tasks: Sequence[Task],
-    trainer_names: Sequence[str],
-    seeds: int,
-    out: Path,
-    watch: Callable[[Task, str, int], OnReport],
+class FailedRunsError(OhHellError):
+    """Some runs failed. The reports cover the others, and so does `results`."""
+
+    def __init__(self, message: str, results: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+class _CallbackError(BaseException):
+    """Takes a failure of the caller's own past the handlers that would blame a run for it."""
+
+
+def run(
+    tasks: Sequence[TaskLike] = ("small",),
+    algos: Sequence[EntryLike] = ALGORITHMS,
+    seeds: int = 5,
+    out: PathLike = "runs/benchmark",
     *,
-    models: Sequence[str] = ("cards",),
-    threads: int | None = None,
+    models: Sequence[ModelLike] = ("cards",),
+    steps: int | None = None,
+    labels: Sequence[str] = (),
+    picture: PathLike | None = None,
+    redo: bool = False,
+    workers: int | None = 1,
+    threads: int = 1,
     reruns: int = 0,
-) -> list[Summary]:
-    """`watch(task, entry, seed)` is called as each unfinished run starts."""
-    entries = read_entries(trainer_names, models)
-    seeds, reruns = (
-        in_range("seeds", seeds, 1, MAX_SEEDS),
-        in_range("reruns", reruns, 0, MAX_RERUNS),
-    )
-    threads = None if threads is None else in_range("threads", threads, 1, 1024)
-    if not (tasks and entries and models):
-        raise OhHellError("a benchmark needs at least one task and one algorithm, and a model")
-    cases = list(itertools.product(dict.fromkeys(tasks), entries))
-    for task, entry in cases:
-        check(task, entry)
-    summaries = [Summary(task, entry.name, [], entry.model) for task, entry in cases]
-    with _claimed(out):
-        for (index, (task, entry)), seed in itertools.product(enumerate(cases), range(seeds)):
-            file = out / task.name / entry.folder / f"seed-{seed}" / "run.json"
-            summaries[index].runs.append(
-                run := Run.read(file, task) if file.exists() else Run(seed)
-            )
-            if not run.matches:
-                save, tell = functools.partial(_save, run, file), watch(task, entry.label, seed)
-                _finish(Job(task, entry, run, file.parent, save, tell, threads, reruns))
-        _write_reports(summaries, out)
-    return summaries
+    on_report: Callable[[dict[str, Any]], object] | None = None,
+    on_progress: Callable[[float, str], object] | None = None,
+) -> dict[str, Any]:
+    """Does what `ohhell benchmark` does, and returns what it writes to results.json.
 
-
-def _finish(job: Job) -> None:
-    job.folder.mkdir(parents=True, exist_ok=True)
-    agent, task = train_job(job), job.task
-    for opponent in task.opponents:
-        match = play_match(agent, PINNED[opponent], task.rules, task.games, task.deals)
-        job.run.matches[opponent] = Figures(*(getattr(match, name) for name in Figures._fields))
-    job.save()
-
-
-def _save(run: Run, file: Path) -> None:
-    write_versioned(file, run.to_dict())
-
-
-def _write_reports(summaries: Sequence[Summary], out: Path) -> None:
-    pairs = [pair.to_dict() for rivals in by_track(summaries) for pair in comparisons(rivals)]
-    results = [summary.to_dict() for summary in summaries]
-    write_versioned(out / "results.json", {"results": results, "comparisons": pairs})
-    write_atomically(out / "results.md", markdown(summaries).encode())
-    write_atomically(out / "curves.png", curves_picture(summaries))
-
-
-@contextlib.contextmanager
-def _claimed(out: Path) -> Iterator[None]:
-    """Holds a folder that is new, empty or a benchmark's, so that no other file is replaced."""
-    if (out / _MARKER).exists():
-        read_versioned(out / _MARKER)
-    elif out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir()):
-        label = file_label(out, "folder")
-        raise OhHellError(f"{label} holds other files than a benchmark's; choose another --out")
-    with locked(out / _LOCK, "benchmark"):
+    `on_report` gets each new point of each run's curve. `on_progress` gets the share of the work
+    that is done, and the name of the run that moved it. Both are called in this process.
+    """
+    seeds, threads = in_range("seeds", seeds, 1, MAX_SEEDS), in_range("threads", threads, 1, 1024)
+    reruns = in_range("reruns", reruns, 0, MAX_RERUNS)
+    count = worker_count(workers, _BYTES_A_RUN)
+    workers = count if workers else max(1, count // threads)
+    out, extra = Path(out), None if picture is None else Path(picture)
+    check_picture(extra, out)
+    entries = read_entries(_listed(algos), _listed(models))
+    cases = _cases(_tasks(_listed(tasks), steps), entries, _listed(labels), out)
+    with claim_folder(out, "benchmark", _MARKER):
+        if (out / _MARKER).exists():
+            read_versioned(out / _MARKER)
         write_versioned(out / _MARKER, {})
-        yield
+        make_current(cases, redo)
+        errors: dict[Path, dict[int, str]] = {case.folder: {} for case in cases}
+        stops: list[object] = []
+        try:
+            _train(cases, seeds, workers, threads, reruns, errors, on_report, on_progress)
+        except WorkerLostError as error:
+            stops.append(f"{error}. The same command carries on")
+        except _CallbackError as error:
+            raise error.args[0] from None
+        summaries = [case.summary(seeds, errors[case.folder]) for case in cases]
+        summaries += (summary for case in cases for summary in case.untuned(seeds))
+        results = write_reports(summaries, out, extra)
+    stops += (
+        f"{each['trainer']} failed on {each['task']} from seed {each['seed']}: {each['error']}"
+        for each in results["failures"]
+    )
+    if stops:
+        more = f" ({len(stops) - 1} more failed, and results.md names them)" * (len(stops) > 1)
+        raise FailedRunsError(f"{stops[0]}{more}", results)
+    return results
+
+
+def _listed(given: Sequence[Item]) -> Sequence[Item]:
+    """One name would otherwise be taken letter by letter."""
+    one: Any = given
+    return [one] if isinstance(one, str | os.PathLike | Task) or callable(one) else list(given)
+
+
+def _tasks(given: Sequence[TaskLike], steps: int | None) -> list[Task]:
+    """Each is tried here, so that a mistake shows before any run starts."""
+    tasks: dict[str, Task] = {}
+    for task in (load_task(each).with_steps(steps) for each in given):
+        try:
+            for opponent in task.opponents:
+                load(task.player(opponent), task.rules)
+            if task.exact and "uniform" not in task.references:
+                references = {"uniform": nash_conv("random", task.rules), **task.references}
+                task = dataclasses.replace(task, references=references)
+        except OhHellError as error:
+            raise OhHellError(f"the task {task.name}: {error}") from error
+        if tasks.setdefault(task.name.casefold(), task) != task:
+            raise OhHellError(f"two tasks are called {task.name!r}; rename one")
+    return list(tasks.values())
+
+
+def _cases(tasks: list[Task], entries: list[Entry], labels: Sequence[str], out: Path) -> list[Case]:
+    if not (tasks and entries):
+        raise OhHellError("a benchmark needs at least one task and one algorithm, and a model")
+    names = list(dict.fromkeys(entry.name for entry in entries))
+    if labels and not (len(names) == len(labels) == len(set(filter(None, labels)))):
+        raise OhHellError(
+            f"give one label, unlike the others, for each of the {len(names)} entries "
+            f"{quoted(names)}, not {quoted(labels)}"
+        )
+    label_of, cases = dict(zip(names, map(str, labels or names), strict=True)), []
+    sources = [source_digest(entry.code, entry.model_code) for entry in entries]
+    for task in tasks:
+        for entry, source in zip(entries, sources, strict=True):
+            trainers.check(task, entry)
+            cases.append(Case(task, entry, label_of[entry.name], source, out))
+    return cases
+
+
+def _train(
+    cases: Sequence[Case],
+    seeds: int,
+    workers: int,
+    threads: int,
+    reruns: int,
+    errors: dict[Path, dict[int, str]],
+    on_report: Callable[[dict[str, Any]], object] | None,
+    on_progress: Callable[[float, str], object] | None,
+) -> None:
+    """Fills in `errors`, by folder and seed."""
+    # An entry that spells out its tuned settings has the same runs as one that does not.
+    distinct = {case.folder: case for case in cases}.values()
+    pending = [(c, seed) for c in distinct for seed in range(seeds) if not c.run(seed).matches]
+    done, total = [0] * len(pending), sum(case.task.steps for case, _ in pending)
+
+    def on_message(message: tuple[int, int | Point | str]) -> None:
+        (case, seed), (index, news) = pending[message[0]], message
+        try:
+            if isinstance(news, str):
+                errors[case.folder][seed] = news
+            elif isinstance(news, Point) and on_report:
+                names = {"task": case.task.name, "trainer": case.entry.name, "label": case.label}
+                on_report({**names, "model": case.entry.model_name, "seed": seed, **news.to_dict()})
+            elif isinstance(news, int) and on_progress:
+                done[index] = min(news, case.task.steps)
+                name = f"{case.task.name}: {case.entry.full_name}, seed {seed}"
+                on_progress(sum(done) / total, name)
+        except Exception as error:
+            raise _CallbackError(error) from None
+
+    if min(workers, len(pending)) > 1:
+        for task, model in {(case.task, case.entry.model_name) for case, _ in pending}:
+            trainers.warm_up(task, model)
+    jobs = [
+        functools.partial(_job, index, case, seed, threads, reruns)
+        for index, (case, seed) in enumerate(pending)
+    ]
+    # A forked process hangs if it starts torch's threads after its parent has.
+    with share_out(jobs, workers, on_message, fork=FORKS and threads == 1) as results:
+        list(results)
+
+
+def _job(index: int, case: Case, seed: int, threads: int, reruns: int, tell: Tell) -> None:
+    tell((index, 0))
+    try:
+        trainers.finish(case, seed, threads, reruns, lambda news: tell((index, news)))
+    except (Exception, SystemExit) as error:
+        tell((index, str(error) if isinstance(error, OhHellError) else repr(error)))
+    tell((index, case.task.steps))

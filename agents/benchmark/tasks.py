@@ -1,70 +1,102 @@
-"""The reference tasks. A change to anything that their figures depend on needs a new version."""
+"""What a task is, and ours. A change to anything that their figures depend on is a new version."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Self
 
-from ohhell_env import Rules
-from ohhell_env.errors import in_range, one_of
+from ohhell_env import OhHellError, Rules, load_rules
+from ohhell_env.errors import in_range, quoted
 
-CURVE_OPPONENT = "heuristic"
-PINNED = {"random": "random", "heuristic": "heuristic-v1"}  # who each opponent is, for ever
+_LIMITS = {
+    "steps": (1, 10**15),
+    **dict.fromkeys(("games", "curve_games"), (2, 10**7)),
+    **dict.fromkeys(("deals", "curve_deals"), (0, 2**63 - 1)),
+    "curve_points": (1, 1000),
+}
+_FOLDER_NAME = re.compile(r'[^./\\:*?"<>|][^/\\:*?"<>|]{0,79}')
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    name: str  # with its version; it names the folder of the task's runs
-    rules: Rules
+    """What to train on, for how long, and how the result is scored."""
+
+    name: str  # it also names the folder of the task's runs
+    rules: Rules  # or anything that `load_rules` takes
     steps: int  # each run's budget, in decisions learned from
-    opponents: tuple[str, ...] = ("random", CURVE_OPPONENT)
+    opponents: Sequence[str] = ("heuristic", "random")  # names for `load`; the first one ranks
+    _: dataclasses.KW_ONLY
+    exact: bool = False  # ranked by NashConv instead
     games: int = 1000  # deal sequences against each opponent
     deals: int = 7_001  # their seed
     curve_games: int = 200
     curve_deals: int = 7_002  # other deals, so that choosing by the curve gains nothing unfairly
     curve_points: int = 20
-    # The NashConv of some policies to compare with. A task that has these is measured exactly.
+    # The NashConv of some policies to compare with. That of `uniform` is added if it is missing.
     references: Mapping[str, float] = dataclasses.field(default_factory=dict, hash=False)
-    # What an algorithm trains with, unless its entry says otherwise.
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    aliases: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)  # of opponents
 
-    @property
-    def is_exact(self) -> bool:
-        return bool(self.references)
+    def __post_init__(self) -> None:
+        name = self.name
+        if not (isinstance(name, str) and name.isprintable() and _FOLDER_NAME.fullmatch(name)):
+            raise OhHellError(
+                f"a task's name must suit a folder and have at most 80 letters, not {quoted(name)}"
+            )
+        if not isinstance(self.exact, bool):
+            raise OhHellError(f"exact must be true or false, not {quoted(self.exact)}")
+        checked = {key: in_range(key, getattr(self, key), *_LIMITS[key]) for key in _LIMITS}
+        vars(self).update(checked, rules=load_rules(self.rules), opponents=_names(self.opponents))
+
+    def player(self, opponent: str) -> str:
+        """The name to load. `heuristic` stays its first version, whatever the latest is."""
+        return {"heuristic": "heuristic-v1", **self.aliases}.get(opponent, opponent)
+
+    def with_steps(self, steps: int | None) -> Self:
+        """On another budget a task gets another name, so the two are never confused."""
+        if steps is None or (steps := in_range("steps", steps, *_LIMITS["steps"])) == self.steps:
+            return self
+        return dataclasses.replace(self, name=f"{self.name}-{steps}-steps", steps=steps)
 
 
-_EXACT_SETTINGS = {
-    **{"width": 96, "depth": 2, "card_width": 32, "batch": 2048, "minibatches": 4, "epochs": 1},
-    **{"learning_rate": 0.015, "weight_decay": 0.1, "entropy": 0.1, "gae_lambda": 0.6},
-}
+def _names(opponents: object) -> tuple[str, ...]:
+    listed = opponents if isinstance(opponents, list | tuple) else [opponents]
+    if not listed or not all(isinstance(each, str | os.PathLike) for each in listed):
+        raise OhHellError(
+            "opponents must be one or more names, such as heuristic, a policy's path or "
+            f"package.module:factory, not {quoted(opponents)}"
+        )
+    return tuple(dict.fromkeys(map(os.fspath, listed)))
+
 
 # `python -m benchmarks.mixing` works out the references.
-_TINY = Task(
-    "tiny-v1",
-    Rules(2, [2], ranks=5, suits=1, trump="none", bidding="simultaneous"),
-    500_000,
-    curve_points=10,
-    references={"uniform": 11.289, "best deterministic": 0.7, "OpenSpiel's CFR": 0.0115},
-    settings=_EXACT_SETTINGS,
-)
-_NINE = Task(
-    "nine-v1",
-    Rules(2, [4], ranks=3, suits=3, trump="clubs", bidding="simultaneous"),
-    1_000_000,
-    curve_points=3,
-    references={"uniform": 14.612, "CFR+ made deterministic": 1.419, "CFR+": 0.006},
-    settings=_EXACT_SETTINGS,
-)
-_SMALL = Task("small-v1", Rules(players=3, hand_sizes=(3, 4, 5)), 2_000_000)
-_RIVER = Task("river-v1", Rules.preset("river"), 6_000_000)
-_HARD = Task("hard-v1", Rules.preset("auction"), 30_000_000)
-
-_LATEST = {"small": _SMALL, "river": _RIVER, "hard": _HARD, "tiny": _TINY, "nine": _NINE}
+_LATEST = {
+    "small": Task("small-v1", Rules(players=3, hand_sizes=(3, 4, 5)), 2_000_000),
+    "river": Task("river-v1", Rules.preset("river"), 6_000_000),
+    "hard": Task("hard-v1", Rules.preset("auction"), 30_000_000),
+    "tiny": Task(
+        "tiny-v1",
+        Rules(2, [2], ranks=5, suits=1, trump="none", bidding="simultaneous"),
+        500_000,
+        exact=True,
+        curve_points=10,
+        references={"uniform": 11.289, "best deterministic": 0.7, "OpenSpiel's CFR": 0.0115},
+    ),
+    "trio": Task(
+        "trio-v1",
+        Rules(3, [2], ranks=7, suits=1, trump="none"),
+        500_000,
+        exact=True,
+        curve_points=10,
+        references={"uniform": 16.286, "CFR+ made deterministic": 0.52, "CFR+": 0.0002},
+    ),
+    "nine": Task(
+        "nine-v1",
+        Rules(2, [4], ranks=3, suits=3, trump="clubs", bidding="simultaneous"),
+        1_000_000,
+        exact=True,
+        curve_points=3,
+        references={"uniform": 14.612, "CFR+ made deterministic": 1.419, "CFR+": 0.006},
+    ),
+}
 TASKS = _LATEST | {task.name: task for task in _LATEST.values()}
-
-
-def find_task(name: str, steps: int | None = None) -> Task:
-    """A task by name. On another budget it gets another name, so the two are never confused."""
-    task = TASKS[one_of("task", name, TASKS)]
-    if steps is None or (steps := in_range("steps", steps, 1, 10**15)) == task.steps:
-        return task
-    return dataclasses.replace(task, name=f"{task.name}-{steps}-steps", steps=steps)

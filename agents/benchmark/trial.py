@@ -1,7 +1,7 @@
 """What the benchmark hands to a user's trainer."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,6 @@ class Trial:
     seed: int
     folder: Path  # the trainer's own; after an interruption it is called with the same one
     report: Callable[[int, AgentLike], None]  # (steps so far, agent): adds to the learning curve
-    due: Callable[[int], bool] = lambda steps: True  # whether the task's next point is reached
-    settings: Mapping[str, Any] = field(default_factory=dict)  # those of its entry in `--algos`
-    threads: int | None = None  # `--threads`; torch is already set to it
+    due: Callable[[int], bool]  # whether the task's next point is reached
+    settings: Mapping[str, Any]  # those of its entry in `--algos`
+    threads: int  # `--threads`; torch is already set to it

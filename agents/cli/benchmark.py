@@ -1,13 +1,11 @@
 """`ohhell benchmark`: training algorithms compared on equal budgets, over several seeds."""
 
-from collections.abc import Callable
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.progress import Progress
-
-from ohhell_agents.benchmark.tasks import Task, find_task
-from ohhell_agents.runtime.console import Console
+from ohhell_agents.runtime.console import Console, say, write_out
+from ohhell_agents.runtime.progress import progress_bar
 from ohhell_agents.training.config import ALGORITHMS
 
 
@@ -19,48 +17,51 @@ class Options:
     """
 
     tasks: tuple[str, ...] = ("small",)
-    """tiny, nine, small, river or hard; with a version, such as river-v1, to stay on that one."""
+    """tiny, trio, nine, small, river or hard (river-v1 stays on that version), or a task file."""
     algos: tuple[str, ...] = tuple(ALGORITHMS)
     """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Settings
     follow commas, and slashes sweep: ppo,entropy=0.05/0.2,clip=0.1 is two entries."""
-    seeds: int = 3
-    """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on."""
+    seeds: int = 5
+    """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on. A verdict needs four."""
     out: Path = Path("runs/benchmark")
-    """The folder for the runs, results.json, results.md and curves.png."""
+    """The folder for the runs and the reports."""
     steps: int | None = None
     """Another budget than the tasks' own, for trying things out. Its results are kept apart."""
     models: tuple[str, ...] = ("cards",)
     """cards, mlp or package.module:Class. Every algorithm runs on each, in a table for each."""
-    threads: int | None = None
-    """Threads for each run. By default one a core, up to four."""
+    labels: tuple[str, ...] = ()
+    """What the reports call the entries: one label for each, in order."""
+    picture: Path | None = None
+    """Also draw the curves in this file, in the format that its extension names."""
+    redo: bool = False
+    """Move aside the runs whose task, code or defaults have changed since, and train them again."""
+    workers: int | None = None
+    """Runs to train side by side. By default one a core. The figures do not depend on it."""
+    threads: int = 1
+    """Threads for each run."""
     reruns: int = 0
     """Gives a trainer that never reports a curve, from this many runs on ever halved budgets."""
 
 
 def run(options: Options) -> None:
-    tasks = [find_task(name, options.steps) for name in options.tasks]
+    from ohhell_agents import benchmark
 
-    from ohhell_agents.benchmark.report import markdown
-    from ohhell_agents.benchmark.suite import run_suite
+    console, started = Console(stderr=True), set()
 
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("training", total=None)
+    def on_progress(done: float, name: str) -> None:
+        if name not in started:
+            started.add(name)
+            say(console, name)
+        bar.show(done, "")
 
-        def watch(task: Task, trainer: str, seed: int) -> Callable[[int], None]:
-            console.print(f"{task.name}: {trainer}, seed {seed}")
-            progress.reset(bar, total=task.steps)
-            return lambda steps: progress.update(bar, completed=steps)
+    def show_reports() -> None:
+        write_out(sys.stdout, (options.out / "results.md").read_text("utf-8"))
+        say(console, f"The reports are in {str(options.out)!r}")
 
-        summaries = run_suite(
-            tasks,
-            options.algos,
-            options.seeds,
-            options.out,
-            watch,
-            models=options.models,
-            threads=options.threads,
-            reruns=options.reruns,
-        )
-    print(markdown(summaries))
-    console.print(f"results.json, results.md and curves.png are in {str(options.out)!r}")
+    try:
+        with progress_bar(1, "", console) as bar:
+            benchmark.run(**vars(options), on_progress=on_progress)
+    except benchmark.FailedRunsError:
+        show_reports()
+        raise
+    show_reports()

@@ -1,42 +1,23 @@
-import dataclasses
 import json
+import multiprocessing
 import re
-import shutil
 import sys
 from pathlib import Path
 
-import filelock
 import pytest
 import torch
 from PIL import Image
 
 from ohhell_agents import nash_conv, play_match
-from ohhell_agents.benchmark import tasks
+from ohhell_agents.benchmark import TASKS
 from ohhell_agents.cli import main
+from ohhell_agents.runtime.folders import claim_folder
 from ohhell_agents.training.config import ALGORITHMS
 from tests.agents.benchmark import trainers
-
-OWN = "tests.agents.benchmark.trainers:"
-TOY = dataclasses.replace(tasks.TASKS["small"], name="toy-v1", steps=100, games=20, curve_games=8)
+from tests.agents.benchmark.helpers import OWN, TOY, benchmark, results, rows
 
 
-@pytest.fixture
-def out(tmp_path, monkeypatch):
-    monkeypatch.setitem(tasks.TASKS, "toy", TOY)
-    trainers.trials.clear()
-    return tmp_path / "out"
-
-
-def benchmark(out, *algos, seeds=2, more=()):
-    options = ["--tasks", "toy", "--seeds", str(seeds), "--out", str(out)]
-    return main(["benchmark", *options, "--algos", *algos, *more])
-
-
-def results(out):
-    return json.loads((out / "results.json").read_text())["results"]
-
-
-def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out, capsys):
+def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out, capsys, pictures):
     assert benchmark(out, f"{OWN}improving", f"{OWN}erratic") == 0
     assert [(t.rules, t.steps, t.seed) for t in trainers.trials] == 2 * [
         (TOY.rules, 100, seed) for seed in (0, 1)
@@ -60,7 +41,7 @@ def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out,
     assert [point["steps"] for point in erratic["curve"]] == [100]
 
     table = (out / "results.md").read_text("utf-8")
-    assert f"| `{OWN}erratic` | 2 | {mean:+.1f} ± {half_width:.1f} |" in table
+    assert re.search(f"erratic` . 2 .*{re.escape(f'| {mean:+.1f} ± {half_width:.1f} |')}", table)
     assert table in capsys.readouterr().out
     assert len(Image.open(out / "curves.png").getcolors(10**6)) > 50
 
@@ -81,7 +62,7 @@ def test_one_seed_has_no_interval_and_another_budget_is_kept_apart(out):
     assert benchmark(out, f"{OWN}improving", seeds=1, more=["--steps", "40"]) == 0
     assert [trial.steps for trial in trainers.trials] == [100, 40]
     (result,) = results(out)
-    assert result["task"] == "toy-v1-40-steps"
+    assert result["task"] == "toy-40-steps"
     assert result["against"]["random"]["margin_ci95"] is None
 
 
@@ -133,7 +114,7 @@ def test_a_trainer_that_never_reports_gets_its_curve_from_shorter_runs(out):
 def test_an_exact_task_has_exact_curves(out):
     more = ["--tasks", "tiny", "--steps", "6000", "--models", "mlp"]
     assert benchmark(out, "mmd", f"{OWN}improving", seeds=1, more=more) == 0
-    (mmd, whole), rules = results(out), tasks.TASKS["tiny"].rules
+    (mmd, whole), rules = results(out), TASKS["tiny"].rules
     (folder,) = out.glob("*/mmd*/seed-0/training")
     assert mmd["nash_conv"] == mmd["curve"][-1]["nash_conv"] == nash_conv(f"{folder}@1", rules)
     assert mmd["nash_conv_greedy"] == nash_conv(folder, rules)
@@ -141,15 +122,53 @@ def test_an_exact_task_has_exact_curves(out):
     assert [point["nash_conv"] for point in whole["curve"]] == expected
 
 
-def test_a_released_benchmark_opens_and_is_not_compared_with_new_runs(out):
-    shutil.copytree(Path(__file__).parents[2] / "stored" / "benchmark-v1", out)
-    before = results(out)
-    more = ["--tasks", "small", "--steps", "2000", "--models", "cards-v1"]
-    assert benchmark(out, "ppo", "mmd", seeds=1, more=more) == 0
-    ppo, mmd = results(out)
-    assert ppo["runs"][0].pop("settings") is None
-    assert {key: ppo[key] for key in before[0]} == before[0]
-    assert ppo["track"] != mmd["track"]
+def test_the_default_seeds_can_give_a_verdict(out, capsys):
+    assert benchmark(out, f"{OWN}improving", f"{OWN}silent", seeds=None) == 0
+    assert "The seeds separate them" in capsys.readouterr().out
+
+
+def test_failures_are_named_and_the_other_entries_get_their_report(out, capsys):
+    algos = [OWN + name for name in ("Diverging", "unlucky", "improving", "erratic")]
+    assert benchmark(out, *algos) == 2
+    printed, document = capsys.readouterr(), json.loads((out / "results.json").read_text())
+    failures = [(each["trainer"], each["seed"]) for each in document["failures"]]
+    assert failures == [(algos[0], 0), (algos[0], 1), (algos[1], 1)]
+    assert [(each["trainer"], len(each["runs"])) for each in results(out)] == [
+        *((algos[1], 1), (algos[2], 2), (algos[3], 2))
+    ]
+    assert [[pair["first"], pair["second"]] for pair in document["comparisons"]] == [algos[2:]]
+    assert "1 (1 failed)" in printed.out
+    assert "bad luck" in printed.out
+    assert "Diverging failed on toy from seed 0" in printed.err.splitlines()[-1]
+    assert [bool(row["error"]) for row in rows(out / "results.csv")] == [1, 1, 0, 1, 0, 0, 0, 0]
+
+
+def test_the_output_for_a_paper(out, pictures):
+    more = ["--labels", "=ours", "$theirs$", "--picture", str(out / "figure.svg")]
+    assert benchmark(out, f"{OWN}improving", f"{OWN}erratic", more=more) == 0
+    runs = [run for each in results(out) for run in each["runs"]]
+    table, curves = rows(out / "results.csv"), rows(out / "curves.csv")
+    assert [(row["label"], row["seed"]) for row in table] == [
+        (label, seed) for label in ("'=ours", "$theirs$") for seed in "01"
+    ]
+    for column, opponent in (("margin", "heuristic"), ("margin_against_random", "random")):
+        assert [float(row[column]) for row in table] == [
+            run["matches"][opponent]["margin"] for run in runs
+        ]
+    assert [(int(row["steps"]), float(row["margin"])) for row in curves] == [
+        (point["steps"], point["margin"]) for run in runs for point in run["curve"]
+    ]
+    assert "<!-- $theirs$ -->" in (out / "figure.svg").read_text("utf-8")
+    assert "| `=ours` |" in (out / "results.md").read_text("utf-8")
+
+
+def test_a_killed_worker_costs_only_the_runs_under_way(out, capsys):
+    assert benchmark(out, f"{OWN}killed", seeds=4, more=["--workers", "2"]) == 2
+    assert "killed by signal 9" in capsys.readouterr().err
+    assert 2 <= len(results(out)[0]["runs"]) < 4
+    assert not multiprocessing.active_children()
+    assert benchmark(out, f"{OWN}killed", seeds=4) == 0
+    assert len(results(out)[0]["runs"]) == 4
 
 
 @pytest.mark.parametrize(
@@ -168,6 +187,9 @@ def test_a_released_benchmark_opens_and_is_not_compared_with_new_runs(out):
         (["--threads", "0"], "threads must be from 1"),
         (["--algos", "ppo", "no.such:trainer"], "cannot import no.such:trainer"),
         (["--algos"], "at least one task and one algorithm"),
+        (["--workers", "0"], "workers must be from 1"),
+        (["--algos", "ppo,clip=0.1/0.2", "--labels", "A"], "for each of the 2 entries"),
+        (["--picture", "curves.bmp"], "must end in one of .png"),
         (["--seeds", "0"], "seeds must be from 1"),
         (["--steps", "0"], "steps must be from 1"),
     ],
@@ -191,15 +213,14 @@ def test_a_folder_with_other_files_is_left_alone(out, capsys):
     out.mkdir()
     (out / "results.json").write_text("mine")
     assert benchmark(out, f"{OWN}improving") == 2
-    assert "holds other files" in capsys.readouterr().err
+    assert "holds no benchmark" in capsys.readouterr().err
     assert [path.read_text() for path in out.iterdir()] == ["mine"]
 
 
 def test_two_benchmarks_cannot_share_a_folder(out, capsys):
-    out.mkdir()
-    with filelock.FileLock(out / ".ohhell-benchmark.lock"):
+    with claim_folder(out, "benchmark", "ohhell-benchmark.json"):
         assert benchmark(out, f"{OWN}improving") == 2
-    assert "another benchmark is using" in capsys.readouterr().err
+    assert "another command is using" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -212,15 +233,14 @@ def test_two_benchmarks_cannot_share_a_folder(out, capsys):
     ],
 )
 def test_a_damaged_run_is_refused(out, capsys, damage, message):
-    with pytest.MonkeyPatch.context() as patch:  # the picture is slow, and no matter here
-        patch.setattr("ohhell_agents.benchmark.suite.curves_picture", lambda summaries: b"")
-        benchmark(out, f"{OWN}improving", seeds=1)
+    benchmark(out, f"{OWN}improving", seeds=1)
     (file,) = out.rglob("run.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | damage))
     assert benchmark(out, f"{OWN}improving", seeds=1) == 2
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_manuals_recipe_runs(tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[3] / "docs" / "benchmark.md").read_text("utf-8")
     code, command = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[:2]

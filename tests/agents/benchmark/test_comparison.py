@@ -1,7 +1,7 @@
 import pytest
 
 from ohhell_agents.benchmark.comparison import compare, comparisons
-from ohhell_agents.benchmark.report import markdown
+from ohhell_agents.benchmark.report import write_reports
 from ohhell_agents.benchmark.results import Figures, Point, Run, Summary
 from ohhell_agents.benchmark.tasks import TASKS
 
@@ -17,7 +17,7 @@ def summary(name, figures, task="small"):
         )
         for x in figures
     ]
-    return Summary(TASKS[task], name, runs, "mlp-v1")
+    return Summary(TASKS[task], name, runs, "mlp-v1", name)
 
 
 def test_the_probability_counts_pairs_of_seeds_and_half_of_the_ties():
@@ -28,12 +28,29 @@ def test_the_probability_counts_pairs_of_seeds_and_half_of_the_ties():
 
 
 @pytest.mark.parametrize(("seeds", "separated"), [(1, False), (3, False), (4, True)])
-def test_a_clean_sweep_counts_only_with_enough_seeds(seeds, separated):
+def test_a_clean_sweep_counts_only_with_enough_seeds(seeds, separated, tmp_path):
     rivals = [summary("worse", range(seeds)), summary("better", range(10, 10 + seeds))]
     (pair,) = comparisons(rivals)
     assert (pair.first.trainer, pair.probability, pair.separated) == ("better", 1, separated)
     assert (pair.interval is None) == (seeds == 1)
-    assert ("not separate" in markdown(rivals)) != separated
+    write_reports(rivals, tmp_path, None)
+    assert ("not separate" in (tmp_path / "results.md").read_text("utf-8")) != separated
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "p_value"),
+    [
+        ([-0.7] * 3, [-1.2] * 3, 2 / 20),
+        ([-0.7] * 4, [-1.2] * 4, 2 / 70),
+        ([1, 1, 1, 1, 0], [0, 0, 0, 0, 0], 2 * 6 / 252),
+        ([1, 1, 1, 0], [0, 0, 0, 0], 2 * 5 / 70),
+        ([0.1 + 0.2] * 5, [0.3] * 5, 1),  # they differ by rounding error alone
+    ],
+)
+def test_ties_get_the_exact_p_value(ours, theirs, p_value):
+    pair = compare(summary("a", ours), summary("b", theirs))
+    assert pair.p_value == pytest.approx(p_value)
+    assert pair.separated == (p_value < 0.05)
 
 
 def test_on_an_exact_task_lower_is_better_and_a_sweep_is_compared_with_its_best():

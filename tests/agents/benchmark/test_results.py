@@ -6,7 +6,7 @@ from ohhell_agents.benchmark.tasks import TASKS
 
 def summary(*curves):
     runs = [Run(0, [Point(steps, 0.0, margin) for steps, margin in curve]) for curve in curves]
-    return Summary(TASKS["small"], "any", runs)
+    return Summary(TASKS["small"], "any", runs, None, "any")
 
 
 def test_curves_are_averaged_only_where_every_seed_has_one():

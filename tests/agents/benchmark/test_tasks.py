@@ -1,13 +1,10 @@
-import dataclasses
-
 import pytest
 
-from benchmarks.mixing import by_integer_programming, openspiel_cfr
+from benchmarks.mixing import Solver, by_integer_programming, by_rounding, openspiel_cfr
 from ohhell_agents import nash_conv, play_match
-from ohhell_agents.benchmark.entries import Entry
-from ohhell_agents.benchmark.tasks import find_task
+from ohhell_agents.benchmark import TASKS, run
+from ohhell_agents.evaluation.exact import gains
 from ohhell_agents.evaluation.game_tree import game_tree
-from ohhell_agents.training import train
 
 
 @pytest.mark.parametrize(
@@ -20,14 +17,29 @@ from ohhell_agents.training import train
 )
 def test_a_tasks_rules_budget_deals_and_opponents_stay_as_published(name, steps, margin):
     """If this fails, earlier results are no longer comparable: the task needs a new version."""
-    task = find_task(name)
-    assert (task.steps, task.games, task.opponents) == (steps, 1000, ("random", "heuristic"))
+    task = TASKS[name]
+    assert (task.steps, task.games, task.opponents) == (steps, 1000, ("heuristic", "random"))
     match = play_match("heuristic", "random", task.rules, 10, task.deals)
     assert match.margin == pytest.approx(margin, abs=1e-4)
 
 
+@pytest.mark.slow
+def test_the_three_player_tasks_references_are_what_they_say():
+    task = TASKS["trio-v1"]
+    solver = Solver(tree := game_tree(task.rules))
+    plan = solver.solve(100)
+    measured = {
+        "uniform": nash_conv("random", task.rules),
+        "CFR+": gains(tree, plan).sum(),
+        "CFR+ made deterministic": by_rounding(solver, plan),
+    }
+    assert (task.rules.players, task.steps) == (3, 500_000)
+    assert measured == pytest.approx(task.references, abs=1e-3)
+
+
+@pytest.mark.slow
 def test_the_tiny_tasks_references_are_what_they_say():
-    task = find_task("tiny-v1")
+    task = TASKS["tiny-v1"]
     measured = {
         "uniform": nash_conv("random", task.rules),
         "best deterministic": by_integer_programming(game_tree(task.rules)),
@@ -36,9 +48,8 @@ def test_the_tiny_tasks_references_are_what_they_say():
     assert measured == pytest.approx(task.references, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_mmd_comes_close_to_the_tiny_tasks_equilibrium(tmp_path):
-    task = find_task("tiny-v1")
-    settings = Entry("mmd", "mlp-v1", {}).settings_for(task)
-    folder = train(dataclasses.replace(settings, out=tmp_path, reports=1, keep=0))
+    (result,) = run(["tiny-v1"], ["mmd"], 1, tmp_path, models=["mlp"])["results"]
     # Seeds average 4.5% of it, and another CPU's rounding is like another seed.
-    assert nash_conv(f"{folder}@1", task.rules) < 0.1 * task.references["uniform"]
+    assert result["nash_conv"] < 0.1 * TASKS["tiny-v1"].references["uniform"]

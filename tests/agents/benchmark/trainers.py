@@ -1,5 +1,9 @@
 """Trainers that learn nothing, for testing what surrounds them."""
 
+import os
+import signal
+import sys
+
 import torch
 
 from ohhell_agents.training import PPO
@@ -46,6 +50,29 @@ def interrupted(trial):
             raise KeyboardInterrupt
     trial.report(50, "heuristic")
     trial.report(trial.steps, "heuristic")
+    return "heuristic"
+
+
+class Diverging(PPO):
+    def penalty(self, log_probs, batch):
+        return log_probs.sum() * float("nan")
+
+
+def silent(trial):
+    return "random"
+
+
+def unlucky(trial):
+    if trial.seed == 1:
+        sys.exit("bad luck")
+    return "heuristic"
+
+
+def killed(trial):
+    """Its process dies in seed 3, once."""
+    if trial.seed == 3 and not (trial.folder / "died").exists():
+        (trial.folder / "died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
     return "heuristic"
 
 

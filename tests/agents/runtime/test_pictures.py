@@ -1,0 +1,127 @@
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ohhell_agents.cli import main
+from ohhell_agents.runtime.curves import Chart, Curve, curves_picture
+from ohhell_agents.runtime.pictures import FORMATS, label, picture
+
+STEPS = np.r_[0, 16_000 * 2 ** np.arange(5), 500_000 * np.arange(1, 13)]
+
+
+def titled(text, path):
+    return picture(lambda figure: figure.suptitle(label(text)), (2, 1), path, [text])
+
+
+def texts(svg):
+    """matplotlib writes each text as a comment beside its outlines."""
+    return re.findall("<!-- (.*) -->", svg.decode())
+
+
+def rising(name, top):
+    return Curve(name, STEPS, top - (top + 50) * np.exp(-STEPS / 60_000), np.full(len(STEPS), 0.3))
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_the_extension_names_the_format(extension):
+    content = titled("a", f"a.{extension.upper()}")
+    if extension in ("svg", "pdf"):
+        assert content.startswith({"svg": b"<?xml", "pdf": b"%PDF"}[extension])
+    else:
+        assert (
+            Image.open(io.BytesIO(content)).format == Image.registered_extensions()[f".{extension}"]
+        )
+
+
+def test_a_name_is_plain_text():
+    assert texts(titled("$\\nonsense$\x1b", "a.svg")) == ["$\\nonsense$\\x1b"]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # matplotlib warns of each box that it draws
+def test_chinese_and_japanese_names_are_drawn():
+    from matplotlib.font_manager import fontManager, get_font
+
+    fonts = (font for font in fontManager.ttflist if "Resort" not in font.name)
+    if not any(get_font(font.fname).get_char_index(ord("专")) for font in fonts):
+        pytest.skip("no Chinese font is installed")
+    assert titled("专家", "a.png") != titled("名人", "a.png")
+
+
+DRAW = """
+import os, sys
+from ohhell_agents.runtime.pictures import picture
+assert picture(lambda figure: figure.subplots(), (1, 1), "a.png")
+import matplotlib
+print(os.environ["MPLBACKEND"], matplotlib.rcParams["text.parse_math"], matplotlib.get_backend())
+"""
+
+
+@pytest.mark.parametrize("backend", ["no-such-backend", "svg"])
+def test_an_inherited_backend_crashes_nothing_and_stays_the_users(backend):
+    env = os.environ | {"MPLBACKEND": backend}
+    done = subprocess.run([sys.executable, "-c", DRAW], env=env, capture_output=True, text=True)
+    variable, parses_math, in_use = done.stdout.split()
+    assert (variable, parses_math, in_use == backend) == (backend, "True", backend == "svg")
+
+
+def test_no_other_module_imports_matplotlib_as_it_loads():
+    for path in (Path(__file__).parents[3] / "agents").rglob("*.py"):
+        assert not re.search("^(from|import) matplotlib", path.read_text("utf-8"), re.MULTILINE), (
+            path
+        )
+
+
+def test_a_close_up_shows_what_the_early_rise_would_flatten():
+    chart = Chart("title", "steps", "margin", [rising("worse", 5.0), rising("better", 5.4)])
+    shown = texts(curves_picture([chart], "a.svg"))
+    assert {"\N{MINUS SIGN}50", "10k", "close-up", "5.2"} <= set(shown)
+    assert shown.index("better") < shown.index("worse")
+
+
+def test_thirty_curves_are_all_named_in_rank_order():
+    curves = [rising(f"run {number}", number / 10) for number in range(31)]
+    shown = texts(curves_picture([Chart("title", "steps", "margin", curves)], "a.svg"))
+    assert [text for text in shown if "run " in text] == [f"run {n}" for n in range(30, 0, -1)]
+    assert "last point, best 30 of 31" in shown
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = [Path("runs", name, "training") for name in ("first", "second")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+        line = {"steps": 9, "seconds": 1, "margin": 1, "margin_ci95": 1}
+        (folder / "metrics.jsonl").write_text(json.dumps(line))
+    return list(map(str, folders))
+
+
+def test_plot_names_runs_briefly_or_by_the_users_labels(runs):
+    assert main(["plot", *runs, "--out", "a.svg"]) == 0
+    assert {"first", "second"} <= set(texts(Path("a.svg").read_bytes()))
+    assert main(["plot", *runs, "--out", "a.svg", "--labels", "_ours", "$theirs$"]) == 0
+    assert {"_ours", "$theirs$"} <= set(texts(Path("a.svg").read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--labels", "one"], "one label"),
+        (["--labels", "same", "same"], "unlike the others"),
+        (["--out", "a.txt"], "must end in one of"),
+        (["--out", "paper.pdf"], "would replace something other than a chart"),
+    ],
+)
+def test_plot_refuses(runs, capsys, more, message):
+    Path("paper.pdf").write_text("%PDF mine")
+    assert main(["plot", *runs, *more]) == 2
+    assert message in capsys.readouterr().err
+    assert Path("paper.pdf").read_text() == "%PDF mine"
