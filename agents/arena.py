@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from ohhell_agents.core.agent import Agent, on_the_cpu
 from ohhell_agents.core.distribution import distribution
 from ohhell_env import Game, OhHellError, Step, VectorEnv
-from ohhell_env.engine.state import Flags, Floats, Integers
+from ohhell_env.engine.state import NOTHING, Flags, Floats, Games, Integers
 from ohhell_env.errors import as_integer, quoted
+from ohhell_env.jit.kernel import kernel
 
 CALLER = -1  # in a seating: the caller moves for this seat
 
@@ -63,8 +64,8 @@ class Entrant(NamedTuple):
                 f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
                 f"not with {actions.dtype} of shape {actions.shape}"
             )
-        if not (legal := are_legal(actions, masks[rows])).all():
-            row, action = rows[legal.argmin()], int(actions[legal.argmin()])
+        if (place := _first_illegal(masks, rows, actions.astype(np.int64))) != NOTHING:
+            row, action = rows[place], int(actions[place])
             refusal = game_at(row).refusal(action) if game_at else f"action {action}"
             raise self._fault(f"made an illegal move: {refusal}")
         return actions
@@ -91,12 +92,11 @@ class Arena:
         self.seating = np.empty((len(tables), tables.rules.players), np.int64)
         self.seating[:] = seating
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
-        self._rows = np.arange(len(tables))
 
-    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0, scores: ArrayLike = 0) -> Step:
-        """Starts a game at every table, as `VectorEnv.reset` does. Nobody moves yet."""
-        self.step = self.tables.reset(seed, first_round=first_round, scores=scores)
-        self.active[:] = True
+    def reset(self, seed: Any = None, *, where: Flags | None = None, **start: Any) -> Step:
+        """Starts games as `VectorEnv.reset` does, with its keywords. Nobody moves yet."""
+        self.step = self.tables.reset(seed, where=where, **start)
+        self.active[slice(None) if where is None else where] = True
         return self.step
 
     def play(
@@ -106,27 +106,68 @@ class Arena:
 
         It begins with the caller's `actions`, if any, at the active tables or at those `where`
         picks. At the tables that `skip_forced` picks, the caller's forced moves make themselves.
+        An entrant's always do.
         """
         if actions is not None:
             yield self._move(actions, self.active.copy() if where is None else where)
+        count = len(self.tables)
+        skips = np.zeros(count, bool) if skip_forced is None else skip_forced
         while self.entrants or skip_forced is not None:
-            movers = self.seating[self._rows, self.step.seat]
-            moving, actions = self.active & (movers != CALLER), np.zeros(len(movers), np.int64)
-            for index, entrant in enumerate(self.entrants):
-                if len(rows := np.flatnonzero(moving & (movers == index))):
-                    actions[rows] = entrant.moves(self.tables, self.step, rows)
-            if skip_forced is not None:
-                masks, rows = self.step.action_mask, np.flatnonzero(skip_forced & self.active)
-                rows = rows[~moving[rows] & (np.count_nonzero(masks[rows], axis=1) == 1)]
-                actions[rows], moving[rows] = masks[rows].argmax(axis=1), True
-            if not moving.any():
+            actions, moving = np.zeros(count, np.int64), np.zeros(count, bool)
+            asked = np.empty((len(self.entrants), 1 + count), np.int64)
+            state = self.tables.games, self.seating, self.active, skips
+            if not _find_turns(*state, actions, moving, asked):
                 return
+            for index, entrant in enumerate(self.entrants):
+                if wanted := asked.item(index, 0):
+                    rows = asked[index, 1 : 1 + wanted]
+                    actions[rows] = entrant.moves(self.tables, self.step, rows)
             yield self._move(actions, moving)
 
     def _move(self, actions: Any, where: Flags) -> Step:
         self.step = self.tables.step(actions, where)
         self.actions, self.moved = actions, where
         return self.step
+
+
+@kernel
+def _find_turns(
+    games: Games,
+    seating: Integers,
+    active: Flags,
+    skip_forced: Flags,
+    actions: Integers,
+    moving: Flags,
+    asked: Integers,
+) -> bool:
+    """Marks the tables that move next, and returns whether any does.
+
+    Forced moves go into `actions`. An entrant's row of `asked` gets the number of tables at which
+    it must choose, and then those tables.
+    """
+    any_moves = False
+    for entrant in range(len(asked)):
+        asked[entrant, 0] = 0
+    for table in range(len(games)):
+        game = games[table]
+        mover = seating[table, game.turn]
+        if active[table] and game.legal_count == 1 and (mover != CALLER or skip_forced[table]):
+            actions[table] = game.legal[0]
+            any_moves = moving[table] = True
+        elif active[table] and 0 <= mover < len(asked):
+            asked[mover, 0] += 1
+            asked[mover, asked[mover, 0]] = table
+            any_moves = moving[table] = True
+    return any_moves
+
+
+@kernel
+def _first_illegal(masks: Integers, rows: Integers, actions: Integers) -> int:
+    """A kernel, since NumPy's overhead would be half of what a quick agent takes for one table."""
+    for place in range(len(rows)):
+        if not (0 <= actions[place] < masks.shape[1] and masks[rows[place], actions[place]]):
+            return place
+    return NOTHING
 
 
 def are_legal(actions: Integers, masks: Integers) -> Flags:

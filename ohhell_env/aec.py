@@ -17,7 +17,7 @@ from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules, default_names
 
-_RENDER_MODES = ("ansi", "human", "rgb_array")
+RENDER_MODES = ("ansi", "human", "rgb_array")
 
 
 def observation_space_of(rules: Rules) -> spaces.Space[Any]:
@@ -28,6 +28,24 @@ def observation_space_of(rules: Rules) -> spaces.Space[Any]:
     )
 
 
+def rendered(game: Game, mode: str | None) -> Any:
+    """What `render` gives under one of `RENDER_MODES`."""
+    if mode is None:
+        logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
+        return None
+    if mode == "rgb_array":
+        from ohhell_env.display.picture import draw_table
+
+        return draw_table(game)
+    from ohhell_env.display.text import render_text
+
+    text = render_text(game)
+    if mode == "ansi":
+        return text
+    print(text)
+    return None
+
+
 class OhHellEnv(AECEnv[str, Observation, Any]):
     """Oh Hell for PettingZoo. Further keywords change fields of the rules.
 
@@ -36,7 +54,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
 
     metadata = {  # noqa: RUF012 (PettingZoo declares this on the instance)
         "name": "ohhell_v0",
-        "render_modes": list(_RENDER_MODES),
+        "render_modes": list(RENDER_MODES),
         "render_fps": 2,
         "is_parallelizable": False,
     }
@@ -58,7 +76,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.skip_forced = skip_forced
         self.render_mode = render_mode
         if render_mode is not None:
-            one_of("render_mode", render_mode, _RENDER_MODES)
+            one_of("render_mode", render_mode, RENDER_MODES)
 
         self.possible_agents = list(default_names(self.rules))
         self._seats = {name: seat for seat, name in enumerate(self.possible_agents)}
@@ -159,20 +177,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
 
     def render(self) -> Any:
         """The table with every hand open: as text, printed, or as an array of pixels."""
-        if self.render_mode is None:
-            logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
-            return None
-        if self.render_mode == "rgb_array":
-            from ohhell_env.display.picture import draw_table
-
-            return draw_table(self.game)
-        from ohhell_env.display.text import render_text
-
-        text = render_text(self.game)
-        if self.render_mode == "ansi":
-            return text
-        print(text)
-        return None
+        return rendered(self.game, self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""

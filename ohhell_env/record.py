@@ -1,7 +1,8 @@
 """A game as its rules, deals and moves: all that is needed to play it again exactly."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ohhell_env.errors import OhHellError, quoted
@@ -51,11 +52,9 @@ class Record:
         path = home_expanded(path)
         document = read_json(path, "record", record_file.MAX_BYTES, record_file.MAX_DEPTH)
         try:
-            record = cls(**record_file.read_fields(document))
-            record.replay()
+            return cls(**record_file.read_fields(document))._checked()
         except OhHellError as error:
             raise OhHellError(f"{file_label(path, 'record')}: {error}") from None
-        return record
 
     def save(self, path: PathLike) -> None:
         """Writes the record atomically, in place of any file of that name."""
@@ -77,6 +76,18 @@ class Record:
         """For each move, a copy of the game just before it and the action that was taken."""
         game = self._start()
         return ((game.copy(), action) for action in self._play(game))
+
+    def _checked(self) -> Self:
+        """This record, or the same under what an earlier release made of its formulas."""
+        try:
+            self.replay()
+        except OhHellError:
+            with contextlib.suppress(OhHellError):
+                former = replace(self, rules=record_file.as_formerly_scored(self.rules))
+                former.replay()
+                return former
+            raise
+        return self
 
     def _start(self) -> Game:
         deals = [{"hands": entry.hands, "turned": entry.turned} for entry in self.rounds]

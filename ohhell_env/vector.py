@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
+from ohhell_env.deals import Deal, read_deals
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
@@ -69,8 +70,9 @@ class VectorEnv:
         require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
         self._endings = new_games(count if keep_last_views else 0)
-        self._seeds = self._read_seeds(seed)
+        self._seeds = self._read_seeds(seed)  # of the first games
         self._started = False
+        self._deals: dict[int, tuple[Deal, ...]] = {}  # those given for a table's game
         self._specs = spec_of(self.rules)
         self._everywhere = np.ones(count, bool)
         self._step = _new_step(self.rules, count)
@@ -88,7 +90,7 @@ class VectorEnv:
         self.__dict__.update(state)
         # Shallow copies and some pickles (Ray's, joblib's) hand back shared or read-only arrays.
         self.games, self._masks = games_from_bytes(self.games.tobytes()), self._masks.copy()
-        self._seeds, self._step = self._seeds.copy(), copy.deepcopy(self._step)
+        self._step = copy.deepcopy(self._step)
         self._endings = games_from_bytes(self._endings.tobytes())
 
     def close(self) -> None:
@@ -101,26 +103,47 @@ class VectorEnv:
         """An independent twin that continues identically."""
         return copy.deepcopy(self)
 
-    def reset(self, seed: Any = None, *, first_round: ArrayLike = 0, scores: ArrayLike = 0) -> Step:
-        """Starts a game at every table: from `seed`, or else the next game of each table's seed.
+    def reset(
+        self,
+        seed: Any = None,
+        *,
+        first_round: ArrayLike = 0,
+        scores: ArrayLike = 0,
+        where: ArrayLike | None = None,
+        dealer: int | None = None,
+        deals: Any = None,
+    ) -> Step:
+        """Starts a game at every table, or only at those that the booleans `where` pick.
 
-        `first_round`, one index or one for each table, leaves out the rounds before it, and
-        `scores`, (tables, players), are the totals to start from.
+        A table that `seed` gives None plays the next game of its last seed. `first_round`, one
+        index or one for each table, leaves out the rounds before it, and `scores`, (tables,
+        players), are the totals to start from. `dealer` and `deals` are those of `Game`.
         """
         rounds = self._integers("first_round", first_round, broadcast=True)
         for extreme in (rounds.min(), rounds.max()):
             in_range("first_round", extreme, 0, len(self.rules.hand_sizes) - 1)
         totals = self._totals(scores)
-        if seed is not None:
-            self._seeds = self._read_seeds(seed)
-        elif self._started:
-            engine.write_next_seeds(self.games, self._seeds)
-        engine.start_games(self._specs, self.games, self._seeds, rounds)
-        self.games["scores"][:, : self.rules.players] = totals
+        active = self._everywhere if where is None else self._flags(where)
+        if not active.all():
+            self._require_reset()
+        seeds, tables = self._seeds_after(seed), np.flatnonzero(active)
+        given = {}
+        for table in tables.tolist() if dealer is not None or deals is not None else ():
+            first = Game(self.rules, int(seeds[table]), dealer=dealer).round.dealer
+            given[table] = first, () if deals is None else read_deals(self.rules, deals, first)
+
+        for part in [slice(None)] if active.all() else map(slice, tables, tables + 1):
+            engine.start_games(self._specs, self.games[part], seeds[part], rounds[part])
+        self._deals = {table: kept for table, kept in self._deals.items() if not active[table]}
+        for table, (first, self._deals[table]) in given.items():
+            now = (first + int(rounds[table])) % self.rules.players
+            engine.begin(self._specs, self.games[table:], seeds[table], now)
+            self._use_given_deal(table)
+        np.copyto(self.games["scores"][:, : self.rules.players], totals, "unsafe", active[:, None])
         self._started = True
         for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
-            of_last_round.fill(0)
-        return self._advance(np.full(self.tables, NOTHING), self._everywhere, check=False)
+            of_last_round[active] = 0
+        return self._advance(np.full(self.tables, NOTHING), active, check=False)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Makes one move at each table, or only at those that the booleans `where` pick.
@@ -152,11 +175,17 @@ class VectorEnv:
         engine.write_views(self._specs, self._endings.take(rows), out)
         return out
 
-    def game(self, table: int) -> Game:
-        """A copy of one table's game, from its current round on."""
+    def game(self, table: int, *, ended: bool = False) -> Game:
+        """A copy of one table's game, from its current round on.
+
+        With `ended`, it is the table's last finished round, which needs `keep_last_views=True`.
+        """
         self._require_reset()
         table = in_range("table", table, 0, self.tables - 1)
-        return Game.from_record(self.rules, self.games[table:], self.skip_forced)
+        if ended and not (len(self._endings) and self._step.hand_size[table]):
+            raise OhHellError("ended=True needs keep_last_views=True, and a finished round")
+        games = self._endings if ended else self.games
+        return Game.from_record(self.rules, games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
         step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)
@@ -168,8 +197,23 @@ class VectorEnv:
             self._share(functools.partial(_step_tables(), *arguments, False))
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
+        if self._deals:
+            self._deals = {
+                key: kept for key, kept in self._deals.items() if not step.game_over[key]
+            }
+            for table in filter(step.round_over.__getitem__, self._deals):
+                self._use_given_deal(table)
         step.action_mask[...] = masks
         return step
+
+    def _use_given_deal(self, table: int) -> None:
+        games, deals = self.games[table:], self._deals[table]
+        if games[0]["round"] < len(deals):
+            hands, shown = deals[games[0]["round"]]
+            games["hands"][0, : len(hands), : len(hands[0])] = hands
+            engine.take_up_hands(self._specs, games, shown)
+            seen = self._step.observation[table], self._masks[table]
+            engine.observe(self._specs, games, NOTHING, *seen)
 
     def _share(self, advance: Callable[[int, int], object]) -> None:
         """Gives each thread a range of the tables, the caller's own too."""
@@ -188,6 +232,15 @@ class VectorEnv:
     def _require_reset(self) -> None:
         if not self._started:
             raise OhHellError("call reset() first: there are no games yet")
+
+    def _seeds_after(self, seed: Any) -> NDArray[np.uint64]:
+        """The seeds that were given, and those of the tables' next games where they are None."""
+        following = self._seeds.copy()
+        if self._started:
+            engine.write_next_seeds(self.games, following)
+        if isinstance(seed, list | tuple) and len(seed) == self.tables:
+            seed = [following[at] if each is None else each for at, each in enumerate(seed)]
+        return following if seed is None else self._read_seeds(seed)
 
     def _read_seeds(self, seed: Any) -> NDArray[np.uint64]:
         if not isinstance(seed, list | tuple | range) and np.ndim(seed) == 0:

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from ohhell_agents.arena import are_legal
-from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.core.agent import BatchAgent, on_the_cpu
 from ohhell_agents.models import features
 from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.actions import actions_of
@@ -116,7 +116,7 @@ class _TrainedAgent(BatchAgent):
 
 def as_choices(given: Any, count: int) -> Integers:
     """`given` as an array of `count` integers."""
-    choices = np.asarray(given.cpu() if hasattr(given, "cpu") else given)
+    choices = on_the_cpu(given)
     if choices.shape != (count,) or choices.dtype.kind not in "iu":
         raise OhHellError(f"actions must be {count} integers, not {quoted(given)}")
     return choices.astype(np.int64)

@@ -102,25 +102,6 @@ class Lineup:
         return from_learner[np.arange(tables)[:, None], (np.arange(players) - seats) % players]
 
 
-class HasOpponents:
-    """How the single and the vector environment change their opponents."""
-
-    _lineup: Lineup
-    np_random: Any
-
-    @property
-    def opponents(self) -> Opponents:
-        return self._lineup.opponents
-
-    @opponents.setter
-    def opponents(self, opponents: Opponents) -> None:
-        self.set_opponents(opponents)
-
-    def set_opponents(self, opponents: Opponents) -> None:
-        """Takes what the constructor does. A game under way keeps the opponents that it has."""
-        self._lineup = self._lineup.replaced(opponents, self.np_random)
-
-
 def _pool_for_each_seat(opponents: Opponents, seats: int) -> list[Pool]:
     if isinstance(opponents, str) or not isinstance(opponents, Sequence):
         opponents = [opponents] * seats

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ohhell_agents.learner.opponents import Opponents
 from ohhell_agents.learner.vector import LearnerVectorEnv
 from ohhell_env import OhHellError, RulesLike
-from ohhell_env.errors import missing_extra, one_of
+from ohhell_env.errors import missing_extra
 
 try:
     from stable_baselines3.common.vec_env import VecEnv
@@ -24,24 +24,19 @@ def for_sb3(
     num_envs: int = 64,
     rules: RulesLike = "river",
     opponents: Opponents = "heuristic",
-    *,
-    episode: str = "game",
     **options: Any,
 ) -> VecEnv:
-    """An SB3 `VecEnv` with action masks. `options` are those of `LearnerVectorEnv`.
-
-    With `episode="round"`, each round is an episode, so a move is not credited with later rounds.
-    """
-    by_round = one_of("episode", episode, ("game", "round")) == "round"
+    """An SB3 `VecEnv` with action masks. `options` are those of `LearnerVectorEnv`."""
     if "autoreset_mode" in options:
         raise OhHellError("for_sb3 takes no autoreset_mode: SB3 always restarts in the same step")
-    tables = LearnerVectorEnv(num_envs, rules, opponents, autoreset_mode="SameStep", **options)
-    return _Sb3Env(tables, by_round)
+    return _Sb3Env(
+        LearnerVectorEnv(num_envs, rules, opponents, autoreset_mode="SameStep", **options)
+    )
 
 
 class _Sb3Env(VecEnv):
-    def __init__(self, tables: LearnerVectorEnv, by_round: bool) -> None:
-        self._tables, self._by_round = tables, by_round
+    def __init__(self, tables: LearnerVectorEnv) -> None:
+        self._tables = tables
         spaces = tables.single_observation_space, tables.single_action_space
         super().__init__(tables.num_envs, *spaces)
 
@@ -62,7 +57,7 @@ class _Sb3Env(VecEnv):
     def reset(self) -> dict[str, NDArray[Any]]:
         if any(options != self._options[0] for options in self._options):
             raise OhHellError("the tables of for_sb3 share their options, so set one dict for all")
-        observations, info = self._tables.reset(seed=self._seeds[0], options=self._options[0])
+        observations, info = self._tables.reset(seed=self._seeds, options=self._options[0])
         self.reset_infos = _by_table(info)
         self._reset_seeds()
         self._reset_options()
@@ -73,16 +68,15 @@ class _Sb3Env(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, ended, _, info = self._tables.step(self._actions)
-        infos, dones = _by_table(info), self._tables.rounds_ended if self._by_round else ended
+        infos = _by_table(info)
         finals = _by_table(info["final_info"]) if ended.any() else []
-        for table in np.flatnonzero(dones):
-            if ended[table]:
-                self.reset_infos[table], infos[table] = infos[table], finals[table]
-                last = info["final_obs"][table]
-            else:
-                last = {key: rows[table] for key, rows in observations.items()}
-            infos[table] |= {"terminal_observation": last, "TimeLimit.truncated": False}
-        return observations, rewards.astype(np.float32), dones, infos
+        for table in np.flatnonzero(ended):
+            last = {"terminal_observation": info["final_obs"][table], "TimeLimit.truncated": False}
+            self.reset_infos[table], infos[table] = infos[table], finals[table] | last
+        return observations, rewards.astype(np.float32), ended, infos
+
+    def get_images(self) -> tuple[Any, ...]:
+        return self._tables.render()
 
     def close(self) -> None:
         self._tables.close()

@@ -54,3 +54,12 @@ def test_an_agent_may_answer_with_tensors_on_a_gpu(wrap):
     agent = SimpleNamespace(act_batch=lambda _, masks: wrap(masks.argmax(axis=1)))
     answers = Entrant("far", agent).answers(np.zeros((2, 1)), np.eye(2, 3, 1), np.arange(2))
     assert answers.tolist() == [1, 2]
+
+
+def test_an_entrant_is_not_asked_for_a_forced_move():
+    agent = Lowest()
+    arena = Arena(VectorEnv(5, hand_sizes=[1], hook=False), [Entrant("low", agent)], 0)
+    arena.reset()
+    for step in arena.play():
+        arena.active &= ~step.game_over
+    assert agent.asked == 5 * 4  # the bids

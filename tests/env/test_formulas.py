@@ -1,11 +1,12 @@
 import contextlib
 import decimal
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ohhell_env import OhHellError, Rules
+from ohhell_env import OhHellError, Record, Rules
 from tests.env.playing import seeded
 
 
@@ -149,3 +150,22 @@ PIECES = [
 def test_any_text_is_a_formula_or_our_error(formula):
     with contextlib.suppress(OhHellError):
         assert type(missing(formula, hand_sizes=[2]).points(0, 2, 2)) is int
+
+
+@pytest.mark.parametrize(("formula", "then"), [("10 # a bonus\n + bid", 10), ("64**(1/3)//1", 3)])
+def test_a_record_keeps_the_scores_that_an_earlier_release_gave_it(tmp_path, formula, then):
+    path = tmp_path / "game.json"
+
+    def load(score):
+        rules = {"players": 2, "hand_sizes": [2], "scoring": {"made": formula, "missed": 0}}
+        moves = "bid 2, bid 1, AS 2S KS 3S"
+        played = {"hands": ["AS KS", "2S 3S"], "turned": "4S", "moves": moves, "scores": [score, 0]}
+        header = {"format": "ohhell-record", "version": 1, "dealer": 1}
+        path.write_text(json.dumps(header | {"rules": rules, "rounds": [played]}))
+        return Record.load(path)
+
+    load(then).save(path)
+    assert Record.load(path).replay().scores == (then, 0)
+    assert load({10: 12, 3: 4}[then]).rules.scoring.made == formula
+    with pytest.raises(OhHellError, match=r"give the scores .(12|4), 0"):
+        load(99)

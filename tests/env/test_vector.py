@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import ohhell_env
 from ohhell_env import Game, OhHellError, Rules, VectorEnv, vector
+from ohhell_env.engine.dealing import next_seed
 from tests.env.playing import any_rules, random_actions, seeded, seeds, sights
 
 SHORT = {"hand_sizes": [3, 1, 2]}
@@ -313,3 +314,29 @@ def test_the_first_observation_shows_the_scores_to_start_from():
     for scores in ([1, 2], 0.5, 10**9):
         with pytest.raises(OhHellError, match="scores must be"):
             tables.reset(scores=scores)
+
+
+def test_some_tables_start_again_while_the_others_play_on():
+    rules = Rules(players=2, hand_sizes=[1, 1])
+    deals = [{"hands": [["AS"], ["2C"]], "turned": turned} for turned in ("7H", "8D")]
+    tables = VectorEnv(3, rules, keep_last_views=True)
+    with pytest.raises(OhHellError, match="reset"):
+        tables.reset(where=[True, False, True])
+    step = tables.step(tables.reset([0, 1, 2]).action_mask.argmax(axis=1))
+    with pytest.raises(OhHellError, match="a finished round"):
+        tables.game(0, ended=True)
+    with pytest.raises(OhHellError, match="deal of round 1"):
+        tables.reset(deals=[{}])
+    bidding = tables.game(1)
+    step = tables.reset([7, 8, None], where=[True, False, True], dealer=1, deals=deals)
+    following = int(next_seed(np.uint64(2)))
+    games = [Game(rules, 7, dealer=1, deals=deals), bidding]
+    games.append(Game(rules, following, dealer=1, deals=deals))
+    while not games[1].over:
+        for table, game in enumerate(games):
+            assert np.array_equal(step.observation[table], game.observe()["observation"])
+            game.step(game.legal_actions()[0])
+        step = tables.step(step.action_mask.argmax(axis=1))
+    assert tables.game(1, ended=True).round == games[1].round
+    tables.step(step.action_mask.argmax(axis=1))
+    assert tables.game(0).round == Game(rules, int(next_seed(np.uint64(7)))).round

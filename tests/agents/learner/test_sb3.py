@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
@@ -30,8 +32,20 @@ def test_a_round_can_be_an_episode():
     envs = learner.for_sb3(2, hand_sizes=(2, 1), scoring="penalty", episode="round")
     envs.reset()
     steps = [envs.step(envs.action_masks().argmax(axis=1)) for _ in range(5)]
-    assert [step[2].tolist() for step in steps] == [[end] * 2 for end in (0, 0, 1, 0, 1)]
+    ends = sorted(np.array([step[2] for step in steps]).T.tolist())
+    assert ends == [[0, 0, 1, 0, 1], [0, 1, 0, 0, 1]]
     assert all(np.array_equal(rewards != 0, dones) for _, rewards, dones, _ in steps)
+
+
+@pytest.mark.parametrize("tables", [1, 3, 48])
+@pytest.mark.parametrize("skip_forced", [False, True])
+def test_evaluate_policy_gives_the_mean_of_all_rounds(tables, skip_forced):
+    evaluation = pytest.importorskip("sb3_contrib.common.maskable.evaluation")
+    model = SimpleNamespace(predict=lambda _, action_masks, **__: (action_masks.argmax(1), None))
+    rules = {"hand_sizes": (4, 1, 1), "scoring": {"made": "hand_size", "missed": "hand_size"}}
+    envs = learner.for_sb3(tables, episode="round", skip_forced=skip_forced, **rules)
+    mean, _ = evaluation.evaluate_policy(model, vec_env.VecMonitor(envs), n_eval_episodes=48)
+    assert mean == 2
 
 
 def test_opponents_change_through_wrappers_and_for_all_tables_at_once():

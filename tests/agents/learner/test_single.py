@@ -185,3 +185,24 @@ def test_bad_options_are_named(options, message):
 def test_bad_pools_are_refused(arguments):
     with pytest.raises(OhHellError, match="pool"):
         Pool(*arguments)
+
+
+def test_round_episodes_begin_at_any_round_and_go_on_through_the_game():
+    scoring = {"made": "hand_size", "missed": "hand_size"}
+    env = LearnerEnv(opponents=Lowest(), episode="round", hand_sizes=(1, 2, 3), scoring=scoring)
+    orders = {tuple(play(env, seed)[-1][1] for seed in (first, None, None)) for first in range(12)}
+    assert orders == {(1, 2, 3), (2, 3, 1), (3, 1, 2)}
+    with pytest.raises(OhHellError, match="the round is over"):
+        env.step(0)
+
+
+@pytest.mark.parametrize("mode", ["ansi", "human"])
+def test_it_renders_what_the_pettingzoo_game_does(mode, capsys):
+    table = ohhell_env.env(render_mode=mode, hand_sizes=(2, 1))
+    table.reset(seed=3)
+    while not table.game.over:
+        table.step(table.game.legal_actions()[0])
+    expected = table.render(), capsys.readouterr().out
+    env = LearnerEnv(opponents=Lowest(), render_mode=mode, hand_sizes=(2, 1))
+    play(env, 3)
+    assert (env.render(), capsys.readouterr().out) == expected

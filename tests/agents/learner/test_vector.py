@@ -71,9 +71,8 @@ def test_it_equals_gymnasiums_own_vectoring_of_the_single_environment(options, m
 
 @pytest.mark.parametrize("skip_forced", [False, True])
 def test_rewards_add_up_to_each_games_score_while_seats_change(skip_forced):
-    envs = LearnerVectorEnv(
-        16, opponents="random", hand_sizes=(1, 3, 1), scoring="penalty", skip_forced=skip_forced
-    )
+    options = {"hand_sizes": (1, 3, 1), "scoring": "penalty", "autoreset_mode": "SameStep"}
+    envs = LearnerVectorEnv(16, opponents="random", skip_forced=skip_forced, **options)
     returns, seats, games = np.zeros(16), set(), 0
     for observation, rewards, ended, _, info in run(envs, 60)[1:]:
         assert observation in envs.observation_space
@@ -95,12 +94,12 @@ def test_without_autoreset_a_finished_game_waits_for_its_reset():
         envs.step(envs.action_masks().argmax(axis=1))
     envs.reset(options={"reset_mask": np.array([True, False])})
     assert envs.action_masks().all(axis=1).tolist() == [False, True]
-    with pytest.raises(OhHellError, match="table 1: the game is over"):
+    with pytest.raises(OhHellError, match="table 1: the episode is over"):
         envs.step([52, 52])
 
 
-@pytest.mark.parametrize("mode", ["NextStep", "NEXT_STEP"])
-def test_gymnasiums_vector_wrappers_work_under_next_step(mode):
+@pytest.mark.parametrize("mode", [None, "NextStep", "NEXT_STEP"])
+def test_gymnasiums_vector_wrappers_work_under_next_step_which_is_the_default(mode):
     envs = gymnasium.make_vec(ID, 3, hand_sizes=(2, 1), scoring="penalty", autoreset_mode=mode)
     envs = RecordEpisodeStatistics(NormalizeObservation(FlattenObservation(envs)))
     envs.reset(seed=0)
@@ -113,10 +112,68 @@ def test_gymnasiums_vector_wrappers_work_under_next_step(mode):
             assert np.array_equal(info["episode"]["r"], info["score"])
 
 
-def test_a_gymnasium_whose_wrappers_would_miscount_is_warned_of(monkeypatch):
-    monkeypatch.setattr(gymnasium, "__version__", "1.3.0")
-    with pytest.warns(UserWarning, match="autoreset_mode='NextStep'"):
-        assert LearnerVectorEnv(2).autoreset_mode is AutoresetMode.SAME_STEP
+DEALS = [
+    {"hands": [["AS"], ["2C"], ["KS"], ["9D"]], "turned": "7H"},
+    {"hands": [["AS", "2S"], ["2C", "3C"], ["KS", "KH"], ["9D", "9H"]], "turned": "7C"},
+]
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("steps", [1, 2, 7])  # within a round, after it, and after the game
+@pytest.mark.parametrize(
+    ("seed", "options"),
+    [
+        ([1, None, 3], {}),
+        (None, {}),
+        (None, {"reset_mask": np.array([True, False, True])}),
+        ([None, 8, 9], {"reset_mask": np.array([True, True, False])}),
+        (5, {"reset_mask": np.array([False, True, False]), "dealer": 1}),
+        (None, {"dealer": 3, "deals": DEALS}),
+        (4, {"deals": DEALS}),
+    ],
+)
+def test_it_takes_every_reset_that_gymnasiums_own_does(seed, options, steps, mode):
+    def played(envs):
+        results = run(envs, steps)
+        results.append(envs.reset(seed=seed, options=dict(options)))
+        for _ in range(10):
+            results.append(envs.step([mask.argmax() for mask in envs.call("action_masks")]))
+        return [result[:-1] for result in results], envs.render()
+
+    common = {"seat": 2, "opponents": Highest(), "hand_sizes": (1, 2, 1), "render_mode": "ansi"}
+    native = gymnasium.make_vec(ID, 3, autoreset_mode=mode, **common)
+    synchronous = gymnasium.make_vec(ID, 3, "sync", {"autoreset_mode": mode}, **common)
+    assert data_equivalence(played(native), played(synchronous), exact=True)
+
+
+def test_attributes_are_read_and_set_as_in_gymnasiums_own():
+    envs, new = LearnerVectorEnv(2, max_episode_steps=None), Lowest()
+    assert envs.get_attr("action_space") == (envs.single_action_space,) * 2
+    envs.set_attr("opponents", [new, new])
+    assert envs.get_attr("opponents") == (new, new)
+    assert envs.call("set_opponents", "random") == (None, None)
+    assert envs.opponents == "random"
+
+
+def test_the_action_of_a_table_that_restarts_may_be_anything():
+    envs = LearnerVectorEnv(2, opponents="random", hand_sizes=(1,), actions="slots")
+    assert run(envs, 2)[-1][2].all()
+    assert not envs.step([None, -7])[2].any()
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("skip_forced", [False, True])
+def test_every_round_is_one_episode_even_if_it_offers_no_choice(mode, skip_forced):
+    rules = {"hand_sizes": (1, 2, 1, 1), "scoring": {"made": "hand_size", "missed": "hand_size"}}
+    envs = LearnerVectorEnv(
+        8, episode="round", skip_forced=skip_forced, autoreset_mode=mode, seat=0, **rules
+    )
+    steps = [result for result in run(envs, 40) if len(result) == 5]
+    for table in range(8):
+        assert all(rewards[table] == 0 for _, rewards, ended, _, _ in steps if not ended[table])
+        paid = [rewards[table] for _, rewards, ended, _, _ in steps if ended[table]]
+        assert len(paid) >= 8
+        assert np.array_equal(paid, np.resize(np.roll([2, 1, 1, 1], paid.index(2)), len(paid)))
 
 
 def test_a_seed_repeats_everything():
@@ -170,12 +227,16 @@ def test_an_opponents_bad_move_names_it(opponent):
         (lambda envs: envs.step([52, 52]), "reset"),
         (lambda envs: envs.reset(seed=[1]), "one integer or 2, not 1"),
         (lambda envs: envs.reset(seed=-1), "seed must be at least 0"),
-        (lambda envs: envs.reset(options={"reset_mask": [True, False]}), "cut its game short"),
+        (lambda envs: envs.reset(options={"reset_mask": [True, False]}), "reset.. first"),
         (lambda envs: envs.reset(options={"reset_mask": [0, 1]}), "2 booleans"),
-        (lambda envs: envs.reset(options={"dealer": 1}), "no given dealer"),
+        (lambda envs: envs.reset(options={"dealer": 4}), "dealer must be from 0 to 3"),
+        (lambda envs: envs.reset(options=["dealer"]), "must be a mapping"),
+        (lambda envs: envs.set_attr("opponents", ["random", "casual"]), "share opponents"),
+        (lambda envs: LearnerVectorEnv(2, max_episode_steps=5), "no time limit"),
+        (lambda envs: LearnerVectorEnv(2, episode="round", reward="win"), "whole game"),
         (lambda envs: LearnerVectorEnv(2, autoreset_mode="same"), "SameStep"),
         (lambda envs: LearnerVectorEnv(0), "num_envs must be at least 1"),
-        (lambda envs: LearnerVectorEnv(2, render_mode="ansi"), "does not render"),
+        (lambda envs: LearnerVectorEnv(2, render_mode="text"), "unknown render_mode"),
     ],
 )
 def test_mistakes_are_named(call, message):
