@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ohhell_env.lazy import lazy_exports
+import lazy_loader
 
 if TYPE_CHECKING:
     from ohhell_agents.models.base import Model, Output
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Features", "Inputs", "Model", "Output", "features", "history_tokens", "vocabulary_size"]
 
-__getattr__ = lazy_exports(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
-    {
-        **dict.fromkeys(("Model", "Output"), "base"),
-        **dict.fromkeys(("history_tokens", "vocabulary_size"), "history"),
-        **dict.fromkeys(("Features", "features"), "cards_v1.padded"),
-        "Inputs": "inputs",
+    submod_attrs={
+        "base": ["Model", "Output"],
+        "cards_v1.padded": ["Features", "features"],
+        "history": ["history_tokens", "vocabulary_size"],
+        "inputs": ["Inputs"],
     },
 )

@@ -38,17 +38,11 @@ class Model(nn.Module, abc.ABC):
         """
 
     @abc.abstractmethod
-    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
-        """The logits before masking, and the values if there are any."""
+    def forward(self, inputs: Inputs) -> Output: ...
 
     @abc.abstractmethod
     def policy(self, rules: Rules) -> Policy:
         """The network as it stands, for an agent to play by."""
-
-    def forward(self, inputs: Inputs) -> Output:
-        logits, values = self.predict(inputs)
-        masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
-        return Output(masked, logits.new_empty(0) if values is None else values)
 
     def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
         """After each rollout, the losses of any side task. Each gets a gradient step of its own."""
@@ -63,3 +57,8 @@ class Model(nn.Module, abc.ABC):
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+
+def add_product(total: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
+    """Adds a linear layer's output to `total` in place, which saves two passes over it."""
+    return total.addmm_(inputs.to(total), weight.T.to(total))  # autocast skips in-place calls

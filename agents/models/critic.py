@@ -1,7 +1,9 @@
 """A value function that sees every hand. It lowers the noise of training, and is never shipped."""
 
 from torch import Tensor, nn
+from torch.nn import functional
 
+from ohhell_agents.models.base import add_product
 from ohhell_agents.models.layout import width_of
 from ohhell_agents.models.open_hands import OPEN_HANDS
 
@@ -15,6 +17,7 @@ class Critic(nn.Module):
         self.value = nn.Linear(width, 1)
 
     def forward(self, seen: Tensor, open_hands: Tensor) -> Tensor:
-        hidden = self.seen(seen).add_(self.unseen(open_hands)).relu_()
+        hidden = functional.linear(seen, self.seen.weight, self.seen.bias + self.unseen.bias)
+        hidden = add_product(hidden, open_hands, self.unseen.weight).relu_()
         values: Tensor = self.value(self.mix(hidden).relu_())
-        return values[:, 0]
+        return values.squeeze(1)

@@ -31,9 +31,8 @@ class Probe(NamedTuple):
     def fits(self, logits: NDArray[np.float32]) -> bool:
         if len(logits) != len(self.logits):
             return False
-        return bool(
-            abs(np.arcsinh(logits.tolist()) - np.arcsinh(self.logits)).max() <= self.tolerance
-        )
+        found, stored = np.arcsinh([logits, self.logits])
+        return bool(abs(found - stored).max() <= self.tolerance)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,8 +7,12 @@ import numpy as np
 from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.actions import TRUMPS, actions_of
-from ohhell_env.engine.state import NOTHING, Games, Integers
+from ohhell_env.actions import actions_of
+from ohhell_env.engine.bidding import has_hidden_bid
+from ohhell_env.engine.history import LONGEST_ROUND, list_moves
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import Games, Integers
+from ohhell_env.jit.kernel import kernel
 from ohhell_env.observation import layout_of
 
 
@@ -23,35 +27,23 @@ def history_tokens(rules: RulesLike, observations: Any) -> Integers:
     A token is `1 + action * players + seat`, where seat 0 is the observer and 1 is on its left.
     """
     rules = load_rules(rules)
-    views, actions = checked_views(rules, observations), actions_of(rules)
-    order = (views["dealer"][:, None] + 1 + np.arange(rules.players)) % rules.players
+    views = checked_views(rules, observations)
+    bidding = 2 * rules.players + 1 if rules.trump == "auction" else rules.players
+    tokens = np.zeros((len(views), bidding + rules.players * rules.peak), np.int64)
+    _write_tokens(spec_of(rules), views, tokens)
+    return tokens
 
-    def tokens(values: Any, first_action: int, seats: Any, made: Any = True) -> Any:
-        numbers = 1 + (values.astype(np.int64) + first_action) * rules.players + seats
-        return numbers * (made & (values != NOTHING))
 
-    def bids(field: str, made: Any = True) -> Any:
-        return tokens(np.take_along_axis(views[field], order, 1), actions.first_bid, order, made)
-
-    if rules.trump == "auction":
-        names = [*TRUMPS, "not yet named"]
-        calls = np.array([actions.calls.index(t) if t in actions.calls else NOTHING for t in names])
-        call, declarer = calls[views["trump"]][:, None], views["declarer"][:, None]
-        # Every seat but the declarer bids again, in the same order, once trump is named.
-        again = (order != declarer) & (call != NOTHING)
-        again &= again.cumsum(1) < rules.players - views["bids_left"][:, None]
-        parts = [
-            bids("first_bids"),
-            tokens(call, actions.first_call, declarer),
-            bids("bids", again),
-        ]
-    else:
-        parts = [bids("bids")]
-    longest = rules.players * rules.peak
-    played = np.arange(longest) < views["plays"][:, None]
-    plays = tokens(views["log_cards"][:, :longest], 0, views["log_seats"][:, :longest], played)
-    every = np.concatenate([*parts, plays], axis=1)
-    return np.take_along_axis(every, (every == 0).argsort(1, kind="stable"), 1)
+@kernel
+def _write_tokens(specs: Specs, views: Games, tokens: Integers) -> None:
+    spec = specs[0]
+    seats, actions = np.empty(LONGEST_ROUND, np.int64), np.empty(LONGEST_ROUND, np.int64)
+    for row in range(len(views)):
+        view, length = views[row], 0
+        for move in range(list_moves(spec, view, seats, actions)):
+            if seats[move] == 0 or not has_hidden_bid(spec, view, seats[move]):
+                tokens[row, length] = 1 + actions[move] * spec.players + seats[move]
+                length += 1
 
 
 def checked_views(

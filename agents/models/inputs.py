@@ -57,10 +57,11 @@ class Rows:
         spread: Tensor = _Spread.apply(values, self)  # type: ignore[no-untyped-call]
         return spread
 
-    def by_action(self, scores: Tensor, actions: int) -> Tensor:
-        """(rows,) -> (decisions, actions), by the column `action`."""
-        logits = scores.new_zeros(len(self.lengths) * actions)
-        return logits.scatter(0, self.owners * actions + self["action"], scores).view(-1, actions)
+    def by_action(self, scores: Tensor, masks: Tensor, filler: float) -> Tensor:
+        """(rows,) -> (decisions, actions), by the column `action`, where `masks` is true."""
+        slots = torch.add(self["action"], self.owners, alpha=masks.shape[1])
+        scores = torch.where(masks.take(slots), scores, filler)
+        return scores.new_full((masks.numel(),), filler).scatter_(0, slots, scores).view_as(masks)
 
 
 @dataclass(frozen=True)

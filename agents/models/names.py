@@ -70,10 +70,11 @@ def rule_differences(name: object, played: Rules) -> list[str]:
     """The fields that matter to a policy. It sees one round at a time, so their order does not."""
     if (trained := trained_rules(name)) is None:
         return []
+    deals_every_card = played.peak * played.players == played.cards
     matters = {
         "hand_sizes": not set(played.hand_sizes) <= set(trained.hand_sizes),
         "duplicates": played.decks > 1,
-        "full_deal": played.trump == "turn-up" and played.peak * played.players == played.cards,
+        "full_deal": "turn-up" in played.trump_rotation and deals_every_card,
         "allow_no_trump": played.trump == "auction",
         "allow_inversion": played.trump == "auction",
         "hook_from": played.hook,

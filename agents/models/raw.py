@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.base import Model
+from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output
 from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.files import Header, read_weights
 from ohhell_agents.models.inputs import Inputs
@@ -49,11 +49,12 @@ class RawModel(Model):
             dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
         return Inputs(self.tensor(masks != 0), dense, {})
 
-    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+    def forward(self, inputs: Inputs) -> Output:
         logits, values = self._run(inputs.dense["observations"], inputs.masks)
         if self.critic is not None:
             values = self.critic(inputs.dense["observations"], inputs.dense["open_hands"])
-        return logits, values
+        masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
+        return Output(masked, logits.new_empty(0) if values is None else values)
 
     def policy(self, rules: Rules) -> Policy:
         return self._logits

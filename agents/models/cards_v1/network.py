@@ -11,9 +11,10 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.base import Model
+from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output, add_product
 from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE
 from ohhell_agents.models.cards_v1.forward import Forward
@@ -49,11 +50,15 @@ class Network(nn.Module):
     def forward(self, tables: Tensor, cards: Rows, moves: Rows) -> tuple[Tensor, Tensor]:
         """Each move's score, and the trunk's output for a critic."""
         hand = cards.sum(self.card(cards["features"]).relu_())
-        hidden = self.entry(torch.cat([tables, hand], 1)).relu_()
+        # In two parts, so that no gradient is worked out for the table's features.
+        of_table, of_hand = self.entry.weight.split([tables.shape[1], hand.shape[1]], 1)
+        hidden = functional.linear(tables, of_table, self.entry.bias)
+        hidden = add_product(hidden, hand, of_hand).relu_()
         for index, layer in enumerate(self.trunk):
             hidden = layer(hidden).relu_() if index == 0 else hidden + layer(hidden).relu_()
-        embedded = self.move(moves["features"]).add_(moves.spread(self.context(hidden))).relu_()
-        return self.score(self.mix(embedded).relu_())[:, 0], hidden
+        context = functional.linear(hidden, self.context.weight, self.context.bias + self.move.bias)
+        embedded = add_product(moves.spread(context), moves["features"], self.move.weight).relu_()
+        return self.score(self.mix(embedded).relu_()).squeeze(1), hidden
 
     def belief_weights(self) -> Arrays:
         """Those that the features depend on."""
@@ -88,11 +93,13 @@ class Cards(Model):
         }
         return Inputs(masks, {"tables": tables}, ragged)
 
-    def predict(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+    def forward(self, inputs: Inputs) -> Output:
         moves = inputs.ragged["moves"]
         scores, hidden = self.network(inputs.dense["tables"], inputs.ragged["cards"], moves)
-        values = None if self.critic is None else self.critic(hidden, inputs.dense["open_hands"])
-        return moves.by_action(scores, inputs.masks.shape[1]), values
+        logits = moves.by_action(scores, inputs.masks, ILLEGAL_LOGIT)
+        if self.critic is None:
+            return Output(logits, logits.new_empty(0))
+        return Output(logits, self.critic(hidden, inputs.dense["open_hands"]))
 
     def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
         fit_tells(self.network.tell_factors, all_reduce(torch.as_tensor(inputs.tally)), progress)

@@ -10,7 +10,7 @@ import numpy as np
 from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
 from ohhell_agents.models.cards_v1.card_features import likely_trumps
 from ohhell_agents.models.layout import Row, height, record_of_floats, width_of
-from ohhell_env.engine.bidding import has_hook
+from ohhell_env.engine.bidding import first_bidder, has_hook
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import (
     INVERSION,
@@ -128,7 +128,7 @@ def _describe_seat(spec: Spec, view: GameRecord, seat: int, row: Row) -> None:
     if view.first_bids[seat] != NOTHING:
         row.first_bid = (view.first_bids[seat] - bid) / 3
     for earlier in range(spec.players):
-        other = (view.dealer + 1 + earlier) % spec.players
+        other = (first_bidder(spec, view) + earlier) % spec.players
         if other == seat:
             row.earlier_bids[0], row.earlier_bids[1] = earlier / spec.players, total / view.size
             row.earlier_bids[2] = max(-2, min((total - earlier * view.size / spec.players) / 2, 2))

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from ohhell_agents.models import Inputs, Model
+from ohhell_agents.models import Inputs, Model, Output
 from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings
 from ohhell_agents.training.algorithms.base import epsilon_greedy, sample
 from ohhell_agents.training.optimizer import muon_step
@@ -23,8 +23,8 @@ class Fixed(Model):
     def __init__(self):
         super().__init__(nn.Linear(1, 1), None)
 
-    def predict(self, inputs):
-        return POLICY.log(), tensor([0.5, -1])
+    def forward(self, inputs):
+        return Output(POLICY.log().where(inputs.masks, -1e9), tensor([0.5, -1]))
 
 
 def made(kind, **options):
@@ -75,7 +75,8 @@ def test_dmc_fits_the_chosen_actions_value_to_the_reward():
 def test_nfsp_bootstraps_from_the_next_decision_and_imitates_by_likelihood(monkeypatch):
     nfsp = made(NFSP)
     monkeypatch.setattr(NFSP, "update", lambda *_: None)
-    monkeypatch.setattr(Fixed, "predict", lambda _, x: (POLICY[:1].log().expand(len(x), 3), None))
+    logits = POLICY[:1].log().where(MASKS[:1], -1e9)
+    monkeypatch.setattr(Fixed, "forward", lambda _, x: Output(logits.expand(len(x), 3), None))
     played = batch(responds=[True, False], best_values=[9.0, 0.25])
     rollout = Rollout(*vars(played).values(), tensor([1, LAST]))
     figures = nfsp.learn(rollout)
