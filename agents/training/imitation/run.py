@@ -11,19 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ohhell_agents.models.agent import PolicyAgent
-from ohhell_agents.models.base import as_arrays
 from ohhell_agents.models.cards_v2.network import Cards
-from ohhell_agents.models.files import POLICY_NAME, Header, read_header, write_policy
+from ohhell_agents.models.files import POLICY_NAME, Header, read_header
 from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import CARD_MODELS, load_policy, load_weights
+from ohhell_agents.models.probe import drawing_from
+from ohhell_agents.models.registry import CARD_MODELS, load_policy, load_weights, save_policy
+from ohhell_agents.runtime.folders import claim_folder
 from ohhell_agents.training.config import MIXED
 from ohhell_agents.training.imitation.lessons import Lesson, gather
 from ohhell_agents.training.imitation.student import Student
 from ohhell_agents.training.mix import random_rules
-from ohhell_agents.training.trainer import seeded
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.engine.state import GAME
 from ohhell_env.errors import in_range, quoted
@@ -57,26 +56,51 @@ def imitate(
         raise OhHellError(f"the teacher must be of a cards model, not {quoted(header.model)}")
     fixed = header.rules if rules is None else None if rules == MIXED else load_rules(rules)
     batches = _plan(in_range("rounds", rounds, 1, 10**8), in_range("seed", seed, 0, 2**32), fixed)
-    if Path(out).exists() and any(not e.name.startswith("lessons-") for e in Path(out).iterdir()):
-        raise OhHellError(f"{str(out)!r} is in use: give a new folder, or an interrupted run's")
+    load_policy(source, fixed or Rules(), None)  # a damaged one is refused before any work
+
+    name = MIXED if fixed is None else "RULES_FILE" if fixed.name == "custom" else fixed.name
+    words = [teacher, "--rules", name, "--rounds", rounds, "--seed", seed, *["--bids"] * bids]
+    command = f"ohhell imitate {shlex.join(map(str, words))}"
+    made = Header(fixed, "cards-v2", header.shape, command, seed, header.steps)
 
     # Lessons hold the engine's private records, so only an equal run of this version reuses them.
-    origin = source.read_bytes() + repr((fixed and fixed.to_dict(), bids, GAME.descr)).encode()
+    weights = source.read_bytes()
+    origin = weights + repr((fixed and fixed.to_dict(), bids, GAME.descr)).encode()
     folder = Path(out, f"lessons-{hashlib.blake2b(origin, digest_size=8).hexdigest()}")
-    folder.mkdir(parents=True, exist_ok=True)
+    with claim_folder(Path(out), "unfinished imitation", f"lessons-{'[0-9a-f]' * 16}"):
+        if not result.exists():
+            folder.mkdir(exist_ok=True)
+            # The teacher's own file changes if its run is still going.
+            write_atomically(folder / POLICY_NAME, weights)
+            save_policy(result, made, _teach(folder, made, batches, bids, progress))
+        elif not folder.exists() or read_header(result).command != command:
+            raise OhHellError(f"{str(out)!r} already holds a policy; choose a new folder")
+        shutil.rmtree(folder)
+    return result
+
+
+def _teach(
+    folder: Path,
+    made: Header,
+    batches: list[list[_Deal]],
+    bids: bool,
+    progress: Callable[[float], None],
+) -> Cards:
+    """The student of the policy in `folder`, where the lessons are kept too."""
+    teacher = folder / POLICY_NAME
 
     def lessons_of(batch: list[_Deal]) -> Iterator[tuple[Rules, Lesson]]:
         for deal in batch:
-            played = fixed or random_rules(np.random.default_rng(deal.seed))
+            played = made.rules or random_rules(np.random.default_rng(deal.seed))
             path = folder / f"{deal.seed}-{deal.rounds}.npz"
             if (lesson := _read(path)) is None:
-                agent = PolicyAgent(load_policy(source, played, None), played)
+                agent = PolicyAgent(load_policy(teacher, played, None), played)
                 _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids))
             yield played, lesson
 
-    with seeded(seed, torch.device("cpu")):
-        model, steps = Cards(header.shape, needs_values=False), header.steps
-        load_weights(model, source)
+    with drawing_from(made.seed):
+        model = Cards(made.shape, needs_values=False)
+        load_weights(model, teacher)
         student = Student(model, bids)
         # The first stage also gathers, which is most of the work.
         stages = [
@@ -87,22 +111,16 @@ def imitate(
             for done, batch in enumerate(course):
                 learn(list(lessons_of(batch)), done / len(course), (done + 1) / len(course))
                 progress(share / len(course))
-
-    name = MIXED if fixed is None else "RULES_FILE" if fixed.name == "custom" else fixed.name
-    words = [teacher, "--rules", name, "--rounds", rounds, "--seed", seed, *["--bids"] * bids]
-    command = f"ohhell imitate {shlex.join(map(str, words))}"
-    made = Header(fixed, "cards-v2", header.shape, command, seed, steps)
-    write_policy(result, made, as_arrays(model.network.state_dict()))
-    shutil.rmtree(folder)
-    return result
+    return model
 
 
 def _plan(rounds: int, seed: int, fixed: Rules | None) -> list[list[_Deal]]:
-    """The lessons of each batch, whose seeds count up from `seed`."""
+    """The lessons of each batch. Runs with other seeds share none of them."""
     together = 1 if fixed else _MIXED_RULE_SETS
     size = _BATCH // together
-    starts = enumerate(range(0, rounds, size), seed)
-    deals = [_Deal(each, min(size, rounds - start)) for each, start in starts]
+    starts = range(0, rounds, size)
+    seeds = np.random.SeedSequence(seed).generate_state(len(starts), np.uint64).tolist()
+    deals = [_Deal(s, min(size, rounds - start)) for s, start in zip(seeds, starts, strict=True)]
     return [deals[first : first + together] for first in range(0, len(deals), together)]
 
 

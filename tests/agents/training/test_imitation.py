@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +10,9 @@ from ohhell_agents.cli import main
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.training import imitate, train
-from ohhell_agents.training.imitation import run, student
+from ohhell_agents.training.imitation import student
 from ohhell_agents.training.imitation.lessons import gather
-from ohhell_env import Game, Rules
+from ohhell_env import Game, OhHellError, Rules
 from tests.agents.training.runs import SMALL, policy_bytes, tiny
 
 
@@ -18,12 +21,11 @@ def novice(tmp_path_factory):
     return train(tiny(tmp_path_factory.mktemp("novice"), steps=1000, reports=1))
 
 
-def test_a_branchs_gain_is_what_playing_it_out_gains(monkeypatch):
-    monkeypatch.setattr("ohhell_agents.training.imitation.lessons._SAMPLE", 1)
+def test_a_branchs_gain_is_what_playing_it_out_gains():
     rules = Rules(hand_sizes=(4,))
     teacher = load("expert-v1", rules)
-    lesson = gather(teacher, 12, 0, bids=True)
-    positions = {view.tobytes(): row for row, view in enumerate(lesson.views)}
+    lesson = gather(teacher, 150, 0, bids=True)
+    sampled = {view.tobytes(): row for row, view in enumerate(lesson.views)}
 
     def margin(row, first):
         game = Game.from_record(rules, lesson.games[row:], skip_forced=True)
@@ -33,11 +35,14 @@ def test_a_branchs_gain_is_what_playing_it_out_gains(monkeypatch):
             game.step(teacher.act(game.observe()))
         return (4 * game.scores[seat] - sum(game.scores)) / 3
 
-    rows = [positions[view.tobytes()] for view in lesson.branch_views]
-    pairs = zip(rows, lesson.others, lesson.branch_logits.argmax(1), strict=True)
-    wanted = [margin(row, other) - margin(row, usual) for row, other, usual in pairs]
-    assert lesson.gains * payoffs_of(rules).unit[4] == pytest.approx(wanted, abs=1e-4)
-    assert set(lesson.others < 52) == {True, False}
+    # The true game is known for the branches that also fell in the sample.
+    rows = np.array([sampled.get(view.tobytes(), -1) for view in lesson.branch_views])
+    known = rows >= 0
+    others, usual = lesson.others[known], lesson.branch_logits[known].argmax(1)
+    branches = zip(rows[known], others, usual, strict=True)
+    wanted = [margin(row, other) - margin(row, best) for row, other, best in branches]
+    assert lesson.gains[known] * payoffs_of(rules).unit[4] == pytest.approx(wanted, abs=1e-4)
+    assert set(others < 52) == {True, False}
     assert (gather(teacher, 12, 0, bids=False).others < 52).all()
 
 
@@ -53,33 +58,84 @@ def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
     assert logits.grad[1] < 0 < logits.grad[0]
 
 
-def test_the_student_beats_its_teacher(tmp_path, novice, monkeypatch):
-    monkeypatch.setattr(student, "_MINIBATCH", 256)
-    path = imitate(novice, tmp_path, rounds=6000, bids=True)
-    assert [*tmp_path.iterdir()] == [path]
+@pytest.mark.slow
+def test_the_student_beats_its_teacher(tmp_path, novice):
+    path = imitate(novice, tmp_path, rounds=24_000, bids=True)
+    assert [*tmp_path.glob("[!.]*")] == [path]
     assert (read_header(path).model, read_header(path).rules) == ("cards-v2", SMALL)
     match = play_match(tmp_path, novice, SMALL, games=1000)
     assert match.margin - match.margin_ci95 > 1
 
 
-@pytest.mark.filterwarnings("error")
-def test_an_interrupted_run_keeps_its_lessons_and_ends_the_same(tmp_path, novice, monkeypatch):
+def stopped(teacher, out, **options):
+    """The lessons that a run has gathered when it is interrupted."""
+
     def stop(share):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "_BATCH", 64)
-    options, state = {"rules": "mixed", "rounds": 7}, torch.get_rng_state()
+    with pytest.raises(KeyboardInterrupt):
+        imitate(teacher, out, **options, progress=stop)
+    return sorted(out.glob("*/*.npz"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_interrupted_run_keeps_its_lessons_and_ends_the_same(tmp_path, novice):
+    options, state = {"rules": "mixed", "rounds": 260}, torch.get_rng_state()
     load(imitate(novice, tmp_path / "whole", **options), "auction")
     assert torch.equal(state, torch.get_rng_state())
-    with pytest.raises(KeyboardInterrupt):
-        imitate(novice, tmp_path / "broken", **options, progress=stop)
-    damaged, *_ = sorted((tmp_path / "broken").glob("*/*.npz"))
+    kept, damaged = sorted(stopped(novice, tmp_path / "broken", **options), key=os.path.getsize)[
+        ::-1
+    ]
+    written = kept.stat().st_ino, kept.stat().st_mtime_ns
     damaged.write_bytes(damaged.read_bytes()[:500])
-    seeds = []
-    monkeypatch.setattr(run, "gather", lambda *given: seeds.append(given[2]) or gather(*given))
+    stopped(novice, tmp_path / "broken", **options)
+    assert (kept.stat().st_ino, kept.stat().st_mtime_ns) == written
+    assert damaged.stat().st_size > 500
     imitate(novice, tmp_path / "broken", **options)
-    assert seeds == [0]
     assert policy_bytes(tmp_path / "broken") == policy_bytes(tmp_path / "whole")
+
+
+def test_neighbouring_seeds_share_no_deals(tmp_path, novice):
+    deals = []
+    for seed in (0, 1):
+        lessons = stopped(novice, tmp_path / str(seed), rules="mixed", rounds=260, seed=seed)
+        deals.append({each for path in lessons for each in np.load(path)["games"]["seed"]})
+    assert min(map(len, deals)) > 50
+    assert not deals[0] & deals[1]
+
+
+def test_a_second_command_is_refused_while_the_first_runs_and_after_it(tmp_path, novice):
+    def intrude(share):
+        with pytest.raises(OhHellError, match="another command is using"):
+            imitate(novice, tmp_path, rounds=20, seed=1)
+
+    made = imitate(novice, tmp_path, rounds=20, progress=intrude).read_bytes()
+    with pytest.raises(OhHellError, match="choose a new folder"):
+        imitate(novice, tmp_path, rounds=20, seed=1)
+    assert policy_bytes(tmp_path) == made
+
+
+def test_a_run_that_was_killed_at_its_very_end_finishes(tmp_path, novice):
+    made = imitate(novice, tmp_path / "whole", rounds=20).read_bytes()
+    for leftover in (".policy.safetensors.0123abcd.tmp", "policy.safetensors"):
+        stopped(novice, out := tmp_path / f"with {leftover}", rounds=20)
+        (out / leftover).write_bytes(made)
+        assert imitate(novice, out, rounds=20).read_bytes() == made
+        assert {path.name for path in out.iterdir()} <= {"policy.safetensors", ".lock"}
+    stopped(novice, out := tmp_path / "other", rounds=20)
+    (out / "policy.safetensors").write_bytes(made)
+    with pytest.raises(OhHellError, match="already holds a policy"):
+        imitate(novice, out, rounds=20, seed=1)
+
+
+@pytest.mark.slow
+def test_a_teacher_that_changes_meanwhile_changes_nothing(tmp_path, novice):
+    teacher = shutil.copy(novice / "policy.safetensors", tmp_path)
+    whole = imitate(teacher, tmp_path / "whole", rounds=8200)
+    changed = imitate(
+        teacher, tmp_path / "changed", rounds=8200, progress=lambda _: shutil.copy(whole, teacher)
+    )
+    assert changed.read_bytes() == whole.read_bytes()
 
 
 def test_rounds_with_no_choice_of_card_leave_the_bids_as_they_were(tmp_path):
@@ -96,7 +152,7 @@ def test_rounds_with_no_choice_of_card_leave_the_bids_as_they_were(tmp_path):
         ("expert --out new --rounds 0", "rounds must be"),
         ("expert --out new --seed -1", "seed must be"),
         ("expert --out new --rules rivr", "did you mean 'river'"),
-        ("expert --out used", "is in use"),
+        ("expert --out used", "is not empty"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(tmp_path, monkeypatch, capsys, flags, message):
