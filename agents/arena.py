@@ -1,77 +1,21 @@
 """The one loop that seats agents at tables, asks them for moves and checks their answers."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ohhell_agents.core.agent import Agent, on_the_cpu
-from ohhell_agents.core.distribution import distribution
-from ohhell_env import Game, OhHellError, Step, VectorEnv
-from ohhell_env.engine.state import NOTHING, Flags, Floats, Games, Integers
-from ohhell_env.errors import as_integer, quoted
+from ohhell_agents.core.agent import remembers
+from ohhell_agents.entrant import Entrant, are_legal
+from ohhell_agents.memories import Memories
+from ohhell_env import Step, VectorEnv
+from ohhell_env.engine.state import Flags, Games, Integers
 from ohhell_env.jit.kernel import kernel
 
+__all__ = ["CALLER", "Arena", "Entrant", "are_legal"]
+
 CALLER = -1  # in a seating: the caller moves for this seat
-
-
-class Entrant(NamedTuple):
-    """A loaded agent, whose mistakes are reported under its name."""
-
-    name: str
-    agent: Agent
-    version: str = ""  # its name in results files, such as expert-v1
-
-    def move(self, game: Game) -> int:
-        """Its legal action for the seat to act, from that seat's observation alone."""
-        try:
-            action = as_integer("an action", self.agent.act(game.observe()))
-        except Exception as error:
-            raise self._fault(f"failed in act: {error!r}") from error
-        if action not in game.legal_actions():
-            # A person may be at this table, and the reason would show the seat's cards.
-            raise self._fault("chose an illegal action")
-        return action
-
-    def probabilities(self, game: Game) -> NDArray[np.float64] | None:
-        """What it declares for the seat to act, as `distribution` has it."""
-        try:
-            declared = distribution(self.agent, *(row[None] for row in game.observe().values()))
-        except Exception as error:
-            raise self._fault(f"failed to give its probabilities: {error!r}") from error
-        return None if declared is None else declared[0]
-
-    def moves(self, tables: VectorEnv, step: Step, rows: Integers) -> Integers:
-        """Its legal actions at the tables `rows`."""
-        return self.answers(step.observation, step.action_mask, rows, tables.game)
-
-    def answers(
-        self,
-        observations: Floats,
-        masks: Integers,
-        rows: Integers,
-        game_at: Callable[[int], Game] | None = None,
-    ) -> Integers:
-        """Its legal actions for `rows` of a batch. It gets copies, so it can spoil nothing."""
-        try:
-            copies = observations.take(rows, axis=0), masks.take(rows, axis=0)
-            actions = on_the_cpu(self.agent.act_batch(*copies))
-        except Exception as error:
-            raise self._fault(f"failed in act_batch: {error!r}") from error
-        if actions.shape != rows.shape or actions.dtype.kind not in "iu":
-            raise self._fault(
-                f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
-                f"not with {actions.dtype} of shape {actions.shape}"
-            )
-        if (place := _first_illegal(masks, rows, actions.astype(np.int64))) != NOTHING:
-            row, action = rows[place], int(actions[place])
-            refusal = game_at(row).refusal(action) if game_at else f"action {action}"
-            raise self._fault(f"made an illegal move: {refusal}")
-        return actions
-
-    def _fault(self, what: str) -> OhHellError:
-        return OhHellError(f"agent {quoted(self.name)} {what}")
 
 
 class Arena:
@@ -92,11 +36,24 @@ class Arena:
         self.seating = np.empty((len(tables), tables.rules.players), np.int64)
         self.seating[:] = seating
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
+        self._memories: list[Memories] = []
+
+    @property
+    def entrants(self) -> Sequence[Entrant]:
+        return self._entrants
+
+    @entrants.setter
+    def entrants(self, entrants: Sequence[Entrant]) -> None:
+        self._entrants = entrants
+        self._remembering = any(remembers(entrant.agent) for entrant in entrants)
+        self.tables.keep_last_views |= self._remembering
 
     def reset(self, seed: Any = None, *, where: Flags | None = None, **start: Any) -> Step:
         """Starts games as `VectorEnv.reset` does, with its keywords. Nobody moves yet."""
         self.step = self.tables.reset(seed, where=where, **start)
         self.active[slice(None) if where is None else where] = True
+        for memories in self._memories:
+            memories.forget(slice(None) if where is None else where)
         return self.step
 
     def play(
@@ -121,12 +78,38 @@ class Arena:
             for index, entrant in enumerate(self.entrants):
                 if wanted := asked.item(index, 0):
                     rows = asked[index, 1 : 1 + wanted]
-                    actions[rows] = entrant.moves(self.tables, self.step, rows)
+                    actions[rows] = self._ask(entrant, rows)
             yield self._move(actions, moving)
+
+    def _ask(self, entrant: Entrant, rows: Integers) -> Integers:
+        step, memories = self.step, None
+        if remembers(entrant.agent):
+            memories = self._memories_of(entrant).of(rows, step.seat[rows])
+        return entrant.answers(step.observation, step.action_mask, rows, self.tables.game, memories)
+
+    def _memories_of(self, entrant: Entrant) -> Memories:
+        for memories in self._memories:
+            if memories.entrant.agent is entrant.agent:
+                return memories
+        self._memories.append(Memories(entrant, self.seating.shape))
+        return self._memories[-1]
+
+    def _end_rounds(self, tables: Integers) -> None:
+        views = self.tables.last_views(tables)
+        for index, entrant in enumerate(self.entrants):
+            rows, seats = np.nonzero(self.seating[tables] == index)
+            if len(rows) and remembers(entrant.agent):
+                self._memories_of(entrant).add(tables[rows], seats, views[rows, seats])
+        seated = {id(entrant.agent) for entrant in self.entrants}
+        self._memories = [each for each in self._memories if id(each.entrant.agent) in seated]
+        for memories in self._memories:
+            memories.forget(self.step.game_over)
 
     def _move(self, actions: Any, where: Flags) -> Step:
         self.step = self.tables.step(actions, where)
         self.actions, self.moved = actions, where
+        if self._remembering and len(ended := np.flatnonzero(self.step.round_over)):
+            self._end_rounds(ended)
         return self.step
 
 
@@ -159,18 +142,3 @@ def _find_turns(
             asked[mover, asked[mover, 0]] = table
             any_moves = moving[table] = True
     return any_moves
-
-
-@kernel
-def _first_illegal(masks: Integers, rows: Integers, actions: Integers) -> int:
-    """A kernel, since NumPy's overhead would be half of what a quick agent takes for one table."""
-    for place in range(len(rows)):
-        if not (0 <= actions[place] < masks.shape[1] and masks[rows[place], actions[place]]):
-            return place
-    return NOTHING
-
-
-def are_legal(actions: Integers, masks: Integers) -> Flags:
-    """Whether each row's mask allows its action, which may be any integer."""
-    exists = (actions >= 0) & (actions < masks.shape[1])
-    return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ohhell_agents.core.agent import Agent
+from ohhell_agents.core.agent import PROGRAM, Agent, is_program, remembers
 from ohhell_agents.core.frozen import require_readable
 from ohhell_agents.models import names
 from ohhell_agents.models.agent import PolicyAgent
@@ -35,14 +35,19 @@ def load(
     """Returns an agent ready to play under `rules`.
 
     `name` is one of `BUILT_IN`, `montecarlo:N` or `champion:N` for N sampled deals, the path of a
-    policy file or run folder, or `package.module:factory`. An agent object is returned as it is. A
-    policy plays its best move, or samples at a temperature above zero, which `NAME@2` also gives.
-    A policy of your own network needs that network as `model`.
+    policy file or run folder, `package.module:factory`, or `run:COMMAND` for an outside program. An
+    agent object is returned as it is. A policy plays its best move, or samples at a temperature
+    above zero, which `NAME@2` also gives. A policy of your own network needs that network
+    as `model`.
     """
     rules = load_rules(rules)
     seed = None if seed is None else in_range("seed", seed, 0)
     if not isinstance(name, str | os.PathLike):
         return _checked(name, quoted(name))
+    if is_program(name) and not temperature:
+        from ohhell_agents.external.agent import ProgramAgent
+
+        return ProgramAgent(str(name).removeprefix(PROGRAM), rules)
     base, named_temperature = names.split_temperature(os.fspath(name))
     scripted = isinstance(name, str) and (
         base in (*SCRIPTED, "heuristic-v1") or base.partition(":")[0] in SEARCHES
@@ -51,10 +56,10 @@ def load(
         require_readable(base, rules)
     if not scripted and names.policy_source(name) is not None:
         return _policy(name, rules, seed, temperature, model or getattr(name, "model", None))
-    if not scripted and not IMPORT_PATH.fullmatch(base):
+    if not (scripted or is_program(name) or IMPORT_PATH.fullmatch(base)):
         raise OhHellError(
             f"{unknown('agent', base, BUILT_IN)}, the path of a policy file or run folder "
-            "(there is none by that name), or package.module:factory"
+            "(there is none by that name), package.module:factory or run:COMMAND"
         )
     if temperature or named_temperature:
         raise OhHellError(f"only a policy has a temperature, and {quoted(base)} is not one")
@@ -151,4 +156,6 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
 def _checked(agent: object, label: str) -> Agent:
     if not isinstance(agent, Agent):
         raise OhHellError(f"{label} is not an agent: it needs the methods act and act_batch")
+    if hasattr(agent, "new_memories") and not remembers(agent):
+        raise OhHellError(f"{label} has new_memories, so it needs the method remember too")
     return agent

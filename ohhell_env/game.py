@@ -29,7 +29,7 @@ from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import Layout, layout_of
-from ohhell_env.position import Position, describe_position
+from ohhell_env.position import Position, describe_position, in_brief
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
 from ohhell_env.seeds import game_seed
@@ -181,7 +181,7 @@ class Game:
         position = describe_position(now := self.round, seat, legal)
         if finished:
             earlier = (past for past in self.finished_rounds if past.index < now.index)
-            position["finished"] = [describe_position(past, seat, ()) for past in earlier]
+            position["finished"] = [in_brief(describe_position(past, seat, ())) for past in earlier]
         return position
 
     def show(self, seat: int | None = None) -> Snapshot:

@@ -41,6 +41,11 @@ def describe_position(now: Round, seat: int, legal: Sequence[str], shift: int = 
     }
 
 
+def in_brief(position: Position) -> Position:
+    """A finished round, as later positions recall it."""
+    return {key: position[key] for key in (*KEYS, "bids", "tricks")}
+
+
 def position_text(position: Position) -> str:
     """A position for a person, a log or a language model. `action_id` reads its legal moves."""
     seat, turn, scores = position["seat"], position["turn"], position["scores"]

@@ -69,7 +69,7 @@ class VectorEnv:
         self.skip_forced = bool(skip_forced)
         require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
-        self._endings = new_games(count if keep_last_views else 0)
+        self.keep_last_views, self._endings = bool(keep_last_views), new_games(0)
         self._seeds = self._read_seeds(seed)  # of the first games
         self._started = False
         self._deals: dict[int, tuple[Deal, ...]] = {}  # those given for a table's game
@@ -189,6 +189,8 @@ class VectorEnv:
 
     def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
         step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)
+        if self.keep_last_views and not len(self._endings):
+            self._endings = new_games(self.tables)
         games = self.games, self._endings
         arguments = (self._specs, reward, self.skip_forced, *games, moves, active, masks, step)
         if self.threads == 1:

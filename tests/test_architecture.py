@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of ohhell_agents may import only from those before it.
 LAYERS = [
-    *("core", "runtime", "arena", "hidden", "scripted", "models", "search", "loading"),
+    *("core", "runtime", "entrant", "memories", "arena", "hidden", "scripted", "models"),
+    *("search", "external", "loading"),
     *("evaluation", "learner", "table", "training", "benchmark", "cli"),
 ]
 

@@ -1,11 +1,14 @@
 """`ohhell advise`: ranks the moves of a hand that is being played somewhere else."""
 
+import json
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ohhell_agents.runtime.console import Console
+from ohhell_agents.loading import SEARCHES, load
+from ohhell_agents.runtime.console import Console, write_out
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import in_range, printable
@@ -13,6 +16,7 @@ from ohhell_env.io.lenient import whole_number
 
 if TYPE_CHECKING:
     from ohhell_env.game import Observation
+    from ohhell_env.rounds import Round
 
 
 @dataclass
@@ -28,7 +32,7 @@ class Options:
     played: tuple[str, ...] = ()
     """Every card played this round, yours too, in order."""
     round: int | None = None
-    """The round's number, from 1. By default it is the first round with this many cards."""
+    """The round's number, from 1. It is asked for if the rounds that fit differ in what matters."""
     scores: tuple[str, ...] = ()
     """Everyone's totals before this round, starting with the first bidder's."""
     rules: str = "river"
@@ -41,69 +45,122 @@ class Options:
     """The class of your own network, as module:Class, if the agent is a policy that needs it."""
     seed: int = 0
     """Fixes the simulation, and the agent's own random choices."""
+    json: bool = False
+    """Print one line of JSON, as `ohhell bot` would answer."""
+
+
+class _Reading(NamedTuple):
+    """One way to take what was typed."""
+
+    now: "Round"
+    observation: "Observation"
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.loading import load
+    from ohhell_agents.entrant import Entrant
+    from ohhell_agents.external.bot import reply_to
     from ohhell_agents.search.odds import DEALS, chances_of_making
 
     changes = {} if options.players is None else {"players": options.players}
     rules = load_rules(options.rules, **changes)
-    observation, summary = _position(options, rules)
-    agent = load(options.agent, rules, options.seed, model=options.model)
-    names = actions_of(rules).names
-    if hasattr(agent, "probabilities"):
-        probabilities = agent.probabilities(observation)
-    else:
-        chosen = actions_of(rules).name(agent.act(observation))
-        probabilities = [name == chosen for name in names]
-    chances = chances_of_making(rules, observation, options.seed)
-    legal = observation["action_mask"].nonzero()[0].tolist()
-    legal.sort(key=lambda action: (-float(probabilities[action]), -chances.get(action, 0)))
+    readings, names = _readings(options, rules), actions_of(rules).names
+    if len({(each.now.hand_size, each.now.trump) for each in readings}) > 1:
+        raise _ask_for_the_round(readings, "their trumps or hand sizes differ")
 
-    adviser = printable(options.agent).rjust(4)
-    width = max(len(names[action]) for action in legal) + 4
-    lines = [summary, "", f"{'move':{width}}{adviser}{'  chance to make it' if chances else ''}"]
-    for action in legal:
-        chance = f"{chances[action]:19.0%}" if chances else ""
-        lines.append(f"{names[action]:{width}}{probabilities[action]:{len(adviser)}.0%}{chance}")
+    def reply(reading: _Reading) -> dict[str, Any]:
+        agent = load(options.agent, rules, options.seed, model=options.model)
+        return reply_to(Entrant(options.agent, agent), rules, reading.observation)
+
+    # A search's answer varies with its sample, and only the standings make the round matter to it.
+    is_search = options.agent.partition(":")[0] in SEARCHES
+    if is_search and options.scores and len(readings) > 1:
+        raise _ask_for_the_round(readings, "the scores count for more in a later one")
+    advice, *others = map(reply, readings[:1] if is_search else readings)
+    if any(other != advice for other in others):
+        raise _ask_for_the_round(readings, "this agent's advice differs between them")
+
+    observation = readings[0].observation
+    found = chances_of_making(rules, observation, options.seed)
+    chances = {names[action]: chance for action, chance in found.items()}
+    if options.json:
+        write_out(sys.stdout, json.dumps(advice | ({"chances": chances} if chances else {})) + "\n")
+        return
+    legal = [names[action] for action in observation["action_mask"].nonzero()[0]]
+    shares = advice.get("probabilities") or {move: move == advice["move"] for move in legal}
+    legal.sort(key=lambda move: (-shares[move], -chances.get(move, 0)))
+    adviser, width = printable(options.agent).rjust(4), max(map(len, legal)) + 4
+    lines = [_summary(rules, readings), ""]
+    lines.append(f"{'move':{width}}{adviser}{'  chance to make it' if chances else ''}")
+    for move in legal:
+        chance = f"{chances[move]:19.0%}" if chances else ""
+        lines.append(f"{move:{width}}{shares[move]:{len(adviser)}.0%}{chance}")
     if chances:
         lines += ["", f"The chances come from {DEALS:,} deals, played out by heuristic."]
     Console().out("\n".join(lines), highlight=False)
 
 
-def _position(options: Options, rules: Rules) -> "tuple[Observation, str]":
-    """The user's observation, and a line that says how what was typed has been understood."""
-    from ohhell_env.conversion import observation_from, replay_publicly
-    from ohhell_env.display.text import TRUMP_WORDS, heading
-
+def _readings(options: Options, rules: Rules) -> list[_Reading]:
+    """Every round that fits. The hand may be as it was dealt, or what is left of it."""
     actions = actions_of(rules)
     hand, played = (
         [actions.name(actions.card(word)) for word in _words(cards)]
         for cards in (options.hand, options.played)
     )
-    # Cards that were played are missing from a hand that was typed as it stands now.
-    gone = 0 if set(hand) & set(played) else len(played) // rules.players
-    index, dealer = _round_index(rules, len(hand) + gone, options.round), rules.players - 1
     moves = [*(_bidding_move(rules, word) for word in _words(options.bids)), *played]
+    sizes = [len(hand), len(hand) + len(played) // rules.players]
+    if not set(hand) & set(played):  # if nothing fits, the likelier size's mistake is the one told
+        sizes.reverse()
+    readings, mistakes = [], []
+    for index in _rounds_of(rules, sizes, options.round):
+        try:
+            readings.append(_read(options, rules, index, hand, moves))
+        except OhHellError as error:
+            counting = "; the bids count as moves, and seat 0 bid first"
+            mistakes.append(f"{error}{counting * str(error).startswith('move ')}")
+    if not readings:
+        raise OhHellError(mistakes[0])
+    return sorted(readings, key=lambda reading: reading.now.index)
+
+
+def _read(
+    options: Options, rules: Rules, index: int, hand: list[str], moves: list[str]
+) -> _Reading:
+    from ohhell_env.conversion import observation_from, replay_publicly
+
     turned = None if str(options.turned).lower() in ("none", "") else options.turned
-    scores = [whole_number(word) for word in _words(options.scores)] or None
-    try:
-        now = replay_publicly(rules, dealer, index, turned, moves)
-        if now.turn is None:
-            raise OhHellError("the round is over, so there is no move to advise on")
-        if gone:
-            plays = (play for trick in now.finished_tricks for play in trick.plays)
-            hand += [card for seat, card in plays if seat == now.turn]
-        seen = observation_from(rules, now.turn, dealer, index, hand, turned, moves, scores)
-    except OhHellError as error:
-        counting = "; the bids count as moves, and seat 0 bid first"
-        raise OhHellError(f"{error}{counting * str(error).startswith('move ')}") from None
+    scores, dealer = [whole_number(word) for word in _words(options.scores)], rules.players - 1
+    now = replay_publicly(rules, dealer, index, turned, moves)
+    if now.turn is None:
+        raise OhHellError("the round is over, so there is no move to advise on")
+    if len(hand) < now.hand_size:
+        plays = (play for trick in now.finished_tricks for play in trick.plays)
+        hand = hand + [card for seat, card in plays if seat == now.turn]
+    seen = observation_from(rules, now.turn, dealer, index, hand, turned, moves, scores or None)
+    return _Reading(now, seen)
+
+
+def _ask_for_the_round(readings: Sequence[_Reading], reason: str) -> OhHellError:
+    return OhHellError(f"this could be round {_numbers(readings)}, and {reason}; give --round")
+
+
+def _numbers(readings: Sequence[_Reading]) -> str:
+    return " or ".join(str(reading.now.index + 1) for reading in readings)
+
+
+def _summary(rules: Rules, readings: Sequence[_Reading]) -> str:
+    """How what was typed has been understood."""
+    from ohhell_env.display.text import TRUMP_WORDS, counted
+
+    now = readings[0].now
+    assert now.turn is not None
     place = f"You are bidder {now.turn + 1} of {rules.players}"
-    place += ", the dealer" if now.turn == dealer else ""
+    place += ", the dealer" if now.turn == now.dealer else ""
     if now.phase == "play":
         place += f"; you bid {now.bids[now.turn]} and have taken {now.tricks[now.turn]}"
-    return seen, f"{heading(rules, now)}. Trump: {TRUMP_WORDS[now.trump]}. {place}."
+    return (
+        f"Round {_numbers(readings)} of {len(rules.hand_sizes)}, "
+        f"{counted(now.hand_size, 'card')}. Trump: {TRUMP_WORDS[now.trump]}. {place}."
+    )
 
 
 def _words(arguments: Sequence[str]) -> list[str]:
@@ -116,16 +173,19 @@ def _bidding_move(rules: Rules, word: str) -> str:
     return f"trump {word}" if rules.trump == "auction" and not word.isdigit() else f"bid {word}"
 
 
-def _round_index(rules: Rules, size: int, number: int | None) -> int:
+def _rounds_of(rules: Rules, sizes: Sequence[int], number: int | None) -> list[int]:
+    """The indices of the rounds with one of `sizes`, in that order."""
+    schedule = rules.hand_sizes
     if number is not None:
-        index = in_range("--round", number, 1, len(rules.hand_sizes)) - 1
-        if (dealt := rules.hand_sizes[index]) != size:
-            raise OhHellError(f"round {number} has a hand size of {dealt}, but yours is {size}")
-        return index
-    if size not in rules.hand_sizes:
-        sizes = ", ".join(map(str, sorted(set(rules.hand_sizes))))
+        index = in_range("--round", number, 1, len(schedule)) - 1
+        if schedule[index] not in sizes:
+            raise OhHellError(
+                f"round {number} has a hand size of {schedule[index]}, but yours is {sizes[0]}"
+            )
+        return [index]
+    if not set(sizes) & set(schedule):
         raise OhHellError(
-            f"no round of these rules has your hand size of {size}; they have {sizes}, "
-            "and --rules chooses others"
+            f"no round of these rules has your hand size of {sizes[0]}; they have "
+            f"{', '.join(map(str, sorted(set(schedule))))}, and --rules chooses others"
         )
-    return rules.hand_sizes.index(size)
+    return [i for size in dict.fromkeys(sizes) for i, dealt in enumerate(schedule) if dealt == size]

@@ -1,7 +1,7 @@
 """What every player offers, and the checks that the built-in ones share."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,10 +11,21 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.observation import layout_of
 
+PROGRAM = "run:"  # starts the name of an agent that is an outside program
+
+
+class AgentError(OhHellError):
+    """An agent's own failure, in a message that names it."""
+
+    agent = ""
+
 
 @runtime_checkable
 class Agent(Protocol):
-    """A player. It gets observations and nothing else, and keeps no state for any table."""
+    """A player. It gets observations and nothing else, and keeps no state for any table.
+
+    One that `remembers` also gets, as a last argument, each seat's memory of earlier rounds.
+    """
 
     def act(self, observation: Mapping[str, Any]) -> int:
         """The action for one of the environment's observation dicts."""
@@ -23,8 +34,20 @@ class Agent(Protocol):
         """An action for each row. The rows may come from any tables, seats and moments."""
 
 
+def remembers(agent: object) -> bool:
+    """Whether it has `new_memories(count)` and `remember(memories, observations)`."""
+    return hasattr(agent, "remember") and hasattr(agent, "new_memories")
+
+
+def is_program(name: object) -> bool:
+    return isinstance(name, str) and name.startswith(PROGRAM)
+
+
 class BatchAgent(abc.ABC):
-    """A base for agents. Write `choose`, and get the public methods with their input checked."""
+    """A base for agents. Write `choose`, and get the public methods with their input checked.
+
+    In one that `remembers`, `choose` and `action_probabilities` take the memories too.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -40,27 +63,51 @@ class BatchAgent(abc.ABC):
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.float32]:
         """(rows, actions), for input like `choose`'s. By default, 1 for the action it takes."""
-        probabilities = np.zeros(masks.shape, np.float32)
-        probabilities[np.arange(len(masks)), self.choose(observations, masks)] = 1
-        return probabilities
+        return _certain(self.choose(observations, masks), masks)
 
-    def act(self, observation: Mapping[str, Any]) -> int:
-        return int(self.choose(*self.checked_single(observation))[0])
+    def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
+        return int(self.choose(*self.checked_single(observation), *self._one_memory(memory))[0])
 
-    def act_batch(self, observations: ArrayLike, masks: ArrayLike) -> NDArray[np.int64]:
+    def act_batch(
+        self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
+    ) -> NDArray[np.int64]:
         seen, allowed = self.checked(observations, masks)
-        return self.choose(seen, allowed) if len(seen) else np.zeros(0, np.int64)
+        if not len(seen):
+            return np.zeros(0, np.int64)
+        return self.choose(seen, allowed, *self._memories_for(len(seen), memories))
 
-    def probabilities(self, observation: Mapping[str, Any]) -> NDArray[np.float32]:
+    def probabilities(
+        self, observation: Mapping[str, Any], memory: Any = None
+    ) -> NDArray[np.float32]:
         """The probability of each action, which is 0 where the mask is."""
-        return self.action_probabilities(*self.checked_single(observation)).reshape(-1)
+        rows = *self.checked_single(observation), *self._one_memory(memory)
+        return self._probabilities(*rows).reshape(-1)
 
-    def probabilities_batch(self, observations: ArrayLike, masks: ArrayLike) -> NDArray[np.float32]:
+    def probabilities_batch(
+        self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
+    ) -> NDArray[np.float32]:
         """`probabilities` for each row: (rows, actions)."""
         seen, allowed = self.checked(observations, masks)
         if not len(seen):
             return np.zeros(allowed.shape, np.float32)
-        return self.action_probabilities(seen, allowed)
+        return self._probabilities(seen, allowed, *self._memories_for(len(seen), memories))
+
+    def _probabilities(self, *rows: Any) -> NDArray[np.float32]:
+        if type(self).action_probabilities is BatchAgent.action_probabilities:
+            return _certain(self.choose(*rows), rows[1])  # which passes any memories on
+        return self.action_probabilities(*rows)
+
+    def _memories_for(self: Any, count: int, given: Any) -> tuple[Any, ...]:
+        """The last argument of `choose`, if it takes one."""
+        if not remembers(self):
+            return ()
+        return (self.new_memories(count) if given is None else given,)
+
+    def _one_memory(self, memory: Any) -> tuple[Any, ...]:
+        if memory is None:
+            return self._memories_for(1, None)
+        is_array = isinstance(memory, np.ndarray | np.generic) or hasattr(memory, "detach")
+        return self._memories_for(1, memory[None] if is_array else np.fromiter([memory], object))
 
     def checked_single(
         self, observation: Mapping[str, Any]
@@ -93,6 +140,10 @@ class BatchAgent(abc.ABC):
         return seen, allowed
 
 
+def _certain(actions: NDArray[np.int64], masks: NDArray[np.int8]) -> NDArray[np.float32]:
+    return np.eye(masks.shape[1], dtype=np.float32)[actions]
+
+
 def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
     """Arrays, lists and torch tensors as the one kind of array that kernels take."""
     if type(given) is np.ndarray and given.dtype == dtype and given.flags.carray:
@@ -108,6 +159,15 @@ def on_the_cpu(given: Any) -> NDArray[Any]:
     if isinstance(given, list | tuple):
         return np.array([on_the_cpu(each) for each in given])
     return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Batches of memories as one. Tensors stay tensors."""
+    if hasattr(parts[0], "detach"):
+        import torch
+
+        return torch.cat(list(parts))
+    return np.concatenate(parts)
 
 
 def _without_tensors(given: Any) -> Any:

@@ -5,25 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import BatchAgent, as_array
+from ohhell_agents.core.agent import BatchAgent, as_array, remembers
 from ohhell_env import OhHellError
 
 _TOLERANCE = 1e-2  # of a row's sum, wide enough for bfloat16
 
 
 def distribution(
-    agent: Any, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    agent: Any, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any = None
 ) -> NDArray[np.float64] | None:
     """The checked probabilities, (rows, actions), that `agent` declares. None if it declares none.
 
     What `BatchAgent` supplies by default is no declaration: it is one move, perhaps a random one.
     A policy at temperature 0 declares what it was trained with, and plays the likeliest move.
     """
+    recalled = []
+    if remembers(agent):
+        recalled = [agent.new_memories(len(masks)) if memories is None else memories]
     if _declares(agent, "probabilities_batch") or _overrides(agent, "action_probabilities"):
-        given = agent.probabilities_batch(observations.copy(), masks.copy())
+        given = agent.probabilities_batch(observations.copy(), masks.copy(), *recalled)
     elif _declares(agent, "probabilities"):
-        rows = zip(observations.copy(), masks.copy(), strict=True)
-        given = [agent.probabilities({"observation": o, "action_mask": m}) for o, m in rows]
+        rows = zip(observations.copy(), masks.copy(), *recalled, strict=True)
+        given = [agent.probabilities({"observation": o, "action_mask": m}, *r) for o, m, *r in rows]
     else:
         return None
     probabilities: NDArray[np.float64] = as_array(given, np.float64)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import Entrant
+from ohhell_agents.entrant import Entrant
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.moves import apply_choice
@@ -22,6 +22,7 @@ class StandIn:
     def __init__(self, entrant: Entrant, rules: Rules) -> None:
         self._entrant, self.rules = entrant, rules
         self._salt = np.random.default_rng(0).integers(2**63, size=layout_of(rules).size)
+        self.memories: Any = None  # if the agent has them: each seat's, by places from the dealer
 
     def blank_rows(self, count: int) -> tuple[Floats, NDArray[np.int8]]:
         """Room for this many observations and masks."""
@@ -31,7 +32,12 @@ class StandIn:
     def actions(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Integers, int]:
         """Its legal actions, and how many rows it was asked about: equal rows count once."""
         first, inverse = self._distinct(observations)
-        return self._entrant.answers(observations, masks, first)[inverse], len(first)
+        memories = self.memories
+        if memories is not None:
+            dealers = observations[first, layout_of(self.rules).slices["dealer"]].argmax(axis=1)
+            memories = memories[-dealers % self.rules.players]
+        actions = self._entrant.answers(observations, masks, first, memories=memories)
+        return actions[inverse], len(first)
 
     def probabilities(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Floats, int]:
         """As `actions`, for one of our own policies."""

@@ -74,7 +74,7 @@ class Lookahead:
         sharpness: float | None,
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
-        self._rules, self._stand_in, self._sharpness = rules, StandIn(stand_in, rules), sharpness
+        self._rules, self.stand_in, self._sharpness = rules, StandIn(stand_in, rules), sharpness
         self._standings = standings_of(rules)
         self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
 
@@ -82,7 +82,7 @@ class Lookahead:
         """The first of `moves`, unless another proves clearly better. `view` holds one record."""
         if len(moves) == 1:
             return int(moves[0])
-        posterior = Posterior(self._stand_in, view, seed, self._sharpness)
+        posterior = Posterior(self.stand_in, view, seed, self._sharpness)
         comparison, running = Comparison(moves, self._rules.players), np.arange(len(moves))
         spread = self._standings.spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
@@ -102,7 +102,7 @@ class Lookahead:
 
     def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Comparison:
         """Rolls every one of `moves` out on `deals` deals."""
-        posterior = Posterior(self._stand_in, view, seed, self._sharpness)
+        posterior = Posterior(self.stand_in, view, seed, self._sharpness)
         comparison = Comparison(moves, self._rules.players)
         for done in range(0, deals, _LARGEST_STAGE):
             count = min(_LARGEST_STAGE, deals - done)
@@ -120,7 +120,7 @@ class Lookahead:
         deals, players = posterior.sample(count), self._rules.players
         games = deals.games.take(np.tile(np.arange(count), len(places)))
         moves = comparison.moves[places].repeat(count)
-        comparison.asked += deals.asked + roll_out(self._stand_in, games, moves)
+        comparison.asked += deals.asked + roll_out(self.stand_in, games, moves)
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)

@@ -7,6 +7,7 @@ from ohhell_agents import load
 from ohhell_agents.cli import main
 from ohhell_env import Rules, observation_from
 from ohhell_env.actions import actions_of
+from ohhell_env.observation import layout_of
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def rows(text):
 
 def test_moves_are_ranked_by_the_agents_probabilities(advise):
     text = advise("--hand 'as kh 10d' --turned 2h --bids 1 0", "expert")
-    assert "Round 5 of 13, 3 cards. Trump: hearts. You are bidder 3 of 4." in text
+    assert "Round 5 or 9 of 13, 3 cards. Trump: hearts. You are bidder 3 of 4." in text
     seen = observation_from("river", 2, 3, 4, ["AS", "KH", "10D"], "2H", ["bid 1", "bid 0"])
     probabilities, actions = load("expert").probabilities(seen), actions_of(Rules())
     ranked = sorted((f"bid {n}" for n in range(4)), key=lambda m: -probabilities[actions.id(m)])
@@ -106,3 +107,40 @@ def test_an_agent_without_probabilities_puts_its_move_first(advise):
 )
 def test_mistakes_are_named(advise, line, message):
     assert message in advise(line, status=2)
+
+
+ROTATION = {"trump": ["spades", "hearts", "clubs", "diamonds"]}
+
+
+def test_it_asks_for_the_round_where_trump_depends_on_it(advise):
+    refusal = advise("--hand as 7h", status=2, **ROTATION)
+    assert "round 6 or 8" in refusal and "--round" in refusal
+    assert "Trump: diamonds" in advise("--hand as 7h --round 8", **ROTATION)
+    assert "Round 5 or 9 of 13, 3 cards. Trump: spades" in advise("--hand as 7h 2c", **ROTATION)
+    either = {"hand_sizes": [1, 1], "trump": ["hearts", "turn-up"]}
+    assert "Round 2 of 2" in advise("--hand as --turned 2c", **either)
+
+
+def test_it_asks_for_the_round_where_a_copy_leaves_the_hand_size_open(advise):
+    line = "--hand as 7h --turned 2c --bids 0 0 0 0 --played as 3s 4s 5s"
+    assert "round 5 or 6 or 8 or 9" in advise(line, status=2, decks=2)
+    assert "3 cards" in advise(f"{line} --round 5", decks=2)
+    assert set(rows(advise(f"{line} --round 6", decks=2))) == {"7H"}
+
+
+class Late(Lowest):
+    def act_batch(self, observations, masks):
+        is_late = observations[:, layout_of(Rules()).slices["round"]][:, 0] > 0.5
+        return masks.argmax(axis=1) + is_late
+
+
+def test_it_asks_for_the_round_where_the_advice_depends_on_it(advise):
+    line = "--hand as 7h --turned 2c"
+    assert "advice differs" in advise(line, f"{__name__}:Late", status=2)
+    assert "--round" in advise(f"{line} --scores 0 9 20 4", "champion:2", status=2)
+
+
+def test_json_is_the_bots_reply(advise):
+    reply = json.loads(advise("--hand as --turned 2s --json", "expert"))
+    assert reply["move"] == "bid 1" and reply["probabilities"]["bid 1"] > 0.99
+    assert reply["chances"] == {"bid 0": 0, "bid 1": 1}

@@ -168,7 +168,7 @@ def test_finished_rounds_give_the_last_views():
         view = last_view_from(game.rules, **{key: past[key] for key in KEYS})
         assert np.array_equal(view, game.last_views(index)[1])
         seen = {"observation": view, "action_mask": np.zeros(len(game.actions))}
-        assert position_from(game.rules, seen, 1) == past
+        assert position_from(game.rules, seen, 1).items() >= past.items()
 
 
 @pytest.mark.parametrize("seen", [None, {}, {"observation": [0] * 350, "action_mask": [0] * 60}])

@@ -1,0 +1,52 @@
+"""`ohhell bot`: an agent that answers positions on its standard input."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Annotated
+
+import tyro
+
+from ohhell_agents.cli import matches
+
+
+@dataclass(frozen=True)
+class Options:
+    """Reads positions, one line of JSON each, and answers each with a line that has its move."""
+
+    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
+    """Any agent that `ohhell evaluate` takes."""
+    rules: str | None = None
+    """A preset or a rules file. By default a position's own rules, or else those that AGENT was
+    trained for, or else river."""
+    seed: int = 0
+    """Fixes the agent's random choices."""
+    model: str | None = None
+    """The network of a policy that was trained with a model of your own, as module:Class."""
+
+
+def run(options: Options) -> None:
+    from ohhell_agents.arena import Entrant
+    from ohhell_agents.external.bot import Bot
+    from ohhell_agents.loading import load
+    from ohhell_env import Rules
+
+    def enter(rules: Rules) -> Entrant:
+        return Entrant(options.agent, load(options.agent, rules, options.seed, model=options.model))
+
+    with _standard_output_alone() as replies:
+        rules = matches.rules_for(options.rules, [options.agent])
+        Bot(enter, rules, fixed=options.rules is not None).serve(sys.stdin.buffer, replies)
+
+
+@contextlib.contextmanager
+def _standard_output_alone() -> Iterator[IO[bytes]]:
+    """Whatever else is printed meanwhile, by an agent or a library, goes to standard error."""
+    with os.fdopen(os.dup(1), "wb") as ours, contextlib.redirect_stdout(sys.stderr):
+        os.dup2(2, 1)
+        try:
+            yield ours
+        finally:
+            os.dup2(ours.fileno(), 1)

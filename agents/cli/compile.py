@@ -1,0 +1,110 @@
+"""`ohhell compile`: fills the cache of compiled code on purpose."""
+
+import tempfile
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import ohhell_agents
+import ohhell_env
+from ohhell_agents.runtime.console import Console, say
+from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.workers import Tell, share_out, worker_count
+from ohhell_env import Rules
+
+
+@dataclass(frozen=True)
+class Options:
+    """Compiles all that the other commands would compile when they first need it.
+
+    The cache is in NUMBA_CACHE_DIR if that is set, and otherwise beside the package.
+    """
+
+    workers: int | None = None
+    """Processes that compile side by side. By default one for each core."""
+
+
+def run(options: Options) -> None:
+    workers = worker_count(options.workers, bytes_each=10**9)
+    # Forked workers inherit what all of them need. The longest jobs go first.
+    jobs = [_first_model, _second_model, _montecarlo, _searches, _tools]
+    with progress_bar(1 + len(jobs), "compiling") as bar, warnings.catch_warnings(action="ignore"):
+        _engine()
+        bar.advance(1)
+        with share_out([partial(_as_job, job) for job in jobs], workers) as finished:
+            for _ in finished:
+                bar.advance(1)
+    say(Console(), "Everything is compiled.")
+
+
+def _as_job(work: Callable[[], None], _: Tell) -> None:
+    work()
+
+
+def _engine() -> None:
+    ohhell_agents.play_match("random", "heuristic", _small_game(), 1)
+
+
+def _first_model() -> None:
+    _train("cards-v1")
+    _train("mlp-v1")
+
+
+def _second_model() -> None:
+    _train("cards-v2")
+
+
+def _montecarlo() -> None:
+    from ohhell_agents.search.odds import chances_of_making
+
+    rules = _small_game()
+    observation = ohhell_env.Game(rules, 0).observe()
+    ohhell_agents.load("montecarlo:2", rules).act(observation)
+    ohhell_agents.sample_games(observation, rules)
+    chances_of_making(rules, observation)
+
+
+def _searches() -> None:
+    from ohhell_agents.search.champion import ChampionAgent
+
+    for bidding in ("turns", "simultaneous"):
+        rules = _small_game().replace(bidding=bidding)
+        champion = ChampionAgent(ohhell_agents.load("random", rules), deals=2)  # type: ignore[arg-type]
+        ohhell_agents.play_match(champion, "random", rules, 2)
+
+
+def _tools() -> None:
+    from ohhell_agents.learner import LearnerEnv
+
+    rules = _small_game()
+    ohhell_agents.nash_conv("random", Rules(2, [1], ranks=3, suits=1))
+    tables = ohhell_env.VectorEnv(2, rules, threads=2)
+    tables.reset()
+    tables.step(tables.reset().action_mask.argmax(axis=1))
+    env, learner = ohhell_env.env(rules), LearnerEnv(rules, "random")
+    for each in (env, env, learner):
+        each.reset()
+    game = env.game
+    game.state()
+    ohhell_env.position_from(rules, ohhell_env.observation_from(rules, 0, 0, 0, "2C 3C", "4C"))
+    while not game.over:
+        for card in range(len(rules.pack)):
+            game.why_illegal(card)
+        game.step(game.legal_actions()[0])
+    game.rewards()
+    game.last_views()
+
+
+def _train(model: str) -> None:
+    from ohhell_agents.training import Settings, train
+
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run")
+        train(Settings(rules=_small_game(), model=model, steps=1024, reports=1, out=out))
+        ohhell_agents.play_match(out, "random", _small_game(), 1)
+
+
+def _small_game() -> Rules:
+    return Rules(hand_sizes=[2])
