@@ -1,20 +1,23 @@
 """Our rules as a `pyspiel.Game`, so that OpenSpiel's solvers run on them."""
 
 import copy
+import itertools
 import json
 import math
 import urllib.parse
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.rewards import REWARDS, margin
+from ohhell_env.engine.rewards import REWARDS, margin, win_shares
 from ohhell_env.engine.spec import TURN_UP, spec_of
 from ohhell_env.errors import OhHellError, missing_extra, one_of
 from ohhell_env.game import Game
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
+from ohhell_env.redealing import redealt_hands
 from ohhell_env.rules import MAX_PLAYERS, Rules
 
 try:
@@ -22,7 +25,7 @@ try:
 except ImportError as error:
     raise missing_extra("openspiel", "to_openspiel") from error
 
-_Kind = pyspiel.GameType
+_Kind, _Private = pyspiel.GameType, pyspiel.PrivateInfoType
 _UTILITIES = {
     "points": _Kind.Utility.GENERAL_SUM,
     "relative": _Kind.Utility.ZERO_SUM,
@@ -70,11 +73,8 @@ class OhHellGame(pyspiel.Game):  # type: ignore[misc]
         if params:
             raise OhHellError("this game's observations take no parameters")
         if not isinstance(iig_obs_type, pyspiel.IIGObservationType):
-            return _Observer(self.rules, perfect_recall=False)
-        own_cards = iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
-        if not (iig_obs_type.public_info and own_cards):
-            raise OhHellError("this game has observations only of all that one player sees")
-        return _Observer(self.rules, iig_obs_type.perfect_recall)
+            iig_obs_type = pyspiel.IIGObservationType(perfect_recall=False)
+        return _Observer(self.rules, iig_obs_type)
 
 
 class _History:
@@ -94,24 +94,33 @@ class _History:
         return twin
 
     def draws(self) -> list[tuple[int, float]]:
-        """Each hand is drawn from low to high, so that it comes about in one way only."""
+        """Chance's outcomes, with their probabilities."""
+        places, wanted = self._next_draw()
+        hands = math.comb(len(places), wanted)
+        return [
+            (place, math.comb(len(places) - index - 1, wanted - 1) / hands)
+            for index, place in enumerate(places[: len(places) - wanted + 1])
+        ]
+
+    def _next_draw(self) -> tuple[list[int], int]:
+        """What chance is choosing from, and how many of those it still has to choose.
+
+        Each hand is drawn from low to high, so that it comes about in one way only.
+        """
         players, drawn = self.rules.players, self.drawn or ()
         if self.dealer is None:
-            return [(seat, 1 / players) for seat in range(players)]
+            return list(range(players)), 1
         size, stock = self._size(), sorted(set(range(self.rules.cards)) - set(drawn))
         if len(drawn) == players * size:
             dealer = (self.dealer + len(self.deals)) % players
-            shown = stock or drawn[dealer * size : (dealer + 1) * size]
-            return [(place, 1 / len(shown)) for place in shown]
+            return stock or list(drawn[dealer * size : (dealer + 1) * size]), 1
         wanted = size - len(drawn) % size
-        above = stock if wanted == size else [place for place in stock if place > drawn[-1]]
-        hands = math.comb(len(above), wanted)
-        return [
-            (place, math.comb(len(above) - index - 1, wanted - 1) / hands)
-            for index, place in enumerate(above[: len(above) - wanted + 1])
-        ]
+        return stock if wanted == size else [place for place in stock if place > drawn[-1]], wanted
 
     def draw(self, outcome: int) -> None:
+        places, wanted = self._next_draw()
+        if outcome not in places[: len(places) - wanted + 1]:
+            raise OhHellError(f"{outcome} is not among this state's chance_outcomes()")
         if self.dealer is None:
             self.dealer = outcome
             return
@@ -137,16 +146,43 @@ class _History:
     def card(self, place: int) -> str:
         return self.rules.pack[place // self.rules.decks].name
 
-    def told(self, seat: int | None, rounds: slice) -> str:
-        """Those rounds as `seat` saw them, or with nothing hidden for None."""
+    def sealed(self) -> tuple[int, ...]:
+        """The seats whose bid is hidden. Asking is slow, and a card ends the bidding."""
+        is_bidding = self.moves[-1] and self.moves[-1][-1][1] >= actions_of(self.rules).first_bid
+        return self.game.round.sealed if self.game and is_bidding else ()
+
+    def round_again(self, seat: int, random: np.random.Generator) -> list[int]:
+        """The draws and moves of a round that `seat` cannot tell from the one being played."""
+        assert self.game is not None
+        actions, decks = self.game.actions, self.rules.decks
+        hands, moves = redealt_hands(self.game, seat, random), []
+        hidden = set(self.sealed()) - {seat}
+        for mover, action in self.moves[-1]:
+            if action < actions.first_bid:
+                hands[mover].append(action)
+            any_bid = actions.first_bid + int(random.integers(len(self.deals[-1]["hands"][0]) + 1))
+            moves.append(any_bid if mover in hidden else action)
+        pack = random.permuted(np.arange(self.rules.cards).reshape(-1, decks), axis=1).tolist()
+        places = [sorted(pack[card].pop() for card in hand) for hand in hands]
+        if turned := self.deals[-1]["turned"]:
+            shown, dealers = actions.card(turned), places[self.game.round.dealer]
+            places.append(pack[shown][:1] or [p for p in dealers if p // decks == shown][:1])
+        return [*itertools.chain(*places), *moves]
+
+    def told(self, rounds: slice, seats: Sequence[int], public: bool = True) -> str:
+        """Those rounds with the hands and hidden bids of `seats`, and with what all can see."""
         lines, names = [], actions_of(self.rules).names
         for index in range(len(self.deals))[rounds]:
-            hands, moves = self.deals[index]["hands"], self.moves[index]
-            sealed = self.rules.bidding == "simultaneous" and len(moves) < self.rules.players
-            hand = " / ".join(map(" ".join, hands if seat is None else [hands[seat]]))
-            said = ("?" if sealed and seat not in (None, s) else names[a] for s, a in moves)
-            shown = self.deals[index]["turned"] or "nothing"
-            lines.append(f"round {index + 1}, hand {hand}, shown {shown}: {', '.join(said)}")
+            deal, moves = self.deals[index], self.moves[index]
+            sealed = self.sealed() if index == len(self.deals) - 1 else ()
+            said = [
+                "?" if mover in sealed and mover not in seats else names[action]
+                for mover, action in moves
+                if public or (mover in sealed and mover in seats)
+            ]
+            hands = " / ".join(" ".join(deal["hands"][seat]) for seat in seats)
+            shown = f", shown {deal['turned'] or 'nothing'}" if public else ""
+            lines.append(f"round {index + 1}, hand {hands or '?'}{shown}: {', '.join(said)}")
         return "\n".join(lines)
 
     def _size(self) -> int:
@@ -190,6 +226,19 @@ class OhHellState(pyspiel.State):  # type: ignore[misc]
         copy_number = f" #{action % self.past.rules.decks + 1}" * (self.past.rules.decks > 1)
         return f"deal {self.past.card(action)}{copy_number}"
 
+    def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "OhHellState":
+        """A state that `player` cannot tell from this one. All that fit are equally likely."""
+        random, history = np.random.default_rng(int(sampler() * 2**53)), self.history()
+        again = self.past.round_again(player, random) if self.game else []
+        # A finished round hides nothing, and no one has seen any of a deal that is under way.
+        twin: OhHellState = self.get_game().new_initial_state()
+        for action in history[: len(history) - len(again or self.past.drawn or ())] + again:
+            twin.apply_action(action)
+        for _ in self.past.drawn or ():
+            outcomes, chances = zip(*twin.chance_outcomes(), strict=True)
+            twin.apply_action(random.choice(outcomes, p=chances))
+        return twin
+
     def returns(self) -> list[float]:
         if self.game is None or not self.game.over:
             return [0.0] * self.past.rules.players
@@ -197,32 +246,43 @@ class OhHellState(pyspiel.State):  # type: ignore[misc]
         if self._reward == "relative":
             scores = margin(scores, scores.sum(), len(scores))
         elif self._reward == "win":
-            scores = (scores == scores.max()) / np.count_nonzero(scores == scores.max())
+            scores = win_shares(scores)
         return list(map(float, scores))
 
     def __str__(self) -> str:
         dealing = " ".join(map(self.past.card, self.past.drawn or ()))
-        told = self.past.told(None, slice(None))
+        told = self.past.told(slice(None), range(self.past.rules.players))
         return f"first dealer {self.past.dealer}\n{told}\n{dealing}".strip()
 
 
 class _Observer:
-    """The tensor is our observation, which recalls the round being played and no earlier one."""
+    """The tensor is our observation, which recalls the round being played and no earlier one.
 
-    def __init__(self, rules: Rules, perfect_recall: bool) -> None:
-        layout, self._rounds = layout_of(rules), slice(0 if perfect_recall else -1, None)
-        self.tensor = np.zeros(layout.size, np.float32)
-        self.dict = {name: part for name, part in layout.split(self.tensor).items() if part.size}
+    It holds all that one seat sees, so the other kinds of observation are strings alone.
+    """
+
+    def __init__(self, rules: Rules, kind: Any) -> None:
+        self._rounds = slice(0 if kind.perfect_recall else -1, None)
+        self._public, self._private = kind.public_info, kind.private_info
+        self.tensor, self.dict = None, {}
+        if self._public and self._private == _Private.SINGLE_PLAYER:
+            self.tensor = np.zeros(layout_of(rules).size, np.float32)
+            parts = layout_of(rules).split(self.tensor)
+            self.dict = {name: part for name, part in parts.items() if part.size}
 
     def set_from(self, state: OhHellState, player: int) -> None:
-        self.tensor[:] = state.game.observe(player)["observation"] if state.game else 0
+        if self.tensor is not None:
+            self.tensor[:] = state.game.observe(player)["observation"] if state.game else 0
 
     def string_from(self, state: OhHellState, player: int) -> str:
-        past = state.past
-        scores = f", scores {past.game.scores}" if past.game else ""
-        return (
-            f"seat {player}, first dealer {past.dealer}{scores}\n{past.told(player, self._rounds)}"
-        )
+        past, is_own = state.past, self._private == _Private.SINGLE_PLAYER
+        heading = [f"seat {player}"] if is_own else []
+        if self._public:
+            heading.append(f"first dealer {past.dealer}")
+            heading += [f"scores {past.game.scores}"] if past.game else []
+        everyone = range(past.rules.players if self._private == _Private.ALL_PLAYERS else 0)
+        told = past.told(self._rounds, [player] if is_own else everyone, self._public)
+        return f"{', '.join(heading)}\n{told}"
 
 
 def _encoded(rules: Rules) -> str:
