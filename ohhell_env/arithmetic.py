@@ -68,7 +68,8 @@ class Arithmetic:
         return functools.reduce(functools.partial(self.apply, pick), (b, *more), a)
 
     def power(self, base: Exact, exponent: Exact) -> Number:
-        if abs(exponent) * math.log10(max(abs(base.numerator), base.denominator)) > MAX_DIGITS:
+        digits = math.log10(max(abs(base.numerator), base.denominator))
+        if digits * max(exponent, -exponent) > MAX_DIGITS:
             raise OverflowError
         if exponent.denominator == 1 or base == 0:
             return Fraction(base) ** exponent.numerator

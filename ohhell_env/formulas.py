@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import simpleeval
 
@@ -25,7 +25,7 @@ _ARITHMETIC: dict[type[ast.AST], Callable[..., Number]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_COMPARISONS = {
+_COMPARISONS: dict[type[ast.AST], Callable[..., bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -86,7 +86,7 @@ class Formulas:
             if isinstance(points, Bounds) or points.denominator != 1:
                 shown = "a root" if isinstance(points, Bounds) else str(points)[:80]
                 raise OhHellError(f"it gives {shown}, which is not a whole number; // rounds down")
-            if abs(points) > limit:
+            if abs(int(points)) > limit:
                 raise OhHellError(f"it gives {quoted(int(points))}, which is not within ±{limit:,}")
         except OhHellError as error:
             raise OhHellError(
@@ -152,9 +152,9 @@ def _as_written(digits: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=2**15)
-def _worked_out(formula: str | float, names: _Names, kind: type[Arithmetic]) -> Any:
+def _worked_out(formula: str | float, names: _Names, kind: type[Arithmetic]) -> Number:
     sums, partial = kind(), functools.partial
-    operators = {
+    operators: dict[type[ast.AST], Callable[..., Number]] = {
         **{node: partial(sums.apply, function) for node, function in _ARITHMETIC.items()},
         **{node: partial(sums.compare, test) for node, test in _COMPARISONS.items()},
         ast.FloorDiv: sums.floor_divide,
@@ -169,7 +169,7 @@ def _worked_out(formula: str | float, names: _Names, kind: type[Arithmetic]) -> 
     }
     evaluator = simpleeval.SimpleEval(operators, functions, dict(names))
     try:
-        return evaluator.eval(str(formula), previously_parsed=_parsed(formula)[0])
+        return cast(Number, evaluator.eval(str(formula), previously_parsed=_parsed(formula)[0]))
     except ZeroDivisionError:
         raise OhHellError("it divides by zero") from None
     except OverflowError:

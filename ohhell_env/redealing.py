@@ -23,7 +23,8 @@ def redealt_hands(game: Game, seat: int, random: np.random.Generator) -> list[li
     read_views(specs, game.observe(seat)["observation"][None], views, True)
     spec, view = specs[0], views[0]  # the observer is its seat 0
     unseen = view["unseen"][: spec["kinds"]]
-    hands = [view["hands"][0, : view["held"][0]].tolist(), *([] for _ in range(players - 1))]
+    hands: list[list[int]] = [[] for _ in range(players)]
+    hands[0] += view["hands"][0, : view["held"][0]].tolist()
     if view["dealer"] and (known := dealers_known_card(spec, view)) != NOTHING:
         hands[view["dealer"]].append(int(known))
         unseen[known] -= 1

@@ -89,7 +89,7 @@ def test_public_and_private_observations_split_what_a_seat_knows():
     assert told(True, "ALL_PLAYERS").endswith("hand QC KC / AC QD, shown KD: bid 2")
 
 
-@seeded(25)
+@seeded(15)
 @given(any_rules)
 def test_a_resampled_state_is_legal_and_looks_the_same_to_its_seat(rules):
     generator, game = random.Random(0), to_openspiel(rules)

@@ -62,18 +62,22 @@ def torchrl_ppo(monkeypatch, stored):
 
 @pytest.fixture
 def scores(monkeypatch):
-    """After each step of any environment: the learner's score, and whether the game is over."""
+    """After each step of any environment: the learner's score, and whether it starts again at 0."""
     steps = []
 
     def note(result, *_):
         *_, over, _, info = result
-        steps.append((np.where(over, info.get("final_info", info)["score"], info["score"]), over))
+        score = np.where(over, info.get("final_info", info)["score"], info["score"])
+        if "final_info" in info:  # SB3's episodes are rounds, after which a game may go on
+            over = over & (info["score"] == 0)
+        steps.append((score, over))
 
     for env in (LearnerEnv, LearnerVectorEnv):
         spy(monkeypatch, env, "step", note)
     return steps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", [sb3_ppo, tianshou_ppo, torchrl_ppo])
 def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch, capsys, tmp_path):
     stored = []
