@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.errors import in_range, quoted
@@ -60,7 +60,7 @@ class Task:
 
 
 def _names(opponents: object) -> tuple[str, ...]:
-    listed = opponents if isinstance(opponents, list | tuple) else [opponents]
+    listed: Any = opponents if isinstance(opponents, list | tuple) else [opponents]
     if not listed or not all(isinstance(each, str | os.PathLike) for each in listed):
         raise OhHellError(
             "opponents must be one or more names, such as heuristic, a policy's path or "

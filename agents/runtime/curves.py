@@ -116,7 +116,7 @@ def _draw_chart(figure: "SubFigure", chart: Chart) -> None:
         if name in details:
             for curve, style in zip(chart.curves, styles, strict=True):
                 if name in curve.details:
-                    panel.plot(curve.x, curve.details[name], **style | {"markersize": 2})
+                    panel.plot(curve.x, curve.details[name], **style)
             panel.set_title(name, loc="left", fontsize="medium")
         else:
             _draw_curves(panel, chart, styles, name == "close-up", "close-up" in panels)
@@ -182,7 +182,8 @@ def _draw_ranking(axes: "Axes", chart: Chart, styles: Sequence[dict[str, Any]]) 
     for place, curve in enumerate(named):
         style, half = style_of[id(curve)], np.nan_to_num(curve.ci95[-1], posinf=0)
         ends = curve.y[-1] + half * np.array([-1, 0, 1])
-        axes.plot(ends, [place] * 3, **style | {"markevery": [1], "markersize": 6})
+        (line,) = axes.plot(ends, [place] * 3, markevery=[1], **style)
+        line.set_markersize(6)
     axes.set_yticks(range(len(named)), [label(curve.name, _LABEL_WIDTH) for curve in named])
     axes.tick_params("y", labelsize="small", left=False, labelleft=False, labelright=True)
     axes.set_ylim(len(named) - 0.5, -0.5)
