@@ -1,25 +1,27 @@
 """Makes every run that a comparison still lacks, and writes its reports."""
 
 import dataclasses
-import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ohhell_agents.benchmark import trainers
 from ohhell_agents.benchmark.entries import Entry, EntryLike, read_entries
+from ohhell_agents.benchmark.jobs import Jobs, OnProgress, OnReport
 from ohhell_agents.benchmark.report import check_picture, write_reports
-from ohhell_agents.benchmark.results import Point, read_versioned, write_versioned
+from ohhell_agents.benchmark.results import read_versioned, write_versioned
 from ohhell_agents.benchmark.sources import source_digest
 from ohhell_agents.benchmark.store import Case, make_current
 from ohhell_agents.benchmark.task_file import TaskLike, load_task
 from ohhell_agents.benchmark.tasks import Task
+from ohhell_agents.core.agent import is_program
 from ohhell_agents.evaluation.exact import nash_conv
 from ohhell_agents.loading import load
 from ohhell_agents.models.registry import ModelLike
 from ohhell_agents.runtime.folders import claim_folder
-from ohhell_agents.runtime.workers import FORKS, Tell, WorkerLostError, share_out, worker_count
+from ohhell_agents.runtime.imports import working_folder_on_path
+from ohhell_agents.runtime.workers import WorkerLostError, worker_count
 from ohhell_agents.training.config import ALGORITHMS
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range, quoted
@@ -41,10 +43,7 @@ class FailedRunsError(OhHellError):
         self.results = results
 
 
-class _CallbackError(BaseException):
-    """Takes a failure of the caller's own past the handlers that would blame a run for it."""
-
-
+@working_folder_on_path()
 def run(
     tasks: Sequence[TaskLike] = ("small",),
     algos: Sequence[EntryLike] = ALGORITHMS,
@@ -59,8 +58,8 @@ def run(
     workers: int | None = 1,
     threads: int = 1,
     reruns: int = 0,
-    on_report: Callable[[dict[str, Any]], object] | None = None,
-    on_progress: Callable[[float, str], object] | None = None,
+    on_report: OnReport | None = None,
+    on_progress: OnProgress | None = None,
 ) -> dict[str, Any]:
     """Does what `ohhell benchmark` does, and returns what it writes to results.json.
 
@@ -75,20 +74,19 @@ def run(
     check_picture(extra, out)
     entries = read_entries(_listed(algos), _listed(models))
     cases = _cases(_tasks(_listed(tasks), steps), entries, _listed(labels), out)
+    if any(is_program(case.task.player(name)) for case in cases for name in case.task.opponents):
+        workers = 1  # one process of a program serves the whole command
     with claim_folder(out, "benchmark", _MARKER):
         if (out / _MARKER).exists():
             read_versioned(out / _MARKER)
         write_versioned(out / _MARKER, {})
         make_current(cases, redo)
-        errors: dict[Path, dict[int, str]] = {case.folder: {} for case in cases}
-        stops: list[object] = []
+        jobs, stops = Jobs(cases, seeds, on_report, on_progress), []
         try:
-            _train(cases, seeds, workers, threads, reruns, errors, on_report, on_progress)
+            jobs.finish(workers, threads, reruns)
         except WorkerLostError as error:
             stops.append(f"{error}. The same command carries on")
-        except _CallbackError as error:
-            raise error.args[0] from None
-        summaries = [case.summary(seeds, errors[case.folder]) for case in cases]
+        summaries = [case.summary(seeds, jobs.errors[case.folder]) for case in cases]
         summaries += (summary for case in cases for summary in case.untuned(seeds))
         results = write_reports(summaries, out, extra)
     stops += (
@@ -96,7 +94,7 @@ def run(
         for each in results["failures"]
     )
     if stops:
-        more = f" ({len(stops) - 1} more failed, and results.md names them)" * (len(stops) > 1)
+        more = f". {len(stops) - 1} more failed, which results.md names" * (len(stops) > 1)
         raise FailedRunsError(f"{stops[0]}{more}", results)
     return results
 
@@ -140,55 +138,3 @@ def _cases(tasks: list[Task], entries: list[Entry], labels: Sequence[str], out: 
             trainers.check(task, entry)
             cases.append(Case(task, entry, label_of[entry.name], source, out))
     return cases
-
-
-def _train(
-    cases: Sequence[Case],
-    seeds: int,
-    workers: int,
-    threads: int,
-    reruns: int,
-    errors: dict[Path, dict[int, str]],
-    on_report: Callable[[dict[str, Any]], object] | None,
-    on_progress: Callable[[float, str], object] | None,
-) -> None:
-    """Fills in `errors`, by folder and seed."""
-    # An entry that spells out its tuned settings has the same runs as one that does not.
-    distinct = {case.folder: case for case in cases}.values()
-    pending = [(c, seed) for c in distinct for seed in range(seeds) if not c.run(seed).matches]
-    done, total = [0] * len(pending), sum(case.task.steps for case, _ in pending)
-
-    def on_message(message: tuple[int, int | Point | str]) -> None:
-        (case, seed), (index, news) = pending[message[0]], message
-        try:
-            if isinstance(news, str):
-                errors[case.folder][seed] = news
-            elif isinstance(news, Point) and on_report:
-                names = {"task": case.task.name, "trainer": case.entry.name, "label": case.label}
-                on_report({**names, "model": case.entry.model_name, "seed": seed, **news.to_dict()})
-            elif isinstance(news, int) and on_progress:
-                done[index] = min(news, case.task.steps)
-                name = f"{case.task.name}: {case.entry.full_name}, seed {seed}"
-                on_progress(sum(done) / total, name)
-        except Exception as error:
-            raise _CallbackError(error) from None
-
-    if min(workers, len(pending)) > 1:
-        for task, model in {(case.task, case.entry.model_name) for case, _ in pending}:
-            trainers.warm_up(task, model)
-    jobs = [
-        functools.partial(_job, index, case, seed, threads, reruns)
-        for index, (case, seed) in enumerate(pending)
-    ]
-    # A forked process hangs if it starts torch's threads after its parent has.
-    with share_out(jobs, workers, on_message, fork=FORKS and threads == 1) as results:
-        list(results)
-
-
-def _job(index: int, case: Case, seed: int, threads: int, reruns: int, tell: Tell) -> None:
-    tell((index, 0))
-    try:
-        trainers.finish(case, seed, threads, reruns, lambda news: tell((index, news)))
-    except (Exception, SystemExit) as error:
-        tell((index, str(error) if isinstance(error, OhHellError) else repr(error)))
-    tell((index, case.task.steps))

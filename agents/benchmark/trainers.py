@@ -51,7 +51,7 @@ def warm_up(task: Task, model: str | None) -> None:
             agent = train(Settings(rules=task.rules, model=model, steps=1, out=Path(folder)))
         play_match(agent, task.player(task.opponents[0]), task.rules, 1)
     if task.exact:
-        nash_conv("heuristic-v1", task.rules)  # builds the tree
+        nash_conv("random", task.rules)  # builds the tree
 
 
 def finish(case: Case, seed: int, threads: int, reruns: int, tell: Tell) -> None:

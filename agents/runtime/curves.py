@@ -64,9 +64,7 @@ def _panels(chart: Chart) -> dict[str, float]:
     panels = {"whole": 5.6}
     if chart.curves:
         scale = (lambda y: np.log(y.clip(1e-6))) if chart.is_error else np.asarray
-        levels = list(chart.references.values()) if chart.is_error else [0]
-        whole = np.concatenate([*(curve.y for curve in chart.curves), levels])
-        if 0 < np.ptp(scale(_late(chart, 0))) < np.ptp(scale(whole)) / 3:
+        if 0 < np.ptp(scale(_late(chart)[0])) < np.ptp(scale(_in_view(chart))) / 3:
             panels = {"whole": 3.6, "close-up": 4.4}
     if any(curve.details for curve in chart.curves):
         panels["details"] = 2.4
@@ -75,13 +73,19 @@ def _panels(chart: Chart) -> dict[str, float]:
     return panels
 
 
-def _late(chart: Chart, spread: float) -> NDArray[np.float64]:
-    """The values of each curve's later part, `spread` half-widths either way."""
-    values = []
-    for curve in chart.curves:
-        late, half = curve.x >= _EARLY * curve.x[-1], spread * np.nan_to_num(curve.ci95, posinf=0)
-        values += [(curve.y - half)[late], (curve.y + half)[late]]
-    return np.concatenate(values)
+def _late(chart: Chart) -> NDArray[np.float64]:
+    """The values and the half-widths of the curves' later parts."""
+    parts = [np.array([c.y, c.ci95])[:, c.x >= _EARLY * c.x[-1]] for c in chart.curves]
+    return np.nan_to_num(np.concatenate(parts, axis=1), posinf=0)
+
+
+def _in_view(chart: Chart) -> NDArray[np.float64]:
+    """What the whole panel spans. A reference far below every error would only flatten them."""
+    values = np.concatenate([[], *(curve.y for curve in chart.curves)])
+    if not chart.is_error:
+        return np.append(values, 0)
+    least = values.min(initial=np.inf) / 10
+    return np.append(values, [level for level in chart.references.values() if level > least])
 
 
 def _ranked(chart: Chart) -> list[Curve]:
@@ -155,17 +159,17 @@ def _draw_curves(
         if level or not chart.is_error:
             axes.axhline(level, color="grey", linewidth=0.8)
             place = {"xycoords": ("axes fraction", "data"), "va": "bottom", "fontsize": "small"}
-            axes.annotate(name, (0.02, level), color="dimgrey", **place)  # type: ignore[arg-type]
+            axes.annotate("" if close_up else name, (0.02, level), color="dimgrey", **place)  # type: ignore[arg-type]
     if close_up:
-        late = _late(chart, 1 if has_bands else 0)
-        low, high = late.min() - np.ptp(late) / 12, late.max() + np.ptp(late) / 12
+        late, halves = _late(chart)
+        room = np.clip(np.median(halves) * 1.1 * has_bands, np.ptp(late) / 12, np.ptp(late))
+        low, high = late.min() - room, late.max() + room
         axes.set_ylim(max(low, 0) if chart.is_error else low, high)
         axes.set_title("close-up", loc="left", fontsize="medium")
         return
     axes.set_ylabel(label(chart.y_label, 45))
     axes.set_title("whole run" * paired, loc="left", fontsize="medium")
-    levels = np.concatenate([list(chart.references.values()), *(c.y for c in chart.curves)])
-    if chart.is_error and levels.any():
+    if chart.is_error and (levels := _in_view(chart)).any():
         axes.set_yscale("log")
         axes.set_ylim(levels[levels > 0].min() / 2, levels.max() * 2)
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())

@@ -86,6 +86,15 @@ def test_a_close_up_shows_what_the_early_rise_would_flatten():
     assert shown.index("better") < shown.index("worse")
 
 
+@pytest.mark.parametrize("is_error", [False, True])
+@pytest.mark.parametrize("values", [[], [0.0], [0.0, 0.0], [3.0, 0.0, 0.0]])
+def test_curves_with_nothing_to_scale_by_are_drawn_without_a_warning(values, is_error):
+    y = np.array(values)
+    curve = Curve("flat", np.arange(len(y)), y, np.full(len(y), np.inf))
+    chart = Chart("title", "steps", "y", [curve], {"uniform": 0}, is_error)
+    assert ("flat" in texts(curves_picture([chart], "a.svg"))) == bool(values)
+
+
 def test_thirty_curves_are_all_named_in_rank_order():
     curves = [rising(f"run {number}", number / 10) for number in range(31)]
     shown = texts(curves_picture([Chart("title", "steps", "margin", curves)], "a.svg"))
