@@ -7,17 +7,23 @@ from ohhell_agents.cli.progress import program, train_with_progress
 from ohhell_agents.loading import with_model
 from ohhell_agents.runtime.console import Console, say
 from ohhell_agents.training.config import MIXED, Settings
-from ohhell_agents.training.run import is_leader
+from ohhell_agents.training.launch import is_leader
 from ohhell_agents.training.run_folder import SETTINGS_NAME, latest_run, stored_settings
 from ohhell_env import Rules
-
-Options = Settings
 
 _BASELINES = ("random", "heuristic")
 MATCH_DECISIONS = 550_000  # in each closing match: 500 deal sequences of river
 
 
-def stored_defaults(options: Settings) -> Settings | None:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(Settings):
+    """Learn a policy by self-play. A setting that is left as None follows the budget."""
+
+    workers: int | None = None
+    """Processes that share each batch. By default one a core, as far as more of them help."""
+
+
+def stored_defaults(options: Options) -> Options | None:
     """On resuming, a flag that is left out means what the run was started with."""
     if not options.resume or not is_leader():
         return None
@@ -25,10 +31,14 @@ def stored_defaults(options: Settings) -> Settings | None:
     # A run that was killed before it wrote anything starts again, if its budget is repeated.
     if not (folder / SETTINGS_NAME).exists() and (options.steps or options.minutes):
         return None
-    return dataclasses.replace(stored_settings(folder), resume=False)
+    stored = stored_settings(folder)
+    untyped = {
+        name: getattr(Options(), name) for name in ("resume", "workers", *stored.code_names())
+    }
+    return Options(**vars(stored) | untyped)
 
 
-def run(options: Settings) -> None:
+def run(options: Options) -> None:
     console = Console()
     folder = train_with_progress(options, console)
     if not is_leader():
@@ -37,7 +47,7 @@ def run(options: Settings) -> None:
     from ohhell_agents.evaluation.report import results_table
 
     settings = stored_settings(folder)
-    rules, policy = settings.fixed_rules or Rules(), with_model(folder, settings.model)
+    rules, policy = settings.fixed_rules or Rules(), with_model(folder, options.model)
     games = games_within(MATCH_DECISIONS, rules)
     console.print(results_table([play_match(policy, name, rules, games) for name in _BASELINES]))
     say(console, f"The policy, its metrics and their curves are in {folder}")

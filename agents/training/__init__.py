@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from ohhell_agents.training.config import ALGORITHMS, Settings
 from ohhell_agents.training.run import train
-from ohhell_env.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ohhell_agents.training.algorithms.base import Algorithm
@@ -30,12 +31,12 @@ __all__ = [
     "train",
 ]
 
-__getattr__ = lazy_exports(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
-    {
-        "Algorithm": "algorithms.base",
-        "imitate": "imitation.run",
-        **{name.upper(): f"algorithms.{name}" for name in ALGORITHMS},
-        **dict.fromkeys(("Batch", "Rollout", "Turn"), "rollout"),
+    submod_attrs={
+        "algorithms.base": ["Algorithm"],
+        **{f"algorithms.{name}": [name.upper()] for name in ALGORITHMS},
+        "imitation.run": ["imitate"],
+        "rollout": ["Batch", "Rollout", "Turn"],
     },
 )

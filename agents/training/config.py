@@ -9,10 +9,12 @@ from typing import Annotated, Any, Self
 
 from ohhell_agents.core.agent import Agent
 from ohhell_agents.loading import AgentLike
+from ohhell_agents.models.names import split_temperature
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
 from ohhell_agents.models.shape import Shape
-from ohhell_agents.runtime.imports import import_path
-from ohhell_agents.training.defaults import defaults_for, model_for
+from ohhell_agents.runtime.imports import IMPORT_PATH, import_path
+from ohhell_agents.runtime.workers import worker_count
+from ohhell_agents.training.defaults import defaults_for, expected_steps, model_for, useful_ranks
 from ohhell_agents.training.flags import AS_NAMES, AS_OPTIONS, AS_TEXT, AutoFloat, AutoInt
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import as_amount, in_range, one_of, quoted, unknown
@@ -21,9 +23,10 @@ ALGORITHMS = ("ppo", "dmc", "nfsp", "mmd")
 MIXED = "mixed"  # as `rules`: a fresh draw of rule sets for every batch
 PAST = "past"  # among `opponents`: the run's own earlier policies
 DEFAULT_MINUTES = 3.0
+RANK_BYTES = 500_000_000  # what a process takes besides its part of the batch
 
 # These say where and on what a run goes, not what it learns, so resuming may change them.
-LOCAL = ("out", "resume", "device", "threads")
+LOCAL = ("out", "resume", "device", "workers", "threads")
 
 _SIZES = tuple(field.name for field in dataclasses.fields(Shape))
 
@@ -47,7 +50,7 @@ class Settings:
     out: Path | None = None
     """The run's folder. By default a new one under runs/."""
     resume: bool = False
-    """Carry on the run in `out`, or else the latest one under runs/."""
+    """Carry on the run in `out`, or else the latest unfinished one under runs/."""
     init: str | None = None
     """A policy to start from: expert, generalist, a policy file or a run folder."""
     opponents: Annotated[tuple[AgentLike, ...], AS_NAMES] = ()
@@ -60,8 +63,10 @@ class Settings:
     """How many evenly spaced policies to keep in the folder's checkpoints/."""
     device: str = "cpu"
     """Where the network runs, such as cuda or cuda:1."""
+    workers: int | None = 1
+    """Processes that share each batch. None is one a core, as far as more of them help."""
     threads: int | None = None
-    """PyTorch's threads on a CPU. By default one a core, up to four."""
+    """PyTorch's threads in each of them, by default one."""
 
     options: Annotated[dict[str, Any], AS_OPTIONS] = dataclasses.field(default_factory=dict)
     """The algorithm's own options, such as clip=0.1."""
@@ -72,7 +77,7 @@ class Settings:
     card_width: int | None = None
     """Of its layers that see one card or move."""
     batch: AutoInt = None
-    """About how many decisions each process plays between updates."""
+    """About how many decisions are played between updates, by all workers together."""
     minibatches: AutoInt = None
     """Gradient steps in each pass over a batch."""
     epochs: AutoInt = None
@@ -84,11 +89,11 @@ class Settings:
     weight_decay: AutoFloat = None
     """Muon's, as a share of the learning rate."""
     entropy: AutoFloat = None
-    """The bonus for keeping options open, in PPO and MMD. It falls to a tenth over the run."""
+    """The bonus for keeping options open, in PPO and MMD. It falls over the run."""
     gae_lambda: AutoFloat = None
     """How far advantages trust the round's result (1) over the critic (0)."""
     reports: AutoInt = None
-    """How many times the policy is measured, for metrics.jsonl."""
+    """How many evenly spaced measurements go in metrics.jsonl, besides the early ones."""
 
     def checked(self, read_init: bool = True) -> Self:
         """These settings validated, with the rules read and every default filled in.
@@ -96,8 +101,12 @@ class Settings:
         A stored run has no need to `read_init`, which may have gone.
         """
         filled = self._with_budget()
-        filled = dataclasses.replace(filled, **model_for(filled, read_init))
-        filled = dataclasses.replace(filled, **defaults_for(filled))
+        model = model_for(self.model, self.given_sizes(), self.init if read_init else None)
+        filled = dataclasses.replace(filled, **model)
+        steps = expected_steps(filled.steps, filled.minutes)
+        usual = defaults_for(steps, filled.model_name, self.init is not None, self.batch)
+        left_out = {name: each for name, each in usual.items() if getattr(filled, name) is None}
+        filled = dataclasses.replace(filled, **left_out | {"batch": usual["batch"]})
         if self.rules == MIXED and filled.model_name not in CARD_MODELS:
             raise OhHellError("mixed rules need a cards model, since observations differ in size")
         if isinstance(self.algo, str) and ":" not in self.algo and self.algo not in ALGORITHMS:
@@ -113,6 +122,7 @@ class Settings:
             opponent_share=as_amount("opponent_share", self.opponent_share, 1, zero=False),
             reward=one_of("reward", self.reward, ("relative", "points")),
             keep=in_range("keep", self.keep, 0, 10_000),
+            workers=None if self.workers is None else worker_count(self.workers),
             threads=None if self.threads is None else in_range("threads", self.threads, 1, 1024),
             options=self._checked_options(),
             minibatches=in_range("minibatches", filled.minibatches, 1, filled.batch // 16),
@@ -142,13 +152,36 @@ class Settings:
         return Shape(**self.given_sizes())
 
     @property
-    def batch_size(self) -> int:
-        return self.checked().batch
-
-    @property
     def fixed_rules(self) -> Rules | None:
         """The run's one rule set, or None for a mix."""
         return None if self.rules == MIXED else load_rules(self.rules)
+
+    def share_spent(self, steps: int, seconds: float) -> float:
+        """Of the budget of these checked settings."""
+        return min(steps / self.steps if self.steps else seconds / (60 * (self.minutes or 0)), 1.0)
+
+    def ranks(self) -> int:
+        """How many processes these checked settings train in."""
+        if self.workers is None and (self.device != "cpu" or self.threads is not None):
+            return 1
+        most = useful_ranks(
+            expected_steps(self.steps, self.minutes), self.batch // self.minibatches
+        )
+        return worker_count(self.workers, RANK_BYTES, most)
+
+    def code_names(self) -> dict[str, list[str]]:
+        """What training by these settings would import, under the setting that names it."""
+        fields = self.to_dict()
+        names = {
+            "algo": [fields["algo"]],
+            "model": [fields["model"]],
+            "opponents": fields["opponents"],
+        }
+        return {
+            setting: found
+            for setting, each in names.items()
+            if (found := [name for name in each if name and _is_code(setting, name)])
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """What decides the run's result, ready for JSON."""
@@ -214,6 +247,12 @@ class Settings:
             raise OhHellError(
                 f"options must be finite numbers, text or lists, not {quoted(self.options)}"
             ) from None
+
+
+def _is_code(setting: str, name: str) -> bool:
+    if setting == "opponents":
+        return bool(IMPORT_PATH.fullmatch(split_temperature(name)[0]))
+    return ":" in name
 
 
 def _opponent_name(agent: AgentLike) -> str:

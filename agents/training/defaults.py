@@ -1,24 +1,22 @@
 """What the settings that were left out come to. Most follow the budget."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import MODELS, UPGRADES, model_name
+from ohhell_agents.models.registry import MODELS, UPGRADES, ModelLike, model_name
 from ohhell_agents.models.shape import Shape
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 
-if TYPE_CHECKING:
-    from ohhell_agents.training.config import Settings
-
 MAX_BATCH = 2**22
 
 _STEPS_A_MINUTE = 2_000_000  # on an ordinary CPU; the best settings change slowly with the budget
-_STEPS_A_REPORT, _MOST_REPORTS = 125_000, 20
+_STEPS_A_REPORT, _MOST_REPORTS = 125_000, 10
+_SMALLEST_PART, _MOST_RANKS, _SHORT_RUN = 256, 8, 100_000
 
 # From each budget in steps upward. A small one wants many small updates of a small network.
 _COLUMNS = (
@@ -34,11 +32,10 @@ _BY_BUDGET = {
 }
 
 
-def model_for(settings: "Settings", read_init: bool) -> dict[str, Any]:
+def model_for(model: ModelLike | None, sizes: dict[str, Any], init: str | None) -> dict[str, Any]:
     """The model, and its size where `init` settles that."""
-    model, sizes = settings.model, settings.given_sizes()
-    if settings.init is not None and read_init:
-        header = read_header(find_policy(settings.init))
+    if init is not None:
+        header = read_header(find_policy(init))
         if model is None and header.model not in MODELS:
             raise OhHellError(f"init needs its model: pass --model {quoted(header.model)}")
         name = model_name(model := model or header.model)
@@ -56,25 +53,29 @@ def model_for(settings: "Settings", read_init: bool) -> dict[str, Any]:
     return {"model": model if callable(model) else name, **sizes}
 
 
-def defaults_for(settings: "Settings") -> dict[str, Any]:
-    """A value for each setting that is None, once the budget and the model are known."""
-    steps = settings.steps or (settings.minutes or 0) * _STEPS_A_MINUTE
+def expected_steps(steps: int | None, minutes: float | None) -> float:
+    return steps or (minutes or 0) * _STEPS_A_MINUTE
+
+
+def defaults_for(steps: float, model: str, has_init: bool, batch: int | None) -> dict[str, Any]:
+    """The settings that follow the budget, by name."""
     row = _BY_BUDGET[max(least for least in _BY_BUDGET if least <= steps)]
     values: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True))
     values["reports"] = int(max(1, min(steps / _STEPS_A_REPORT, _MOST_REPORTS)))
-    if settings.init is not None:  # large steps would undo what it knows
+    if has_init:  # large steps would undo what it knows
         values |= {"batch": min(4 * values["batch"], 32_768), "epochs": 1}
         values |= {"learning_rate": 0.002, "weight_decay": 0.1, "entropy": 0.05}
-    if settings.model_name not in MODELS:
+    if model not in MODELS:
         del values["width"], values["card_width"]
-    elif settings.model_name.startswith("mlp"):
+    elif model.startswith("mlp"):
         values["width"] *= 2  # it has no features to lean on
-    batch = values["batch"] if settings.batch is None else settings.batch
-    batch = in_range("batch", batch, 64, MAX_BATCH)
-    values["minibatches"] = min(values["minibatches"], batch // 16)
-    return {name: each for name, each in values.items() if getattr(settings, name) is None} | {
-        "batch": batch
-    }
+    batch = in_range("batch", values["batch"] if batch is None else batch, 64, MAX_BATCH)
+    return values | {"batch": batch, "minibatches": min(values["minibatches"], batch // 16)}
+
+
+def useful_ranks(steps: float, minibatch: int) -> int:
+    """Each rank repeats the fixed cost of an update, so past these, more of them gain little."""
+    return max(1, min(minibatch // _SMALLEST_PART, _MOST_RANKS)) if steps >= _SHORT_RUN else 1
 
 
 def require_ram_for(batch: int, minibatches: int, shape: Shape, rules: Rules | None) -> None:

@@ -1,68 +1,113 @@
-"""The processes that train one policy together under torchrun. Alone, each call does nothing."""
+"""The processes, or ranks, that train one policy together. Alone, each call does nothing."""
 
 import contextlib
+import functools
 import importlib
+import itertools
 import os
+import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from ohhell_agents.training.launch import ranks_on_this_host, world_size
 from ohhell_env import OhHellError
-from ohhell_env.errors import quoted
+
+_INTERFACE = "GLOO_SOCKET_IFNAME"
+_LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
+_meetings = itertools.count()
+
+
+class RankLostError(OhHellError):
+    """Another rank has failed or gone."""
 
 
 class World(NamedTuple):
     device: torch.device
     rank: int = 0
     size: int = 1
+    group: Any = None  # None for torch's default one
+    over_nccl: bool = False  # otherwise tensors travel by way of the CPU
 
     def all_reduce(self, values: Tensor) -> Tensor:
         """Adds up a tensor over all ranks. It may be overwritten."""
         if self.size == 1:
             return values
-        shared = values.to(self.device)
-        distributed.all_reduce(shared)
+        shared = values.to(self._link)
+        with _contact():
+            distributed.all_reduce(shared, group=self.group)
         return shared.to(values.device)
 
-    def broadcast(self, data: bytes) -> bytes:
-        """Rank 0's bytes, on every rank. PyTorch's call for objects would pickle them."""
+    def broadcast(self, data: bytes, source: int = 0) -> bytes:
+        """One rank's bytes, on every rank. PyTorch's call for objects would pickle them."""
         if self.size == 1:
             return data
-        length = int(self.all_reduce(torch.tensor(len(data) if self.rank == 0 else 0)))
-        values = np.frombuffer(data, np.uint8) if self.rank == 0 else np.zeros(length, np.uint8)
-        shared = torch.tensor(values, device=self.device)
-        distributed.broadcast(shared, src=0)
+        length = int(self.all_reduce(torch.tensor(len(data) if self.rank == source else 0)))
+        if length == 0:
+            return b""
+        values = np.frombuffer(data if self.rank == source else bytes(length), np.uint8)
+        shared = torch.tensor(values, device=self._link)
+        with _contact():
+            distributed.broadcast(shared, source, group=self.group)
         return shared.cpu().numpy().tobytes()
+
+    @property
+    def _link(self) -> torch.device:
+        return self.device if self.over_nccl else torch.device("cpu")
 
 
 @contextlib.contextmanager
-def join_world(device_name: str) -> Iterator[World]:
-    """The device is the current one until the end, when the caller's is current again."""
-    device = _usable_device(device_name)
-    with torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
-        if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-            yield World(device)
-            return
-        # Optimizers import this, and if a group exists by then it is kept for good. Its threads
-        # would outlive the run, and now and then abort the process as it exits.
-        importlib.import_module("torch.distributed.nn")
-        # NCCL refuses ranks that share a GPU, as those of one host do when it is named by number.
-        shares_gpu = device_name != "cuda" and os.environ.get("LOCAL_WORLD_SIZE") != "1"
-        distributed.init_process_group("gloo" if device.type != "cuda" or shares_gpu else "nccl")
-        try:
-            yield World(device, distributed.get_rank(), distributed.get_world_size())
-        finally:
-            distributed.destroy_process_group()
-
-
-def _usable_device(name: str) -> torch.device:
+def joined(store: Any, rank: int, size: int, backend: str, one_host: bool) -> Iterator[None]:
+    """Meets the other ranks through `store`. Those of one host listen on loopback alone."""
+    # Optimizers import this, and if a group exists by then it is kept for good. Its threads
+    # would outlive the run, and now and then abort the process as it exits.
+    importlib.import_module("torch.distributed.nn")
+    with contextlib.ExitStack() as undo, _contact():
+        undo.callback(setattr, sys, "excepthook", sys.excepthook)  # torch replaces it
+        if one_host:
+            if _INTERFACE in os.environ:
+                undo.callback(os.environ.update, {_INTERFACE: os.environ[_INTERFACE]})
+            undo.callback(os.environ.pop, _INTERFACE)
+            os.environ[_INTERFACE] = _LOOPBACK
+        distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
     try:
-        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
-        torch.ones(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise OhHellError(f"cannot use the device {quoted(name)}: {reason}") from None
-    return device
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def launched_world(device: torch.device, own_gpus: bool) -> Iterator[World]:
+    """The ranks that torchrun has started. NCCL needs each to have a GPU of its own."""
+    backend, size = "nccl" if own_gpus else "gloo", world_size()
+    with contextlib.ExitStack() as stack:
+        group = None
+        if distributed.is_initialized():  # the script's own, which stays as it is
+            group = distributed.new_group(backend=backend)
+            stack.callback(distributed.destroy_process_group, group)
+        else:
+            # The store outlives a run, and would give the next one the addresses of the last.
+            store = distributed.PrefixStore(f"ohhell-{next(_meetings)}", _launchers_store())
+            rank = int(os.environ["RANK"])
+            stack.enter_context(joined(store, rank, size, backend, ranks_on_this_host() == size))
+        yield World(device, distributed.get_rank(), size, group, own_gpus)
+
+
+@functools.cache
+def _launchers_store() -> Any:
+    with _contact():
+        return next(distributed.rendezvous("env://"))[0]
+
+
+@contextlib.contextmanager
+def _contact() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0].rpartition("] ")[2][:200]
+        raise RankLostError(f"contact with another rank was lost ({reason})") from None

@@ -13,6 +13,8 @@ from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.base import Model
+from ohhell_agents.runtime.imports import import_path
+from ohhell_agents.scripted.random_agent import RandomAgent
 from ohhell_agents.training.config import PAST, Settings
 from ohhell_agents.training.mix import random_rules
 from ohhell_agents.training.rollout import Tables
@@ -21,13 +23,15 @@ from ohhell_env import Rules
 
 POOL_SIZE = 8
 SNAPSHOTS = 20  # evenly spaced over the budget
-_MIXED_RULE_SETS = 8  # in each rollout
+_MIXED_RULE_SETS = 8  # in each batch
 _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
 class Matchmaker:
-    def __init__(self, settings: Settings, model: Model) -> None:
-        self._settings, self._model = settings, model
+    """Seats one rank's part of each batch."""
+
+    def __init__(self, settings: Settings, model: Model, ranks: int) -> None:
+        self._settings, self._model, self._ranks = settings, model, ranks
         self._rules, self._agents = settings.fixed_rules, kept_opponents(settings)
         places = POOL_SIZE if PAST in self._agents else 0
         self._past = [copy.deepcopy(model).eval() for _ in range(places)]
@@ -37,10 +41,20 @@ class Matchmaker:
             for agent in self._agents
         ]
 
-    def remember(self, snapshot: int) -> None:
+    @property
+    def users_agents(self) -> dict[str, Agent]:
+        """The opponents that may keep something from one rollout to the next, by a name each."""
+        return {
+            f"opponent {index} ({import_path(agent)})": agent
+            for index, agent in enumerate(self._loaded)
+            if agent is not None and not import_path(agent).startswith("ohhell_agents.")
+        }
+
+    def keep(self, snapshot: int) -> None:
         """Puts the current policy in the pool, in place of the oldest."""
         if self.pool:
-            self.pool[snapshot % POOL_SIZE].load_state_dict(self._model.network.state_dict())
+            state = copy.deepcopy(self._model.network.state_dict())  # extra state would be shared
+            self.pool[snapshot % POOL_SIZE].load_state_dict(state)
 
     def seat(self, random: np.random.Generator) -> list[Tables]:
         """The tables of one rollout, with a group for each rule set and opponent."""
@@ -49,7 +63,7 @@ class Matchmaker:
         rule_sets = (
             [self._rules]
             if self._rules
-            else [random_rules(random) for _ in range(_MIXED_RULE_SETS)]
+            else [random_rules(random) for _ in range(math.ceil(_MIXED_RULE_SETS / self._ranks))]
         )
         groups = []
 
@@ -60,7 +74,7 @@ class Matchmaker:
         for rules in rule_sets:
             choices_each = 1 + _CHOICE_SHARE * (np.mean(rules.hand_sizes) - 1)
             learners = share + (1 - share) * rules.players
-            tables = settings.batch / len(rule_sets) / (choices_each * learners)
+            tables = settings.batch / self._ranks / len(rule_sets) / (choices_each * learners)
             if share < 1:
                 add(rules, tables * (1 - share))
             for agent, loaded in zip(agents, self._loaded, strict=True):
@@ -77,7 +91,7 @@ class Matchmaker:
             return PolicyAgent(self._past[random.integers(POOL_SIZE)].policy(rules), rules, seed, 1)
         if self._rules and type(loaded) is PolicyAgent:
             return PolicyAgent(loaded.policy, rules, seed, loaded.temperature)
-        if self._rules and agent != "random":
+        if self._rules and type(loaded) is not RandomAgent:
             return loaded
         with warnings.catch_warnings(action="ignore"):  # a mix is bound to hold other rules
-            return load(agent, rules, seed)
+            return load("random" if type(loaded) is RandomAgent else agent, rules, seed)

@@ -1,11 +1,11 @@
 """One gradient step, averaged over all ranks: Muon for weight matrices and Adam for the rest."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.training.config import Settings
 from ohhell_agents.training.distributed import World
 from ohhell_env import OhHellError
 
@@ -14,48 +14,110 @@ _MOMENTUM = 0.9
 _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 
 
+class Pace(NamedTuple):
+    learning_rate: float
+    weight_decay: float
+    optimizer: str = "muon"
+
+
 class Optimizer:
-    def __init__(self, module: nn.Module, settings: Settings, world: World) -> None:
-        self._settings, self._world = settings, world
-        self._parameters = dict(module.named_parameters())
+    def __init__(self, module: nn.Module, pace: Pace, world: World) -> None:
+        self._pace, self.world = pace, world
+        self._named = dict(module.named_parameters())
+        self._parameters = list(self._named.values())
+        # Fused Adam walks through memory, so a parameter, its gradient and its moments must all be
+        # laid out alike, with no gaps.
+        for each in self._parameters:
+            if torch.empty_like(each).stride() != each.stride():
+                each.data = _laid_out_like(each, each.data)
         self._momenta = {
             parameter: torch.zeros_like(parameter)
-            for parameter in module.parameters()
-            if settings.optimizer == "muon" and parameter.ndim == 2 and len(parameter) > 1
+            for parameter in self._parameters
+            if pace.optimizer == "muon" and parameter.ndim == 2 and len(parameter) > 1
         }
-        others = [each for each in module.parameters() if each not in self._momenta]
+        others = [each for each in self._parameters if each not in self._momenta]
         self._adam = torch.optim.Adam([{"params": others}], betas=(0.9, 0.99), fused=True)
 
     def step(self, loss: Tensor, progress: float, only: nn.Module | None = None) -> None:
         """The learning rate falls in a straight line as `progress` goes from 0 to 1."""
-        for parameter in self._parameters.values():
+        self._clear()
+        if only is None:
+            loss.backward()
+        elif learning := [each for each in only.parameters() if each.requires_grad]:
+            loss.backward(inputs=learning)
+        for parameter in self._parameters:
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.to_dense()
+        value = loss.item()
+        if self.world.size > 1:
+            value, _ = self._average(value)
+        self._descend(value, progress)
+
+    def keep_up(self, progress: float) -> None:
+        """Takes the steps that other ranks still have to take, until none has any left."""
+        while self.world.size > 1:
+            self._clear()
+            value, ranks = self._average(None)
+            if not ranks:
+                break
+            self._descend(value, progress)
+
+    @torch.no_grad()
+    def average_weights(self) -> None:
+        """Ranks drift apart if their CPUs round differently, or if they move weights themselves."""
+        if self.world.size > 1:
+            # In float64, the mean of equal weights is exact.
+            flat = torch.cat([each.reshape(-1).cpu().double() for each in self._parameters])
+            means = self.world.all_reduce(flat).div_(self.world.size)
+            for each, mean in zip(self._parameters, means.split(self._sizes), strict=True):
+                each.copy_(mean.view(each.shape))
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [each.numel() for each in self._parameters]
+
+    def _clear(self) -> None:
+        for parameter in self._parameters:
             parameter.grad = None
-        loss.backward(inputs=None if only is None else list(only.parameters()))
-        self._average_and_clip(loss)
-        rate = self._settings.learning_rate * (1 - progress)
+
+    def _average(self, loss: float | None) -> tuple[float, int]:
+        """Each gradient's mean over the ranks that have a loss. Returns their losses and count.
+
+        Every parameter has its place in the sum, since ranks may use different parts of a model.
+        """
+        gradients = [each.grad for each in self._parameters]
+        parts = [
+            each.new_zeros(each.numel()) if gradient is None else gradient.reshape(-1)
+            for each, gradient in zip(self._parameters, gradients, strict=True)
+        ]
+        news = [loss or 0.0, loss is not None, *(each is not None for each in gradients)]
+        flat = torch.cat([*parts, torch.tensor(news, device=self.world.device)])
+        flat = self.world.all_reduce(flat)
+        total, ranks, *users = flat[-len(news) :].tolist()
+        means = flat[: -len(news)].div_(max(ranks, 1)).split(self._sizes)
+        for each, mean, used in zip(self._parameters, means, users, strict=True):
+            if used:
+                fits = each.is_contiguous() and each.dtype == mean.dtype
+                each.grad = mean.view(each.shape) if fits else _laid_out_like(each, mean)
+        return total, int(ranks)
+
+    @torch.no_grad()
+    def _descend(self, loss: float, progress: float) -> None:
+        norm = nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        if not math.isfinite(loss + float(norm)):
+            raise OhHellError("the loss is no longer finite; a lower learning rate may cure that")
+        rate = self._pace.learning_rate * (1 - progress)
         self._adam.param_groups[0]["lr"] = rate * _ADAM_SHARE
         self._adam.step()
-        with torch.no_grad():
-            for weights, momentum in self._momenta.items():
-                if weights.grad is not None:
-                    muon_step(weights, weights.grad, momentum, rate, self._settings.weight_decay)
-
-    def _average_and_clip(self, loss: Tensor) -> None:
-        learning = [each for each in self._parameters.values() if each.grad is not None]
-        gradients = [each.grad.reshape(-1) for each in learning if each.grad is not None]
-        flat = self._world.all_reduce(torch.cat([*gradients, loss.detach().reshape(1)]))
-        norm = float(flat[:-1].norm() + 0 * flat[-1])  # NaN too if the loss is not finite
-        if not math.isfinite(norm):
-            raise OhHellError("the loss is no longer finite; a lower learning rate may cure that")
-        clipped = flat[:-1].div_(max(norm, self._world.size)).split([len(g) for g in gradients])
-        for parameter, gradient in zip(learning, clipped, strict=True):
-            parameter.grad = gradient.view_as(parameter).to(parameter.dtype)
+        for weights, momentum in self._momenta.items():
+            if weights.grad is not None:
+                muon_step(weights, weights.grad, momentum, rate, self._pace.weight_decay)
 
     def tensors(self) -> dict[str, Tensor]:
         """Its state, named after the parameters."""
         return {
             f"{name}:{key}": value
-            for name, parameter in self._parameters.items()
+            for name, parameter in self._named.items()
             for key, value in (
                 {"momentum_buffer": self._momenta[parameter]}
                 if parameter in self._momenta
@@ -66,14 +128,19 @@ class Optimizer:
     def restore(self, tensors: dict[str, Tensor]) -> None:
         for label, value in tensors.items():
             name, _, key = label.partition(":")
-            parameter = self._parameters[name]
-            if key != "step" and value.shape != parameter.shape:
+            parameter = self._named[name]
+            if key == "step":
+                self._adam.state[parameter][key] = value.to(parameter.device, copy=True)
+            elif value.shape != parameter.shape:
                 raise ValueError(f"{label} has the wrong shape")
-            if key == "momentum_buffer":
+            elif key == "momentum_buffer":
                 self._momenta[parameter].copy_(value)
             else:
-                dtype = value.dtype if key == "step" else parameter.dtype
-                self._adam.state[parameter][key] = value.to(parameter.device, dtype, copy=True)
+                self._adam.state[parameter][key] = _laid_out_like(parameter, value)
+
+
+def _laid_out_like(parameter: Tensor, values: Tensor) -> Tensor:
+    return torch.empty_like(parameter).copy_(values.reshape(parameter.shape))
 
 
 def muon_step(

@@ -6,19 +6,20 @@ each decision in twelve rounds of luck. No table outlives its rollout, so a chec
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ohhell_agents.arena import CALLER, Arena, Entrant
+from ohhell_agents.arena import CALLER, Entrant
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.stopwatch import Stopwatch
-from ohhell_env import OhHellError, Rules, VectorEnv
+from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import quoted
 
@@ -45,8 +46,12 @@ class Batch:
         return len(self.actions)
 
     def take(self, steps: Tensor) -> "Batch":
-        extras = {name: values[steps] for name, values in self.extras.items()}
-        return Batch(self.inputs.take(steps), self.actions[steps], self.rewards[steps], extras)
+        """The decisions that these indices, or these booleans, pick."""
+        steps = steps.nonzero()[:, 0] if steps.dtype == torch.bool else steps
+        steps = steps.to(self.actions.device)
+        extras = {name: values.index_select(0, steps) for name, values in self.extras.items()}
+        actions, rewards = (each.index_select(0, steps) for each in (self.actions, self.rewards))
+        return Batch(self.inputs.take(steps), actions, rewards, extras)
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
@@ -79,46 +84,27 @@ class Rollout(Batch):
         return advantages
 
 
-class Tables:
-    """One round at each of some tables. With an `opponent`, the learner has one seat at each."""
+class Tables(Rounds):
+    """A random round at each table. With an `opponent`, the learner has one seat at each."""
 
     def __init__(
         self, rules: Rules, count: int, reward: str, seed: int, opponent: Entrant | None = None
     ) -> None:
-        self.rules, random = rules, np.random.default_rng(seed)
+        random = np.random.default_rng(seed)
         seating = np.full((count, rules.players), 0 if opponent else CALLER)
         seating[np.arange(count), random.integers(rules.players, size=count)] = CALLER
-        env = VectorEnv(count, rules, reward, seed, skip_forced=True)
-        self.arena = Arena(env, [opponent] if opponent else [], seating)
-        self.rewards = np.zeros(seating.shape, np.float32)
-        self._rounds = random.integers(len(rules.hand_sizes), size=count)
-        self._units = payoffs_of(rules).unit[np.array(rules.hand_sizes)[self._rounds], None]
+        rounds = random.integers(len(rules.hand_sizes), size=count)
+        self.units = payoffs_of(rules).unit[np.array(rules.hand_sizes)[rounds], None]
         # Made-up standings teach a model that reads the running scores to pay them no heed.
-        self._scores = random.random(seating.shape) * self._rounds[:, None] * self._units
-
-    def play(self, actions: Integers | None) -> Self:
-        """Deals, or makes a move at each waiting table, and then lets the opponent move."""
-        arena, moves = self.arena, None
-        if actions is None:
-            arena.reset(first_round=self._rounds)
-            arena.tables.games["scores"][:, : self.rules.players] = self._scores
-        else:
-            moves = np.zeros(len(arena.active), np.int64)
-            moves[arena.active] = actions
-        for step in arena.play(moves):
-            ended = np.flatnonzero(step.round_over)
-            self.rewards[ended] = step.rewards[ended] / self._units[ended]
-            arena.active[ended] = False
-        return self
+        scores = (random.random(seating.shape) * rounds[:, None] * self.units).astype(np.int64)
+        super().__init__(rules, rounds, seed, reward, [*filter(None, [opponent])], seating, scores)
 
     def encode(self, model: Model, actions: int) -> tuple[Inputs, Integers]:
         """The waiting decisions, with masks that are `actions` wide, and their episodes."""
-        rows, step = np.flatnonzero(self.arena.active), self.arena.step
-        seen: tuple[Any, ...] = (step.observation, step.action_mask, self.arena.tables.games)
-        inputs = model.encode(self.rules, *(each.take(rows, axis=0) for each in seen))
+        inputs = model.encode(self.rules, *self.decisions())
         if missing := actions - inputs.masks.shape[1]:
             inputs = dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
-        return inputs, rows * self.rules.players + step.seat[rows]
+        return inputs, self.waiting * self.rules.players + self.arena.step.seat[self.waiting]
 
 
 Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
@@ -137,9 +123,7 @@ def collect(
     first_episode = dict(zip(groups, firsts, strict=False))
     draws = torch.rand(firsts[-1], device=model.device)
     turns, episodes, choices, extras = [], [], [], []
-    playing = list(groups)
-    moves: Sequence[Integers | None] = [None] * len(groups)
-    while playing := [g for g in map(Tables.play, playing, moves) if g.arena.active.any()]:
+    while playing := [group for group in groups if len(group.waiting)]:
         stopwatch.lap("engine")
         parts, numbers = zip(*(group.encode(model, actions) for group in playing), strict=True)
         turns.append(Inputs.join(parts))
@@ -152,13 +136,15 @@ def collect(
         extras.append(kept)
         moves = np.split(chosen.numpy(force=True), np.cumsum([len(part) for part in parts])[:-1])
         stopwatch.lap("inference")
+        for group, own in zip(playing, moves, strict=True):
+            group.play(own)
 
     episode = np.concatenate(episodes)
-    rewards = np.concatenate([group.rewards.ravel() for group in groups])[episode]
+    rewards = np.concatenate([(g.rewards / g.units).ravel() for g in groups], dtype=np.float32)
     rollout = Rollout(
         Inputs.join(turns),
         torch.cat(choices),
-        model.tensor(rewards),
+        model.tensor(rewards[episode]),
         _join_extras(extras),
         model.tensor(_next_steps(episode)),
     )

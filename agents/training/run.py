@@ -1,57 +1,63 @@
-"""Starts or resumes a training run, alone or as one rank under torchrun."""
+"""Starts or resumes a training run. This module does not import torch."""
 
 import contextlib
-import json
-import os
-from collections.abc import Callable
-from dataclasses import replace
+import dataclasses
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ohhell_agents.training.config import Settings
-from ohhell_agents.training.run_folder import claim, decode_settings, encode_settings
+from ohhell_agents.training.launch import is_leader, world_size
+from ohhell_agents.training.run_folder import claim
 from ohhell_agents.training.status import Report, Status
+from ohhell_env import OhHellError
 
-
-def is_leader() -> bool:
-    """Whether this process is the one that writes and prints."""
-    return os.environ.get("RANK", "0") == "0"
-
-
-def launcher() -> list[str]:
-    """The torchrun command that started this process, or nothing if it runs alone."""
-    size = int(os.environ.get("WORLD_SIZE", "1"))
-    each = int(os.environ.get("LOCAL_WORLD_SIZE", size))
-    if size == 1:
-        return []
-    hosts = [f"--nnodes={size // each}", "--node_rank=N", "--master_addr=HOST"]
-    return ["torchrun", *(hosts if size > each else ["--standalone"]), f"--nproc_per_node={each}"]
+__all__ = ["is_leader", "train"]
 
 
 def train(
     settings: Settings,
     on_report: Callable[[Report], None] | None = None,
     on_status: Callable[[Status], None] | None = None,
+    *,
+    workers: int | None = None,
+    on_start: Callable[[Path], None] | None = None,
 ) -> Path:
     """Trains until the budget is spent, and returns the run's folder.
 
-    `on_report` gets each line of metrics.jsonl, and `on_status` is called at the start and after
-    each batch. On Ctrl-C or SIGTERM the run is saved and KeyboardInterrupt is raised.
+    `on_start` gets the folder once it is claimed, and `on_report` each line of metrics.jsonl.
+    `on_status` is called before the first batch and after each. `workers` replaces the setting of
+    that name. On Ctrl-C or SIGTERM the run is saved and KeyboardInterrupt is raised.
     """
-    with contextlib.ExitStack() as stack:
-        if is_leader():
-            settings = stack.enter_context(claim(settings))
-        # Imported once the run is on disk, so that it can be resumed even if killed this early.
-        from ohhell_agents.training.distributed import join_world
-        from ohhell_agents.training.loop import run_loop
+    if workers is not None:
+        settings = dataclasses.replace(settings, workers=workers)
+    callbacks, on_start = (on_report or _ignore, on_status or _ignore), on_start or _ignore
+    if world_size() > 1:
+        if settings.workers not in (None, 1):
+            raise OhHellError("torchrun has started the ranks already, so leave out --workers")
+        from ohhell_agents.training.ranks import run_launched
 
-        world = stack.enter_context(join_world(settings.device))
-        if world.size > 1:
-            agreed = world.broadcast(encode_settings(settings) if is_leader() else b"")
-            out = Path(os.fsdecode(world.broadcast(os.fsencode(settings.out or ""))))
-            settings = decode_settings(json.loads(agreed)).with_local(replace(settings, out=out))
+        with _sigterm_as_ctrl_c():
+            return run_launched(settings, callbacks, on_start)
+    with _sigterm_as_ctrl_c(), claim(settings) as settings:
         assert settings.out is not None
-        run_loop(settings, settings.out, world, on_report or _ignore, on_status or _ignore)
+        size = settings.ranks()
+        on_start(settings.out)
+        # Imported once the run is on disk, so that it can be resumed even if killed this early.
+        from ohhell_agents.training.ranks import lead
+
+        lead(settings, settings.out, size, callbacks)
     return settings.out
+
+
+@contextlib.contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            undo.callback(signal.signal, signal.SIGTERM, usual)
+        yield
 
 
 def _ignore(_: object) -> None:

@@ -9,26 +9,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from ohhell_agents.loading import BUILT_IN, LATEST, AgentLike, pinned, with_model
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import policy_source, split_temperature
+from ohhell_agents.models.tensor_file import read_fields
+from ohhell_agents.runtime.folders import LOCK_NAME, claim_folder
 from ohhell_agents.runtime.imports import IMPORT_PATH
-from ohhell_agents.training.config import MIXED, PAST, Settings
+from ohhell_agents.training.config import MIXED, PAST, RANK_BYTES, Settings
 from ohhell_agents.training.defaults import require_ram_for
 from ohhell_env import OhHellError
-from ohhell_env.errors import in_range
+from ohhell_env.errors import in_range, printable
 from ohhell_env.io.files import file_label, read_json, write_atomically
 from ohhell_env.io.rules_file import rules_from_fields
+from ohhell_env.ram import require_ram
 
 RUN_VERSION = 2
 RUNS = Path("runs")
-SETTINGS_NAME, METRICS_NAME, LOCK_NAME = "run.json", "metrics.jsonl", ".lock"
+SETTINGS_NAME, METRICS_NAME, CHECKPOINT_NAME = "run.json", "metrics.jsonl", "checkpoint.safetensors"
+CHECKPOINT_LIMITS = 2**32, 2**24  # bytes in all, and in its header
 MAX_BYTES, MAX_DEPTH = 1_000_000, 16
 
 _OPPONENTS = "opponents"
-_DRAFTS = ".*.tmp"  # what a write leaves behind if its process is killed
 
 
 @contextlib.contextmanager
@@ -42,19 +43,17 @@ def claim(settings: Settings) -> Iterator[Settings]:
     has_run = settings.out is not None and Path(settings.out, SETTINGS_NAME).exists()
     settings = _agreed(settings) if settings.resume and has_run else settings.checked()
     require_ram_for(settings.batch, settings.minibatches, settings.shape, settings.fixed_rules)
+    if (others := (settings.workers or 1) - 1) > 0:
+        require_ram(f"a run with {settings.workers} workers", others * RANK_BYTES)
     folder = settings.out or _new_folder(settings)
     was_there = settings.out is not None and folder.exists()
-    if folder.is_dir() and not has_run and _contents(folder):
-        raise OhHellError(f"{str(folder)!r} is not empty and holds no run; choose a new folder")
-    with locked(folder / LOCK_NAME, "run"):
+    with claim_folder(folder, "run", SETTINGS_NAME):
         is_new = not (folder / SETTINGS_NAME).exists()
         if not is_new and not (settings.resume and has_run):
             raise OhHellError(
                 f"{str(folder)!r} already holds a run: add --resume to carry it on, "
                 "or choose a new folder"
             )
-        for draft in folder.glob(_DRAFTS):
-            draft.unlink()
         try:
             if is_new:
                 write_atomically(folder / SETTINGS_NAME, encode_settings(settings))
@@ -69,38 +68,52 @@ def claim(settings: Settings) -> Iterator[Settings]:
             raise
 
 
-@contextlib.contextmanager
-def locked(lock_file: Path, user: str) -> Iterator[None]:
-    """Makes the file's folder if need be, and holds it against any other `user`."""
-    folder = str(lock_file.parent)
-    try:
-        lock_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(lock_file).acquire(blocking=False)
-    except filelock.Timeout:
-        raise OhHellError(f"another {user} is using {folder!r}") from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise OhHellError(f"cannot use {folder!r} for a {user}: {reason}") from None
-    with lock:
-        yield
+def opponent_copies(settings: Settings) -> list[Path]:
+    """Where the run keeps its own copy of each opponent, if that is a policy file."""
+    folder = Path(settings.out or "", _OPPONENTS)
+    return [folder / f"{index}.safetensors" for index in range(len(settings.opponents))]
 
 
 def kept_opponents(settings: Settings) -> list[AgentLike]:
     """The opponents, with the run's own copy in place of each policy file."""
-    agents = list(settings.opponents)
-    for index, agent in enumerate(agents):
+    agents = []
+    for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True):
         if isinstance(agent, str):
-            if (copy := _copy_of(settings, index)).exists():
+            if copy.exists():
                 agent = f"{copy}{agent.removeprefix(split_temperature(agent)[0])}"
-            agents[index] = with_model(agent, settings.model)
+            agent = with_model(agent, settings.model)
+        agents.append(agent)
     return agents
 
 
 def latest_run() -> Path:
+    """The unfinished run that was last at work, or the latest if all have finished."""
     runs = [path.parent for path in RUNS.glob(f"*/{SETTINGS_NAME}")]
     if not runs:
         raise OhHellError(f"there is no run to resume under {RUNS}/; name its folder with --out")
-    return max(runs, key=lambda folder: folder.stat().st_mtime)
+    return max(runs, key=lambda folder: (not _is_finished(folder), folder.stat().st_mtime))
+
+
+def _is_finished(folder: Path) -> bool:
+    with contextlib.suppress(OhHellError, KeyError, TypeError):  # resuming it says what is wrong
+        counts = read_fields(folder / CHECKPOINT_NAME, "checkpoint", *CHECKPOINT_LIMITS)
+        return stored_settings(folder).share_spent(counts["steps"], counts["seconds"]) == 1
+    return False
+
+
+def require_named(stored: Settings, given: Settings, folder: Path) -> None:
+    """A run's folder may be from anyone, so only code that the user has named is imported."""
+    named = given.code_names()
+    missing = [
+        stored.flags()[setting]
+        for setting, names in stored.code_names().items()
+        if not set(names) <= set(named.get(setting, ()))
+    ]
+    if missing:
+        raise OhHellError(
+            f"the run in {str(folder)!r} uses code from outside ohhell, and a file never causes an "
+            f"import. If that code is yours, name it again: {printable(' '.join(missing))}"
+        )
 
 
 def stored_settings(folder: Path) -> Settings:
@@ -148,6 +161,7 @@ def _agreed(given: Settings) -> Settings:
                 "its opponents again, with that one or a stand-in in its place"
             )
         stored = dataclasses.replace(stored, opponents=given.opponents)
+    require_named(stored, given, given.out)
     # What was left to a default that depends on other settings contradicts nothing.
     chosen = {name: value for name, value in vars(given).items() if value is not None}
     wanted = dataclasses.replace(stored, **chosen)
@@ -170,10 +184,6 @@ def _read_run_file(folder: Path) -> Any:
     return read_json(Path(folder, SETTINGS_NAME), "run file", MAX_BYTES, MAX_DEPTH)
 
 
-def _copy_of(settings: Settings, opponent: int) -> Path:
-    return Path(settings.out or "", _OPPONENTS, f"{opponent}.safetensors")
-
-
 def _is_file_name(agent: object) -> bool:
     name = split_temperature(agent)[0] if isinstance(agent, str) else PAST
     return name.partition(":")[0] not in (PAST, *BUILT_IN) and not IMPORT_PATH.fullmatch(name)
@@ -181,8 +191,8 @@ def _is_file_name(agent: object) -> bool:
 
 def _keep_opponents(settings: Settings) -> None:
     """Copies policy files into the folder, so that the run does not depend on their staying."""
-    for index, agent in enumerate(settings.opponents):
-        copy, source = _copy_of(settings, index), policy_source(agent)
+    for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True):
+        source = policy_source(agent)
         if source and _is_file_name(agent) and not copy.exists():
             read_header(source.path)  # refuses what is not a policy, under its own name
             copy.parent.mkdir(exist_ok=True)
@@ -193,8 +203,8 @@ def _lost_opponents(settings: Settings) -> list[AgentLike]:
     """Agent objects that were not given again, and files that went before a copy was made."""
     return [
         agent
-        for index, agent in enumerate(settings.opponents)
-        if _is_file_name(agent) and not (_copy_of(settings, index).exists() or policy_source(agent))
+        for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True)
+        if _is_file_name(agent) and not (copy.exists() or policy_source(agent))
     ]
 
 
@@ -213,11 +223,6 @@ def _new_folder(settings: Settings) -> Path:
         if not RUNS.is_dir():
             raise OhHellError(f"{RUNS} is not a folder; name one for the run with --out")
     return folder
-
-
-def _contents(folder: Path) -> list[str]:
-    leftovers = {folder / LOCK_NAME, *folder.glob(_DRAFTS)}
-    return [path.name for path in folder.iterdir() if path not in leftovers]
 
 
 def _release(folder: Path, keep_folder: bool) -> None:

@@ -1,29 +1,32 @@
 """A run's state, and the rollout and update that move it on."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from ohhell_agents import training
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
 from ohhell_agents.runtime.imports import import_callable, users_code
 from ohhell_agents.training.algorithms.base import Algorithm
-from ohhell_agents.training.config import ALGORITHMS, Settings
+from ohhell_agents.training.algorithms.dmc import DMC
+from ohhell_agents.training.algorithms.mmd import MMD
+from ohhell_agents.training.algorithms.nfsp import NFSP
+from ohhell_agents.training.algorithms.ppo import PPO
+from ohhell_agents.training.attributes import Attributes
+from ohhell_agents.training.config import Settings
+from ohhell_agents.training.devices import seeded as seeded
 from ohhell_agents.training.distributed import World
+from ohhell_agents.training.metrics import measure
 from ohhell_agents.training.opponents import SNAPSHOTS, Matchmaker
-from ohhell_agents.training.optimizer import Optimizer
-from ohhell_agents.training.rollout import collect
+from ohhell_agents.training.optimizer import Optimizer, Pace
+from ohhell_agents.training.rollout import Tables, collect
 from ohhell_agents.training.status import Counts
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.engine.state import MAX_KINDS, MAX_MOVES
 
-_OPTIMIZER = "optimizer."
+_BUILT_IN = {kind.__name__.lower(): kind for kind in (PPO, DMC, NFSP, MMD)}
 _MOST_ACTIONS = MAX_KINDS + MAX_MOVES + len(TRUMPS)
 
 
@@ -40,16 +43,24 @@ class Trainer:
                 load_weights(self.model, find_policy(settings.init))
             with users_code(self._label):
                 self.algorithm = kind(self.model, settings).to(world.device).eval()
-        self.algorithm.optimizer = Optimizer(self.algorithm, settings, world)
-        self._matchmaker = Matchmaker(settings, self.model)
-        self._state = nn.ModuleDict({"algorithm": self.algorithm, "pool": self._matchmaker.pool})
+            self._matchmaker = Matchmaker(settings, self.model, world.size)
+        pace = Pace(settings.learning_rate, settings.weight_decay, settings.optimizer)
+        self.optimizer = self.algorithm.optimizer = Optimizer(self.algorithm, pace, world)
+        self.modules = nn.ModuleDict({"algorithm": self.algorithm, "pool": self._matchmaker.pool})
+        with users_code(self._label):
+            kept = {**self.modules, **self._matchmaker.users_agents}
+            self.attributes = Attributes(kept, world.device)
+
+    def warm_up(self) -> None:
+        """Has the kernels of rollouts and reports compiled, before workers and the clock start."""
+        with seeded(self.settings.seed, self.world.device), users_code(self._label):
+            Tables(self.rules, 1, self.settings.reward, 0).encode(self.model, self._actions)
+            measure(self.model, self.rules, 1, World(self.world.device))
 
     @property
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        if self.settings.steps is not None:
-            return min(self.counts.steps / self.settings.steps, 1.0)
-        return min(self.counts.seconds / (60 * (self.settings.minutes or 0)), 1.0)
+        return self.settings.share_spent(self.counts.steps, self.counts.seconds)
 
     def learn_batch(self) -> tuple[int, dict[str, float]]:
         """Plays and learns from one rollout. Returns this rank's decisions, and figures to log."""
@@ -61,14 +72,16 @@ class Trainer:
             groups = self._matchmaker.seat(random)
             rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch)
             figures = algorithm.train().learn(rollout) or {}
+            self.optimizer.keep_up(self.progress)
             algorithm.eval()
             logged = {name: float(torch.as_tensor(each).detach()) for name, each in figures.items()}
             side_losses = []
             for loss in model.side_losses(rollout.inputs, self.settings.minibatches):
-                algorithm.optimizer.step(loss, self.progress)
+                self.optimizer.step(loss, self.progress)
                 side_losses.append(loss.item())
             if side_losses:
                 logged["side_loss"] = float(np.mean(side_losses))
+        self.optimizer.average_weights()
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")
         return len(rollout), logged
@@ -80,37 +93,15 @@ class Trainer:
         self.counts.steps += steps
         self.counts.seconds += seconds
         if int(self.progress * SNAPSHOTS) > snapshot:
-            self._matchmaker.remember(snapshot)
-
-    def tensors(self) -> dict[str, Tensor]:
-        moments = self.algorithm.optimizer.tensors()
-        return self._state.state_dict() | {_OPTIMIZER + k: v for k, v in moments.items()}
-
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        moments = {name: tensors[name] for name in tensors if name.startswith(_OPTIMIZER)}
-        self._state.load_state_dict({k: v for k, v in tensors.items() if k not in moments})
-        self.algorithm.optimizer.restore(
-            {k.removeprefix(_OPTIMIZER): v for k, v in moments.items()}
-        )
+            self._matchmaker.keep(snapshot)
 
 
 def _algorithm_class(settings: Settings) -> type[Algorithm]:
     found: object = settings.algo
     if isinstance(found, str):
-        found = getattr(training, found.upper()) if found in ALGORITHMS else import_callable(found)
+        found = _BUILT_IN.get(found) or import_callable(found)
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise OhHellError(
             f"{settings.algo_name} must be a subclass of ohhell_agents.training.Algorithm"
         )
     return found
-
-
-@contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds only the generators that we use, and leaves the caller's as they were."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed(seed)
-        yield

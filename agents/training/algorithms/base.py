@@ -19,8 +19,8 @@ Named: TypeAlias = dict[str, Tensor]
 class Algorithm(nn.Module):
     """Chooses the moves of a rollout (`act`), and then learns from it (`learn` and `loss`).
 
-    Modules and buffers that you set in `__init__` are checkpointed, and trained by `update`.
-    Torch's generator is seeded for each rollout, so a resumed run repeats an unbroken one.
+    Modules that you set in `__init__` are trained by `update`. All attributes are checkpointed, and
+    the global generators are seeded for each rollout, so a resumed run repeats an unbroken one.
     """
 
     defaults: ClassVar[dict[str, Any]] = {}  # its own options, besides those of its base classes
@@ -42,7 +42,7 @@ class Algorithm(nn.Module):
         return actions, extras | ({"values": values} if self.needs_values else {})
 
     def learn(self, rollout: Rollout) -> Named:
-        """Returns figures to log. It must call `update` equally often on every rank."""
+        """Learns from this rank's part of a batch, and returns figures to log."""
         figures = []
         for batch in self.minibatches(rollout):
             loss, logged = self.loss(batch)
@@ -54,10 +54,10 @@ class Algorithm(nn.Module):
         """The loss of one minibatch, and figures to log."""
         raise OhHellError(f"{type(self).__name__} must define loss(batch) or learn(rollout)")
 
-    def minibatches(self, rollout: Rollout) -> Iterator[Batch]:
+    def minibatches(self, rollout: Batch) -> Iterator[Batch]:
         """`settings.epochs` passes over the rollout, each in `settings.minibatches` parts."""
         parts = self.settings.minibatches
-        for _ in range(self.settings.epochs):
+        for _ in range(self.settings.epochs if len(rollout) else 0):
             # Repeating a tiny rollout keeps every part from being empty.
             order = torch.randperm(max(len(rollout), parts), device=self.model.device)
             yield from map(rollout.take, (order % len(rollout)).tensor_split(parts))
@@ -86,9 +86,8 @@ def at_actions(table: Tensor, actions: Tensor) -> Tensor:
 
 
 def means(figures: list[Named]) -> Named:
-    return {
-        name: torch.stack([each[name] for each in figures]).float().mean() for name in figures[0]
-    }
+    names = figures[0] if figures else ()
+    return {name: torch.stack([each[name] for each in figures]).float().mean() for name in names}
 
 
 def _options(algorithm: type[Algorithm], given: dict[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,6 @@
 Two networks learn. A *responder* learns action values by Q-learning from recent play. The *average*
 policy learns to imitate every move that the responder has ever chosen, from a uniform sample of
 them, and is the one that is saved. Each seat plays a whole round with one or the other.
-
-The two memories are not checkpointed: a resumed run keeps both networks and fills them again.
 """
 
 import copy
@@ -60,8 +58,9 @@ class NFSP(Algorithm):
         later = rollout.extras["best_values"][rollout.next_steps]
         rollout.extras["targets"] = torch.where(rollout.next_steps == LAST, rollout.rewards, later)
         self.replay.append(rollout)
-        self._remember(rollout)
-        chunks = math.ceil(self.settings.batch / (2 * self.settings.minibatches * CHUNK))
+        self._sample(rollout)
+        own_batch = self.settings.batch / self.optimizer.world.size
+        chunks = math.ceil(own_batch / (2 * self.settings.minibatches * CHUNK))
         figures = []
         for _ in range(self.settings.epochs * self.settings.minibatches):
             recent = next(self.minibatches(self.replay[_below(len(self.replay))]))
@@ -80,16 +79,17 @@ class NFSP(Algorithm):
     def imitation_loss(self, batch: Batch) -> Tensor:
         return functional.cross_entropy(self.model(batch.inputs).logits, batch.actions)
 
-    def _remember(self, rollout: Rollout) -> None:
+    def _sample(self, rollout: Rollout) -> None:
         """Reservoir sampling: every chunk so far has the same chance of being held."""
         responses = rollout.extras["responds"].nonzero()[:, 0]
         if len(responses) == 0:
-            responses = responses.new_zeros(1)  # every rank must have something to imitate
+            responses = responses.new_zeros(1)  # there must be something to imitate
+        room = math.ceil(RESERVOIR_CHUNKS / self.optimizer.world.size)
         for steps in responses[torch.randperm(len(responses))].split(CHUNK):
             self.chunks_seen += 1
-            if len(self.reservoir) < RESERVOIR_CHUNKS:
+            if len(self.reservoir) < room:
                 self.reservoir.append(rollout.take(steps))
-            elif (place := _below(self.chunks_seen)) < RESERVOIR_CHUNKS:
+            elif (place := _below(self.chunks_seen)) < room:
                 self.reservoir[place] = rollout.take(steps)
 
 

@@ -61,4 +61,4 @@ class PPO(Algorithm):
 
     def update(self, loss: Tensor, only: nn.Module | None = None) -> None:
         warming_up = self.settings.init is not None and self.progress < CRITIC_WARM_UP
-        super().update(loss, self.model.critic if warming_up else only)
+        super().update(loss, (self.model.critic or only) if warming_up else only)

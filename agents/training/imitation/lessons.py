@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import Arena, Entrant
+from ohhell_agents.arena import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_env import VectorEnv
+from ohhell_agents.training.rounds import Rounds
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.state import GAME, PLAY, Floats, Games, Integers, games_from_bytes
 
@@ -29,7 +29,7 @@ _SAMPLE = 0.12  # of all decisions
 class Lesson(NamedTuple):
     # A fair sample of all decisions
     views: Games
-    games: Games  # the true positions
+    games: Games  # with every hand open
     logits: Floats  # the teacher's
     # The branches that ended otherwise than the teacher's own line
     branch_views: Games
@@ -41,29 +41,24 @@ class Lesson(NamedTuple):
 def gather(teacher: PolicyAgent, tables: int, seed: int, bids: bool) -> Lesson:
     """Plays one round at each table. With `bids`, it branches at bids and calls too."""
     rules, random = teacher.rules, np.random.default_rng(seed)
-    arena = Arena(VectorEnv(tables, rules, "relative", seed, skip_forced=True))
-    step = arena.reset(first_round=random.integers(len(rules.hand_sizes), size=tables))
-    rewards, sample, branches = np.zeros((tables, rules.players), np.float32), [], []
-    while len(rows := np.flatnonzero(arena.active)):
-        seen, masks = step.observation[rows], step.action_mask[rows]
-        views, games = views_of(rules, seen, masks), arena.tables.games.take(rows)
+    played = Rounds(rules, random.integers(len(rules.hand_sizes), size=tables), seed)
+    sample, branches = [], []
+    while len(rows := played.waiting):
+        seen, masks, games = played.decisions()
+        views = views_of(rules, seen, masks)
         logits = teacher.logits(seen, masks)
         kept = np.flatnonzero(random.random(len(rows)) < _SAMPLE)
         sample.append((views.take(kept), games.take(kept), logits[kept]))
         kept, others = _branches(views, logits, rules.players, bids, random)
         branches.append((views.take(kept), logits[kept], others, games.take(kept), rows[kept]))
-        actions = np.zeros(tables, np.int64)
-        actions[rows] = logits.argmax(1)
-        step = next(arena.play(actions))
-        rewards[step.round_over] = step.rewards[step.round_over]
-        arena.active[step.round_over] = False
+        played.play(logits.argmax(1))
 
     views, logits, others, games, rows = map(_join, zip(*branches, strict=True))
     seats = games["turn"].copy()
     roll_out(StandIn(Entrant("the teacher", teacher), rules), games, others)
     points = games["scores"][:, : rules.players]  # every table started from none
     margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
-    gains = margins[np.arange(len(rows)), seats] - rewards[rows, seats]
+    gains = margins[np.arange(len(rows)), seats] - played.rewards[rows, seats]
     gains /= payoffs_of(rules).unit[views["size"]]
     kept = np.flatnonzero(gains)
     found = (each.take(kept, axis=0) for each in (views, logits, others, gains))

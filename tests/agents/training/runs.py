@@ -14,7 +14,7 @@ from ohhell_env import Rules
 
 ROOT = Path(__file__).parents[3]
 SMALL = Rules(players=3, hand_sizes=(2, 3))
-TINY = {"width": 32, "card_width": 16, "batch": 1024, "minibatches": 2, "threads": 1, "reports": 6}
+TINY = {"width": 32, "card_width": 16, "batch": 1024, "minibatches": 2, "threads": 1, "reports": 2}
 TINY_FLAGS = [word for k, v in TINY.items() for word in (f"--{k.replace('_', '-')}", str(v))]
 
 
@@ -53,12 +53,12 @@ def start(*arguments, ranks=1):
     """Runs Python from the checkout, under torchrun on loopback if there are several ranks."""
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     command = [sys.executable, *([*launcher, f"--nproc_per_node={ranks}"] if ranks > 1 else [])]
-    loopback = "lo" if sys.platform == "linux" else "lo0"
     return subprocess.Popen(
         [*command, *map(str, arguments)],
         cwd=ROOT,
-        env={**os.environ, "GLOO_SOCKET_IFNAME": loopback, "PYTHONPATH": str(ROOT)},
+        env={**os.environ, "PYTHONPATH": str(ROOT)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        start_new_session=True,
     )

@@ -5,16 +5,14 @@ from pathlib import Path
 import pytest
 
 from ohhell_agents.cli import main
-from ohhell_agents.cli import train as command
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import ram
-from tests.agents.training.runs import SMALL, TINY_FLAGS, policy_bytes, rules_file
+from tests.agents.training.runs import SMALL, TINY_FLAGS, interrupt, policy_bytes, rules_file, tiny
 
 
 @pytest.fixture
 def flags(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(command, "MATCH_DECISIONS", 1000)
     return ["train", "--rules", rules_file(tmp_path), "--steps", "2000", "--seed", "5", *TINY_FLAGS]
 
 
@@ -27,10 +25,10 @@ def test_each_run_gets_its_own_folder_and_ends_with_results(flags, capsys):
     )
 
 
-def test_a_time_budget_ends_the_run(flags):
+def test_a_time_budget_ends_the_run(flags, pictures):
     flags[3:5] = ["--minutes", "0.002"]
     assert main([*flags, "--out", "[red]é run"]) == 0
-    assert Path("[red]é run/curves.png").exists()
+    assert Path("[red]é run/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_run_is_never_overwritten(flags, capsys):
@@ -54,6 +52,13 @@ def test_resuming_takes_the_same_flags_or_none_and_names_conflicts(flags, capsys
     assert "--minutes 1.0" in message
 
 
+def test_resuming_with_no_folder_named_passes_over_finished_runs(flags, capsys):
+    interrupt(tiny(Path("runs/older")))
+    main(flags)
+    assert main(["train", "--resume"]) == 0
+    assert re.search(r"Resuming at \d\d% in runs.older", capsys.readouterr().out)
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -63,6 +68,7 @@ def test_resuming_takes_the_same_flags_or_none_and_names_conflicts(flags, capsys
         ("--minutes nan", "minutes must be a number above 0"),
         ("--minutes 1 --steps 5", "not both"),
         ("--seed -1", "seed must be"),
+        ("--workers 0", "workers must be from 1"),
         ("--width 100000", "width must be from 1 to 2048"),
         ("--device abacus", "cannot use the device 'abacus'"),
         ("--device cuda:99", "cannot use the device 'cuda:99'"),
@@ -87,7 +93,7 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(flags, capsys, mistake, m
 
 
 def test_a_batch_that_cannot_fit_is_refused_at_once(flags, capsys, monkeypatch):
-    monkeypatch.setattr(ram, "_room", lambda: [4e9])
+    monkeypatch.setattr(ram, "free_ram", lambda: 4e9)
     assert main(["train", "--out", "run", "--batch", "4194304"]) == 2
     assert re.search(r"4,194,304 needs about \d\d\.\d GB", capsys.readouterr().err)
     assert not Path("run").exists()

@@ -39,7 +39,7 @@ def test_a_run_resumes_and_leaves_the_callers_generators_and_device_alone(tmp_pa
     broken = train(tiny(tmp_path / "broken", resume=True, **changes))
     assert (seen, torch.cuda.current_device()) == ({last}, current)
     assert all(map(torch.equal, states, torch.cuda.get_rng_state_all()))
-    if changes.get("algo") != "nfsp" and changes.get("model") is not Transformer:
+    if changes.get("model") is not Transformer:
         assert policy_bytes(broken) == policy_bytes(whole)
 
 

@@ -9,7 +9,8 @@ from torch import nn, tensor
 from ohhell_agents.models import Inputs, Model, Output
 from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings
 from ohhell_agents.training.algorithms.base import epsilon_greedy, sample
-from ohhell_agents.training.optimizer import muon_step
+from ohhell_agents.training.distributed import World
+from ohhell_agents.training.optimizer import Optimizer, Pace, muon_step
 from ohhell_agents.training.rollout import LAST
 
 POLICY = tensor([[0.75, 0.25, 1], [0.5, 0.5, 1]])  # the third action is illegal
@@ -30,6 +31,7 @@ class Fixed(Model):
 def made(kind, **options):
     algorithm = kind(Fixed(), Settings(entropy=0.1, options=options).checked())
     algorithm.progress = 0.5
+    algorithm.optimizer = Optimizer(algorithm, Pace(0.1, 0), World(torch.device("cpu")))
     return algorithm
 
 

@@ -1,7 +1,9 @@
 """A user's model, algorithm and opponents, from the command line and from Python."""
 
 import copy
+import shlex
 import sys
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -10,7 +12,7 @@ from torch import nn
 
 from ohhell_agents import BatchAgent, load
 from ohhell_agents.cli import main
-from ohhell_agents.training import ALGORITHMS, DMC, PPO, Algorithm, train
+from ohhell_agents.training import ALGORITHMS, DMC, PPO, Algorithm, Settings, train
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import Game, OhHellError, VectorEnv
 from tests.agents.training.runs import SMALL, interrupt, metrics, policy_bytes, rules_file, tiny
@@ -18,7 +20,9 @@ from tests.agents.training.runs import SMALL, interrupt, metrics, policy_bytes, 
 SIZE, ACTIONS = (len(array) for array in Game(SMALL, 0).observe().values())
 
 MINE = """
+import signal
 import torch
+from ohhell_agents import load
 from ohhell_agents.training import PPO
 from ohhell_env import VectorEnv
 
@@ -28,7 +32,13 @@ class Net(torch.nn.Linear):
         super().__init__(tables.layout.size, len(tables.actions))
 
 class Mine(PPO):
-    pass
+    def learn(self, rollout):
+        if self.progress == 0 and self.options["clip"] == 0.3:
+            signal.raise_signal(signal.SIGINT)
+        return super().learn(rollout)
+
+def rival(rules, seed):
+    return load("heuristic", rules)
 """
 
 
@@ -65,15 +75,13 @@ def own(out, model=Awkward, **changes):
 def mine(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(MINE)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("ohhell_agents.cli.train.MATCH_DECISIONS", 1000)
     yield ["train", "--rules", rules_file(tmp_path), "--steps", "2000"]
     sys.modules.pop("mine", None)
 
 
 def test_the_commands_take_a_model_and_an_algorithm_but_a_file_imports_nothing(mine, capsys):
     flags = ["--model", "mine:Net", "--algo", "mine:Mine", "--options", "clip=0.1"]
-    assert main([*mine, *flags, "--out", "a"]) == main(["train", "--resume", "--out", "a"]) == 0
+    assert main([*mine, *flags, "--out", "a"]) == 0
     assert "evaluate a --model mine:Net" in capsys.readouterr().out
     assert main([*mine, *flags, "--init", "a", "--opponents", "a@1", "past", "--out", "b"]) == 0
     del sys.modules["mine"]
@@ -85,12 +93,35 @@ def test_the_commands_take_a_model_and_an_algorithm_but_a_file_imports_nothing(m
     assert load("a", SMALL, model="mine:Net").act(game.observe()) in game.legal_actions()
 
 
+@pytest.mark.parametrize(
+    "code", ["--algo mine:Mine", "--model mine:Net", "--opponents random mine:rival@0"]
+)
+def test_resuming_imports_only_what_is_named_again(mine, capsys, code):
+    assert main([*mine, *code.split(), "--out", "runs/a"]) == 0
+    del sys.modules["mine"]
+    assert main(["train", "--resume"]) == 2
+    assert capsys.readouterr().err.endswith(f"name it again: {code}\n")
+    with pytest.raises(OhHellError, match="name it again"):
+        train(Settings(rules=SMALL, out="runs/a", resume=True))
+    assert "mine" not in sys.modules
+    assert main(["train", "--resume", *code.split()]) == 0
+
+
+def test_the_hint_after_ctrl_c_resumes_and_sys_path_stays_as_it_was(mine, capsys):
+    path, flags = list(sys.path), "--algo mine:Mine --options clip=0.3 --opponents mine:rival"
+    assert main([*mine, *flags.split(), "--model", "mine:Net", "--out", "my run"]) == 130
+    hint = shlex.split(capsys.readouterr().out.partition("To carry on: ")[2])
+    assert main(hint[hint.index("train") :]) == 0
+    assert metrics(Path("my run"))[-1]["steps"] >= 2000
+    assert sys.path == path
+
+
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_every_algorithm_trains_an_awkward_model_and_resumes(tmp_path, algo):
     whole = train(own(tmp_path / "whole", algo=algo, opponents=("past",)))
     interrupt(own(tmp_path / "broken", algo=algo, opponents=("past",)))
     broken = train(own(tmp_path / "broken", algo=algo, opponents=("past",), resume=True))
-    assert (policy_bytes(broken) == policy_bytes(whole)) == (algo != "nfsp")  # it refills memories
+    assert policy_bytes(broken) == policy_bytes(whole)
     agent, step = load(whole, SMALL, model=Awkward), VectorEnv(5, SMALL, seed=0).reset()
     first, again = (agent.probabilities_batch(*step[:2]).tolist() for _ in range(2))
     assert first == again
@@ -152,6 +183,21 @@ def test_an_algorithms_own_state_and_options_survive_resuming(tmp_path):
     assert policy_bytes(broken) == policy_bytes(whole)
     assert metrics(broken)[-1]["updates"] == metrics(whole)[-1]["updates"] > 10
     assert metrics(broken)[-1]["noise"] == 2
+
+
+class Picky(PPO):
+    """It learns only from decisions with more than two legal moves, and in one batch from none."""
+
+    def minibatches(self, rollout):
+        wanted = (rollout.inputs.masks.sum(1) > 2) & (self.progress > 0)
+        return super().minibatches(rollout.take(wanted))
+
+    def loss(self, batch):
+        return super().loss(batch)[0], {"fewest": batch.inputs.masks.sum(1).min()}
+
+
+def test_an_algorithm_may_learn_from_part_of_a_rollout(tmp_path):
+    assert metrics(train(tiny(tmp_path, algo=Picky, steps=2000)))[-1]["fewest"] == 3
 
 
 def test_a_built_in_class_is_stored_under_its_name(tmp_path):

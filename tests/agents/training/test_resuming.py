@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import os
 import shutil
@@ -5,15 +6,15 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 import torch
 
 from ohhell_agents import load, loading
 from ohhell_agents.cli import progress
-from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.names import find_policy
-from ohhell_agents.training import loop
+from ohhell_agents.training import PPO, loop
 from ohhell_agents.training.run import train
 from ohhell_agents.training.run_folder import claim, stored_settings
 from ohhell_env import OhHellError
@@ -30,7 +31,7 @@ from tests.agents.training.runs import (
 
 
 def learning_curve(folder):
-    return [(line["steps"], line["margin"], line["value_loss"]) for line in metrics(folder)]
+    return [(line["steps"], line["margin"], line.get("value_loss")) for line in metrics(folder)]
 
 
 @pytest.mark.parametrize(
@@ -38,10 +39,11 @@ def learning_curve(folder):
     [
         {},
         {"algo": "dmc"},
+        {"algo": "nfsp"},
         {"opponents": ("past", "random", "generalist@2")},
-        {"rules": "mixed", "model": "cards-v2"},
+        pytest.param({"rules": "mixed", "model": "cards-v2"}, marks=pytest.mark.slow),
     ],
-    ids=["ppo", "dmc", "opponents", "mixed"],
+    ids=["ppo", "dmc", "nfsp", "opponents", "mixed"],
 )
 def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
     whole, broken = train(tiny(tmp_path / "whole", **changes)), tmp_path / "broken"
@@ -53,16 +55,18 @@ def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
     assert learning_curve(broken) == learning_curve(whole)
 
 
-def test_nfsp_carries_on_and_a_finished_run_stays_as_it_is(tmp_path):
+def test_a_finished_run_drops_its_replay_buffer_and_stays_as_it_is(tmp_path):
     interrupt(tiny(tmp_path, algo="nfsp"))
-    early = metrics(tmp_path)
+    early, size = metrics(tmp_path), (tmp_path / "checkpoint.safetensors").stat().st_size
     train(stored_settings(tmp_path))
     assert metrics(tmp_path)[: len(early)] == early
     assert metrics(tmp_path)[-1]["steps"] >= 6000
+    assert (tmp_path / "checkpoint.safetensors").stat().st_size < size / 4
     finished = policy_bytes(tmp_path)
     assert policy_bytes(train(stored_settings(tmp_path))) == finished
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_killed_run_resumes_exactly(tmp_path):
     whole, killed = train(tiny(tmp_path / "whole", steps=8000)), tmp_path / "killed"
@@ -87,13 +91,13 @@ def test_saves_come_by_the_clock_between_reports(tmp_path, monkeypatch):
 
     def watch(status):
         saved.extend([policy_bytes(tmp_path)] if status.counts.steps else [])
-        if len(saved) == 3:
+        if len(saved) == 3:  # the third batch makes no report
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
         train(tiny(tmp_path, steps=10**9), on_status=watch)
     assert len(set(saved)) == 3
-    assert metrics(tmp_path) == []
+    assert len(metrics(tmp_path)) == 3  # with the untrained policy's
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
@@ -103,22 +107,31 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
     whole, folder = train(tiny(tmp_path / "whole")), tmp_path / "run"
     with monkeypatch.context() as patch, pytest.raises(OhHellError, match=r"No space.*is kept"):
         train(tiny(folder), on_report=lambda _: patch.setattr(os, "fsync", no_space))
-    assert len(metrics(folder)) == 1
+    assert len(metrics(folder)) == 2
     assert policy_bytes(train(tiny(folder, resume=True))) == policy_bytes(whole)
 
 
-def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(tmp_path, monkeypatch):
-    def spoil(_):
-        monkeypatch.setattr(Critic, "forward", lambda _, t, h: h[:, 0].float() * torch.inf)
+class Failing(PPO):
+    defaults: ClassVar = {"how": "loss"}
 
-    with pytest.raises(OhHellError, match=r"loss is no longer finite.*is kept"):
-        train(tiny(tmp_path), on_report=spoil)
-    assert len(metrics(tmp_path)) == 1
+    def penalty(self, log_probs, batch):
+        if self.progress and self.options["how"] == "device":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return torch.inf if self.progress else 0.0
+
+
+@pytest.mark.parametrize(
+    ("how", "message"), [("loss", "loss is no longer finite"), ("device", "memory ran out")]
+)
+def test_a_failure_is_named_and_keeps_the_last_checkpoint(tmp_path, how, message):
+    with pytest.raises(OhHellError, match=rf"{message}.*is kept"):
+        train(tiny(tmp_path, algo=Failing, options={"how": how}))
+    assert len(metrics(tmp_path)) == 2
     load(tmp_path, SMALL)  # refuses weights that are not finite
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with claim(tiny(tmp_path)), pytest.raises(OhHellError, match="another run is using"):
+    with claim(tiny(tmp_path)), pytest.raises(OhHellError, match="another command is using"):
         train(tiny(tmp_path, resume=True))
 
 
@@ -188,8 +201,17 @@ def test_a_name_keeps_the_version_that_it_had_when_the_run_began(tmp_path, monke
 
 def test_the_hint_for_resuming_has_the_device_and_the_launcher(tmp_path, monkeypatch):
     settings = tiny(tmp_path, device="cuda:1", threads=None)
+    settings = dataclasses.replace(settings, workers=None)
     monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     assert progress.resume_command(settings, Path("my run")) == (
         "torchrun --standalone --nproc_per_node=2 -m ohhell_agents.cli "
         "train --resume --out 'my run' --device cuda:1"
+    )
+    host = {"WORLD_SIZE": "4", "GROUP_RANK": "0", "MASTER_ADDR": "first", "MASTER_PORT": "7"}
+    for name, value in host.items():
+        monkeypatch.setenv(name, value)
+    assert progress.resume_command(settings, Path("a"), ["exploit", "expert"]) == (
+        "torchrun --nnodes=2 --node_rank=0 --master_addr=first --master_port=7 --nproc_per_node=2 "
+        "-m ohhell_agents.cli exploit expert --resume --out a"
     )

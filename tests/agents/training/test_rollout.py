@@ -45,6 +45,14 @@ def test_against_opponents_only_the_learners_seat_is_kept(reward, paid):
     assert set(np.round(rollout.rewards.numpy() * payoffs_of(rules).unit[1])) == paid
 
 
+def test_the_first_bidder_sees_the_made_up_scores():
+    tables = Tables(Rules(), 20, "relative", 0)
+    seen, _, games = tables.decisions()
+    assert games["scores"].any()
+    for table, observation in enumerate(seen):
+        assert (observation == tables.arena.tables.game(table).observe()["observation"]).all()
+
+
 def test_advantages_follow_a_seats_own_decisions():
     rewards, next_steps = torch.tensor([8.0, -2, 8, 8]), torch.tensor([2, LAST, 3, LAST])
     rollout, values = Rollout(None, None, rewards, {}, next_steps), torch.tensor([9.0, 9, 2, 4])
