@@ -44,7 +44,7 @@ _TUNED = {"DMC": {"last_epsilon": 0.3}, "NFSP": {"learning_rate": 0.045}}
 @dataclasses.dataclass(frozen=True)
 class Entry:
     algo: str
-    code: Code
+    given: str | Code  # a name is passed on as typed, since that is what a stored run has
     model: ModelLike | None  # None for a whole trainer, which brings its own
     settings: dict[str, Any]
 
@@ -53,6 +53,11 @@ class Entry:
         """As it could be typed, without the model."""
         pairs = (f"{key}={_as_typed(value)}" for key, value in sorted(self.settings.items()))
         return ",".join([self.algo, *pairs])
+
+    @property
+    def code(self) -> Code:
+        code: Code = _code(self.given)
+        return code
 
     @property
     def model_name(self) -> str | None:
@@ -92,13 +97,13 @@ class Entry:
 
     def settings_for(self, task: Task) -> Settings:
         """An algorithm's settings. A name that is not one of them is one of its options."""
-        assert isinstance(self.code, type)
+        assert isinstance(self.given, str | type)
         sized, chosen = self.model_name in MODELS, self.tuned_for(task).settings
         fields = {k: v for k, v in _EXACT.items() if task.exact and (sized or k not in _SIZES)}
         fields |= {key: value for key, value in chosen.items() if key in TUNABLE}
         return Settings(
             rules=task.rules,
-            algo=self.code,
+            algo=self.given,
             model=self.model,
             steps=task.steps,
             reports=task.curve_points,
@@ -121,13 +126,14 @@ def read_entries(given: Sequence[EntryLike], models: Sequence[ModelLike]) -> lis
 
 
 def _combinations(given: EntryLike, models: Sequence[ModelLike]) -> Iterator[Entry]:
+    algo: Any
     algo, settings = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
     choices: dict[str, list[Any]] = {}
     if isinstance(word := algo, str) and word.strip(", "):
         algo, *pairs = filter(None, map(str.strip, word.split(",")))
         choices = _choices(word, pairs)
     choices |= {key: [value] for key, value in _as_json(settings).items()}
-    name, code = _find(algo)
+    code = _code(algo)
     is_algorithm = isinstance(code, type) and issubclass(code, training.Algorithm)
     if is_algorithm and (fixed := sorted(_FIXED & set(choices))):
         raise OhHellError(
@@ -136,7 +142,7 @@ def _combinations(given: EntryLike, models: Sequence[ModelLike]) -> Iterator[Ent
         )
     for model in map(_model, choices.pop("model", models)) if is_algorithm else [None]:
         for values in itertools.product(*choices.values()):
-            yield Entry(name, code, model, dict(zip(choices, values, strict=True)))
+            yield Entry(_name(algo), algo, model, dict(zip(choices, values, strict=True)))
 
 
 def _choices(word: str, pairs: Sequence[str]) -> dict[str, list[Any]]:
@@ -153,18 +159,21 @@ def _choices(word: str, pairs: Sequence[str]) -> dict[str, list[Any]]:
     return choices
 
 
-def _find(algo: Any) -> tuple[str, Code]:
-    """An entry's name and its code."""
+def _code(algo: Any) -> Any:
     if not isinstance(algo, str):
         if not (callable(algo) and hasattr(algo, "__name__")):
             raise OhHellError(f"an entry must be a name, a class or a function, not {quoted(algo)}")
-        ours = (name for name in ALGORITHMS if getattr(training, name.upper()) is algo)
-        return next(ours, import_path(algo)), algo
+        return algo
     if algo in ALGORITHMS:
-        return algo, getattr(training, algo.upper())
+        return getattr(training, algo.upper())
     if ":" not in algo:
         raise OhHellError(f"{unknown('algorithm', algo, ALGORITHMS)}, or package.module:name")
-    return algo, import_callable(algo)
+    return import_callable(algo)
+
+
+def _name(algo: Any) -> str:
+    ours = (name for name in ALGORITHMS if _code(name) is algo)
+    return algo if isinstance(algo, str) else next(ours, import_path(algo))
 
 
 def _model(model: ModelLike) -> ModelLike:
