@@ -1,56 +1,75 @@
-"""Training's speed, memory and time by part: `python -m benchmarks.training`.
+"""How well training uses the machine: `python -m benchmarks.training`, with nothing else running.
 
-It trains with the default settings on one thread, on two, and as two ranks under torchrun.
+Each run has the default run's settings and a shorter budget. Under `taskset -c 0,1` a larger
+machine gives the figures for two cores.
 """
 
+import contextlib
+import dataclasses
 import json
-import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tyro
 
-PARTS = ("engine", "features", "inference", "update", "reports", "other")
-TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-WAYS = {
-    "one thread": ([], 1),
-    "two threads": ([], 2),
-    "two ranks": ([*TORCHRUN, "--nproc_per_node=2"], 1),
-}
+from ohhell_agents.training import Settings
+from ohhell_agents.training.stopwatch import PARTS
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Options:
-    minutes: float = 1.0
-    """How long each run trains."""
+    seconds: float = 18
+    """How long each of the four trials trains. The default run reports every 18 seconds."""
+    flags: str = ""
+    """More flags for every run, such as --flags="--optimizer adam"."""
 
 
-def last_report(launcher: list[str], threads: int, minutes: float) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--minutes", str(minutes), "--threads", str(threads), "--out", folder]
-        subprocess.run(
-            [sys.executable, *launcher, str(Path(__file__).parents[1] / "train.py"), *flags],
-            env={"GLOO_SOCKET_IFNAME": "lo", **os.environ},
-            check=True,
-            capture_output=True,
-        )
-        return dict(json.loads(Path(folder, "metrics.jsonl").read_text().splitlines()[-1]))
+def trial(flags: list[str], runs: int = 1) -> tuple[float, dict[str, Any]]:
+    """The steps a second of so many runs side by side, in all, and the first one's last report."""
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Path(root, str(number)) for number in range(runs)]
+        command = [sys.executable, "-m", "ohhell_agents.cli", "train", *flags, "--out"]
+        started = [subprocess.Popen([*command, out], stdout=subprocess.DEVNULL) for out in folders]
+        if any([process.wait() for process in started]):  # noqa: C419
+            sys.exit("a run failed")
+        logs = [(folder / "metrics.jsonl").read_text().splitlines() for folder in folders]
+    # The clock starts after the first batch, which the second line reports.
+    ends = [(json.loads(lines[1]), json.loads(lines[-1])) for lines in logs]
+    speed = sum((last["steps"] - first["steps"]) / last["seconds"] for first, last in ends)
+    return speed, ends[0][1]
+
+
+@contextlib.contextmanager
+def busy_program() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def main(options: Options) -> None:
-    print(f"| | steps a second | × one thread | {' | '.join(PARTS)} | MB at the end, rank 0 |")
-    print("|---" + "|--:" * (len(PARTS) + 3) + "|")
-    speeds = []
-    for name, (launcher, threads) in WAYS.items():
-        report = last_report(launcher, threads, options.minutes)
-        speeds.append(report["steps"] / report["seconds"])
+    usual = Settings(workers=None).checked()
+    short = dataclasses.replace(usual, minutes=options.seconds / 60, reports=1)
+    flags = " ".join([*short.flags().values(), options.flags]).split()
+    workers, alone = usual.ranks(), [*flags, "--workers", "1"]
+    trials = {"one worker": trial(alone), f"{workers} separate runs": trial(alone, workers)}
+    trials[f"the default, {workers} workers"] = trial(flags)
+    with busy_program():
+        trials["the default, beside a busy program"] = trial(flags)
+
+    print(f"| | steps a second | {' | '.join(PARTS)} | MB, rank 0 |")
+    print("|---" + "|--:" * (len(PARTS) + 2) + "|")
+    for name, (speed, report) in trials.items():
         shares = " | ".join(f"{report[f'time_{part}']:.0%}" for part in PARTS)
-        speed = f"{speeds[-1]:,.0f} | {speeds[-1] / speeds[0]:.2f}"
-        print(f"| {name} | {speed} | {shares} | {report['memory_mb']:,} |", flush=True)
+        print(f"| {name} | {speed:,.0f} | {shares} | {report['memory_mb']:,} |")
+    single, separate, idle, busy = (speed for speed, _ in trials.values())
+    print(f"\nOn an idle machine: {idle / separate:.2f} of {workers} separate one-core runs")
+    print(f"Beside a busy program: {busy / single:.2f} of a single one-core run")
 
 
 if __name__ == "__main__":

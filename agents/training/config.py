@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from ohhell_agents.core.agent import Agent
+from ohhell_agents.core.agent import Agent, is_program
 from ohhell_agents.loading import AgentLike
 from ohhell_agents.models.names import split_temperature
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
@@ -162,6 +162,8 @@ class Settings:
 
     def ranks(self) -> int:
         """How many processes these checked settings train in."""
+        if any(is_program(getattr(each, "name", each)) for each in self.opponents):
+            return 1  # one process of an outside program serves the whole run
         if self.workers is None and (self.device != "cpu" or self.threads is not None):
             return 1
         most = useful_ranks(
@@ -170,18 +172,11 @@ class Settings:
         return worker_count(self.workers, RANK_BYTES, most)
 
     def code_names(self) -> dict[str, list[str]]:
-        """What training by these settings would import, under the setting that names it."""
+        """What training would import or start, under the setting that names it."""
         fields = self.to_dict()
-        names = {
-            "algo": [fields["algo"]],
-            "model": [fields["model"]],
-            "opponents": fields["opponents"],
-        }
-        return {
-            setting: found
-            for setting, each in names.items()
-            if (found := [name for name in each if name and _is_code(setting, name)])
-        }
+        names = {name: [fields[name]] for name in ("algo", "model") if ":" in (fields[name] or "")}
+        names["opponents"] = list(filter(names_code, fields["opponents"]))
+        return {setting: found for setting, found in names.items() if found}
 
     def to_dict(self) -> dict[str, Any]:
         """What decides the run's result, ready for JSON."""
@@ -249,10 +244,8 @@ class Settings:
             ) from None
 
 
-def _is_code(setting: str, name: str) -> bool:
-    if setting == "opponents":
-        return bool(IMPORT_PATH.fullmatch(split_temperature(name)[0]))
-    return ":" in name
+def names_code(agent: str) -> bool:
+    return is_program(agent) or bool(IMPORT_PATH.fullmatch(split_temperature(agent)[0]))
 
 
 def _opponent_name(agent: AgentLike) -> str:

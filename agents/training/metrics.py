@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ohhell_agents.arena import Entrant
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.statistics import mean_interval

@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 from torch import nn
 
-from ohhell_agents.arena import Entrant
-from ohhell_agents.core.agent import Agent
+from ohhell_agents.core.agent import Agent, is_program
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
 from ohhell_agents.models.agent import PolicyAgent
@@ -18,6 +18,7 @@ from ohhell_agents.scripted.random_agent import RandomAgent
 from ohhell_agents.training.config import PAST, Settings
 from ohhell_agents.training.mix import random_rules
 from ohhell_agents.training.rollout import Tables
+from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.run_folder import kept_opponents
 from ohhell_env import Rules
 
@@ -47,8 +48,15 @@ class Matchmaker:
         return {
             f"opponent {index} ({import_path(agent)})": agent
             for index, agent in enumerate(self._loaded)
-            if agent is not None and not import_path(agent).startswith("ohhell_agents.")
+            if agent is not None and not _is_ours(agent)
         }
+
+    def warm_up(self, rules: Rules) -> None:
+        """Has each of our own opponents play a round, so that its kernels are compiled."""
+        longest = np.argmax(rules.hand_sizes, keepdims=True)
+        for name, agent in zip(self._agents, self._loaded, strict=True):
+            if _is_ours(agent) and isinstance(name, str) and not is_program(name):
+                Rounds(rules, longest, 0, entrants=[Entrant(name_of(name), agent)], seating=0)
 
     def keep(self, snapshot: int) -> None:
         """Puts the current policy in the pool, in place of the oldest."""
@@ -95,3 +103,7 @@ class Matchmaker:
             return loaded
         with warnings.catch_warnings(action="ignore"):  # a mix is bound to hold other rules
             return load("random" if type(loaded) is RandomAgent else agent, rules, seed)
+
+
+def _is_ours(agent: object) -> bool:
+    return type(agent).__module__.startswith("ohhell_agents.")

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ohhell_agents.arena import CALLER, Entrant
+from ohhell_agents.arena import CALLER
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.payoffs import payoffs_of

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ohhell_agents.arena import CALLER, Arena, Entrant
+from ohhell_agents.arena import CALLER, Arena
+from ohhell_agents.entrant import Entrant
 from ohhell_env import Rules, VectorEnv
 from ohhell_env.engine.state import Integers
 

@@ -14,8 +14,7 @@ from ohhell_agents.models.files import read_header
 from ohhell_agents.models.names import policy_source, split_temperature
 from ohhell_agents.models.tensor_file import read_fields
 from ohhell_agents.runtime.folders import LOCK_NAME, claim_folder
-from ohhell_agents.runtime.imports import IMPORT_PATH
-from ohhell_agents.training.config import MIXED, PAST, RANK_BYTES, Settings
+from ohhell_agents.training.config import MIXED, PAST, RANK_BYTES, Settings, names_code
 from ohhell_agents.training.defaults import require_ram_for
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range, printable
@@ -111,8 +110,8 @@ def require_named(stored: Settings, given: Settings, folder: Path) -> None:
     ]
     if missing:
         raise OhHellError(
-            f"the run in {str(folder)!r} uses code from outside ohhell, and a file never causes an "
-            f"import. If that code is yours, name it again: {printable(' '.join(missing))}"
+            f"the run in {str(folder)!r} uses code from outside ohhell, and a file never runs "
+            f"any. If that code is yours, name it again: {printable(' '.join(missing))}"
         )
 
 
@@ -186,7 +185,7 @@ def _read_run_file(folder: Path) -> Any:
 
 def _is_file_name(agent: object) -> bool:
     name = split_temperature(agent)[0] if isinstance(agent, str) else PAST
-    return name.partition(":")[0] not in (PAST, *BUILT_IN) and not IMPORT_PATH.fullmatch(name)
+    return name.partition(":")[0] not in (PAST, *BUILT_IN) and not names_code(name)
 
 
 def _keep_opponents(settings: Settings) -> None:

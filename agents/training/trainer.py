@@ -14,7 +14,7 @@ from ohhell_agents.training.algorithms.nfsp import NFSP
 from ohhell_agents.training.algorithms.ppo import PPO
 from ohhell_agents.training.attributes import Attributes
 from ohhell_agents.training.config import Settings
-from ohhell_agents.training.devices import seeded as seeded
+from ohhell_agents.training.devices import seeded
 from ohhell_agents.training.distributed import World
 from ohhell_agents.training.metrics import measure
 from ohhell_agents.training.opponents import SNAPSHOTS, Matchmaker
@@ -55,6 +55,7 @@ class Trainer:
         """Has the kernels of rollouts and reports compiled, before workers and the clock start."""
         with seeded(self.settings.seed, self.world.device), users_code(self._label):
             Tables(self.rules, 1, self.settings.reward, 0).encode(self.model, self._actions)
+            self._matchmaker.warm_up(self.rules)
             measure(self.model, self.rules, 1, World(self.world.device))
 
     @property

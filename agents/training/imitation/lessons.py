@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import Entrant
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import PolicyAgent

@@ -107,6 +107,17 @@ def test_resuming_imports_only_what_is_named_again(mine, capsys, code):
     assert main(["train", "--resume", *code.split()]) == 0
 
 
+def test_a_run_file_starts_no_program(tmp_path):
+    interrupt(tiny(tmp_path / "run", opponents=("random",)))
+    file, trace = tmp_path / "run/run.json", tmp_path / "started"
+    program = f"run:touch {trace.as_posix()}"
+    file.write_text(file.read_text().replace('"random"', f'"{program}"'))
+    with pytest.raises(OhHellError, match="name it again: --opponents 'run:touch"):
+        train(tiny(tmp_path / "run", resume=True))
+    assert not trace.exists()
+    assert tiny(None, opponents=(program,), workers=2).checked().ranks() == 1
+
+
 def test_the_hint_after_ctrl_c_resumes_and_sys_path_stays_as_it_was(mine, capsys):
     path, flags = list(sys.path), "--algo mine:Mine --options clip=0.3 --opponents mine:rival"
     assert main([*mine, *flags.split(), "--model", "mine:Net", "--out", "my run"]) == 130

@@ -40,10 +40,11 @@ def learning_curve(folder):
         {},
         {"algo": "dmc"},
         {"algo": "nfsp"},
+        {"algo": "mmd", "options": {"magnet_refreshes": 3}},
         {"opponents": ("past", "random", "generalist@2")},
         pytest.param({"rules": "mixed", "model": "cards-v2"}, marks=pytest.mark.slow),
     ],
-    ids=["ppo", "dmc", "nfsp", "opponents", "mixed"],
+    ids=["ppo", "dmc", "nfsp", "magnet", "opponents", "mixed"],
 )
 def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
     whole, broken = train(tiny(tmp_path / "whole", **changes)), tmp_path / "broken"

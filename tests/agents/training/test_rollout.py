@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from ohhell_agents import load
-from ohhell_agents.arena import Entrant
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.models.registry import build_model
 from ohhell_agents.models.shape import Shape
