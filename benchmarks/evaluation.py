@@ -1,8 +1,10 @@
 """How fast agents are evaluated, against the peer, and what a move costs the scripted players.
 
     python -m benchmarks.evaluation [--agent expert] [--games 1000]
+    python -m benchmarks.evaluation --workers 2
 
-The peer counts every move as a decision, forced ones too. A match is given both ways.
+The peer counts every move as a decision, forced ones too. A match is given both ways. With
+`--workers`, it prints only how much faster that many processes play a match than one.
 """
 
 import time
@@ -11,8 +13,7 @@ from dataclasses import dataclass
 import tyro
 
 from benchmarks.peer import medians, peer_at_random, rate
-from ohhell_agents import load
-from ohhell_agents.evaluation.duplicate import match_batches, summarise
+from ohhell_agents import load, play_match
 from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import PRESETS, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING
@@ -26,13 +27,14 @@ class Options:
     """Deal sequences."""
     turns: int = 5
     """How often the match and the peer are timed, by turns. The medians are shown."""
+    workers: int | None = None
+    """Compares this many processes with one, in place of the other figures."""
 
 
 def match_rates(agent: str, games: int) -> dict[str, float]:
     """Decisions a second over a whole match, loading and statistics included."""
     start = time.perf_counter()
-    batches = list(match_batches(agent, "heuristic", Rules(), games, seed=0))
-    summarise(batches)
+    batches = play_match(agent, "heuristic", games=games, keep_games=True).played
     elapsed = time.perf_counter() - start
     rules = Rules()
     moves = games * rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
@@ -55,8 +57,26 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
     return spent / decisions
 
 
+def compare_workers(workers: int) -> None:
+    print(f"| against heuristic | deal sequences | one worker, s | {workers}, s | ratio |")
+    print("|---|--:|--:|--:|--:|")
+    for agent, games in (("champion", 10), ("montecarlo", 40), ("expert", 3000), ("expert", 20)):
+        play_match(agent, "heuristic", games=1)  # loads the compiled code
+        seconds, results = [], []
+        for count in (1, workers):
+            start = time.perf_counter()
+            results.append(play_match(agent, "heuristic", games=games, workers=count))
+            seconds.append(time.perf_counter() - start)
+        assert results[0] == results[1], "the figures depend on the number of workers"
+        one, many = seconds
+        print(f"| {agent} | {games:,} | {one:.2f} | {many:.2f} | {one / many:.2f} |")
+
+
 def main(options: Options) -> None:
     keep_freed_memory()  # as every command does
+    if options.workers:
+        compare_workers(options.workers)
+        return
     match_rates(options.agent, 1)  # loads the compiled code
     peer = peer_at_random()
     speeds = medians(

@@ -24,6 +24,10 @@ def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
     return next(filter(None, map(trained_rules, agents)), Rules())
 
 
+def games_for(given: int | None, agents: Sequence[str], rules: Rules) -> int:
+    return default_games(agents, rules) if given is None else given
+
+
 def default_games(agents: Sequence[str], rules: Rules) -> int:
     """Search is a thousand times slower than the other players, so it gets fewer games."""
     moves = [_SEARCH_MOVES.get(os.fspath(agent).partition(":")[0]) for agent in agents]

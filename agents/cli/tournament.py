@@ -2,14 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
 from ohhell_agents.cli import matches
 from ohhell_agents.runtime.console import Console
+from ohhell_agents.runtime.outputs import (
+    PICTURE,
+    TOURNAMENT,
+    check_outputs,
+    json_bytes,
+    write_output,
+)
+from ohhell_agents.runtime.pictures import picture_format
 from ohhell_agents.runtime.progress import progress_bar
-from ohhell_env.io.files import write_atomically
+
+if TYPE_CHECKING:
+    from ohhell_agents.evaluation.tournament_report import TournamentResult
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,7 @@ class Options:
     rules: str | None = None
     """A preset or a rules file. By default those of the first policy listed, or else river."""
     games: int | None = None
-    """Deal sequences for each match. By default 1,000, and fewer if montecarlo plays."""
+    """Deal sequences for each match. By default 1,000, and fewer where a search plays."""
     seed: int = 0
     """Fixes the deals, the seating and the agents' random choices."""
     json: Path | None = None
@@ -31,36 +41,51 @@ class Options:
     markdown: Path | None = None
     """A file to write the two tables to."""
     heat_map: Path | None = None
-    """A PNG file to draw the cross-table in."""
+    """A picture to draw the cross-table in, in the format that its extension names."""
     model: str | None = None
     """Your own network, as package.module:Class, for the policies that were trained with it."""
+    workers: int | None = None
+    """Processes to play in. By default one for each core. The figures do not depend on it."""
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation import tournament_report as report
-    from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
+    from ohhell_agents.evaluation.randomness import seed_shared_generators
+    from ohhell_agents.evaluation.tournament import Tournament, sequences_in_tournament
+    from ohhell_agents.evaluation.tournament_report import MARKDOWN
     from ohhell_agents.loading import with_model
 
     agents = options.agents
     rules = matches.rules_for(options.rules, agents)
-    games = matches.default_games(agents, rules) if options.games is None else options.games
-    outputs = [options.json, options.markdown, options.heat_map]
-    matches.check_outputs(outputs, [options.rules, *agents])
-    total = sequences_in_tournament(len(agents), rules.players, games)
-    with progress_bar(total, "playing") as bar:
-        field = [with_model(agent, options.model) for agent in agents]
-        result = play_tournament(field, rules, games, options.seed, progress=bar.advance)
+    games = matches.games_for(options.games, agents, rules)
+    check_outputs(
+        (options.json, TOURNAMENT), (options.markdown, MARKDOWN), (options.heat_map, PICTURE)
+    )
+    if options.heat_map:
+        picture_format(options.heat_map)
+    field = [with_model(agent, options.model) for agent in agents]
+    tournament = Tournament(field, rules, games, options.seed, options.workers)
+    seed_shared_generators(options.seed)
+    try:
+        total = sequences_in_tournament(len(agents), rules.players, games)
+        with progress_bar(total, "playing") as bar:
+            tournament.play(bar.advance)
+    finally:
+        if tournament.result.matches:
+            _report(options, tournament.result)
 
-    # The files come first, since a reader may close the pipe; the tables come even if one fails.
+
+def _report(options: Options, result: "TournamentResult") -> None:
+    from ohhell_agents.evaluation import tournament_report as report
+
     try:
         if options.json:
-            matches.write_json(options.json, result.to_dict())
+            write_output(options.json, TOURNAMENT, json_bytes(result.to_dict()))
         if options.markdown:
-            write_atomically(options.markdown, report.tournament_markdown(result).encode())
+            text = report.tournament_markdown(result)
+            write_output(options.markdown, report.MARKDOWN, text.encode())
         if options.heat_map:
-            write_atomically(options.heat_map, report.heat_map(result))
+            write_output(options.heat_map, PICTURE, report.heat_map(result, options.heat_map))
     finally:
         console = Console(highlight=False)
         console.print(f"{report.conditions(result)}.\n")
-        for title, table in report.tournament_tables(result).items():
-            console.print(f"{title}:", table)
+        console.print(*report.tournament_tables(result))

@@ -1,59 +1,25 @@
 """Duplicate matches: one agent against copies of another, on the same deals from every seat."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lineup import PlayedGames, Progress, deal_seeds, enter, play_lineups
-from ohhell_agents.evaluation.statistics import Tally, finite_or_none, mean_interval
+from ohhell_agents.entrant import Entrant
+from ohhell_agents.evaluation.lineup import PlayedGames, Progress, deal_seeds, enter
+from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceResult
+from ohhell_agents.evaluation.sharing import Batches, play_lineups
+from ohhell_agents.evaluation.statistics import Tally, mean_interval
 from ohhell_agents.loading import AgentLike
 from ohhell_env import Rules, RulesLike, load_rules
 from ohhell_env.engine import rewards
+from ohhell_env.engine.rewards import win_shares as win_shares
+from ohhell_env.engine.state import Flags
 
-_AGENT, _OPPONENT = range(2)  # the entrants of a match
-
-
-@dataclass(frozen=True)
-class HandSizeResult:
-    """The agent's figures for one round of this hand size."""
-
-    hand_size: int
-    margin: float
-    margin_ci95: float
-    score: float
-    bid_accuracy: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
-
-
-@dataclass(frozen=True)
-class MatchResult:
-    """The agent's figures for one game."""
-
-    agent: str
-    opponent: str
-    games: int  # deal sequences, each played once from every seat
-    margin: float  # the agent's score less the mean of the others'
-    margin_ci95: float  # the half-width, over deal sequences; infinite for a single one
-    score: float
-    win_rate: float  # equal leaders share a win
-    bid_accuracy: float
-    by_hand_size: tuple[HandSizeResult, ...]
-    margins: NDArray[np.float64] = field(repr=False, compare=False)  # by deal sequence
-    agent_version: str = ""  # a name that keeps its meaning, such as expert-v1 for expert
-    opponent_version: str = ""
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything but `margins`, ready for strict JSON."""
-        figures = {name: value for name, value in vars(self).items() if name != "margins"}
-        return figures | {
-            "margin_ci95": finite_or_none(self.margin_ci95),
-            "by_hand_size": [size.to_dict() for size in self.by_hand_size],
-        }
+AGENT, OPPONENT = range(2)  # the entrants of a match
 
 
 def play_match(
@@ -64,13 +30,20 @@ def play_match(
     seed: int = 0,
     *,
     progress: Progress | None = None,
+    workers: int | None = 1,
+    keep_games: bool = False,
 ) -> MatchResult:
     """Seats `agent` against copies of `opponent`, once in every seat for each deal sequence.
 
     `seed` fixes the deals, and the random choices of agents that are given by name. `progress` is
-    called with each further amount of deal sequences that is done.
+    called with each further amount of deal sequences that is done. The figures do not depend on
+    `workers`, for which None means every core. With `keep_games`, the result can list its rounds
+    and decisions.
     """
-    return summarise(match_batches(agent, opponent, load_rules(rules), games, seed, progress))
+    rules, seeds = load_rules(rules), deal_seeds(seed, games)
+    entrants = enter(agent, rules, seed, AGENT), enter(opponent, rules, seed, OPPONENT)
+    with closing(match_batches(*entrants, rules, seeds, progress, workers)) as batches:
+        return summarise(batches, keep_games)
 
 
 def games_within(decisions: int, rules: Rules) -> int:
@@ -80,64 +53,78 @@ def games_within(decisions: int, rules: Rules) -> int:
 
 
 def match_batches(
-    agent: AgentLike,
-    opponent: AgentLike,
+    agent: Entrant,
+    opponent: Entrant,
     rules: Rules,
-    games: int,
-    seed: int,
+    seeds: NDArray[np.uint64],
     progress: Progress | None = None,
-) -> Iterator[PlayedGames]:
-    """The games of `play_match`. The agent is in the first position."""
-    seeds = deal_seeds(seed, games)
-    entrants = [enter(agent, rules, seed, _AGENT), enter(opponent, rules, seed, _OPPONENT)]
-    lineup = [_AGENT] + [_OPPONENT] * (rules.players - 1)
-    return play_lineups(entrants, lineup, rules, seeds, progress)
+    workers: int | None = 1,
+) -> Batches:
+    """The games of `play_match`. The agent is in the first slot."""
+    lineup = [AGENT] + [OPPONENT] * (rules.players - 1)
+    return play_lineups([agent, opponent], lineup, rules, seeds, progress, workers)
 
 
-def summarise(batches: Iterable[PlayedGames]) -> MatchResult:
+def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> MatchResult:
     """The figures for the games of `match_batches`."""
-    margins, score, wins, accuracy = [], Tally(), Tally(), Tally()
-    by_size: dict[int, tuple[Tally, Tally, Tally]] = {}
+    margins, kept, score, wins = [], [], Tally(), Tally()
+    every_round = _RoundTally()
+    by_size, by_place = (defaultdict[int, _RoundTally](_RoundTally) for _ in range(2))
     for batch in batches:
+        kept += [batch] if keep_games else []
         scores, hand_sizes = batch.scores, np.array(batch.rules.hand_sizes)
         margins.append(margins_of(scores)[..., 0].mean(axis=1))
         score.add(scores[..., 0].mean(axis=1))
         wins.add(win_shares(scores)[..., 0].mean(axis=1))
-        accuracy.add(batch.made[..., 0].mean(axis=(1, 2)))
-        points = batch.points.mean(axis=1)
-        by_round = (margins_of(points), points, batch.made.mean(axis=1))
+        points, excess = batch.points[..., 0], batch.bids[..., 0] - batch.tricks[..., 0]
+        values = np.stack(
+            [points - batch.others_points, points, excess == 0, excess > 0, excess < 0]
+        )
+        every_round.add(values, np.ones(points.shape, bool))
         for size in sorted(set(batch.rules.hand_sizes)):
-            tallies = by_size.setdefault(size, (Tally(), Tally(), Tally()))
-            for tally, values in zip(tallies, by_round, strict=True):
-                tally.add(values[:, hand_sizes == size, 0].mean(axis=1))
+            by_size[size].add(values, np.broadcast_to(hand_sizes == size, points.shape))
+        for place in range(batch.rules.players):
+            by_place[place + 1].add(values, batch.places[..., 0] == place)
     by_sequence = np.concatenate(margins)
     margin, margin_ci95 = mean_interval(by_sequence)
+    *_, made, overbid, underbid = every_round.figures()
     return MatchResult(
-        agent=batch.names[_AGENT],
-        opponent=batch.names[_OPPONENT],
+        agent=batch.names[AGENT],
+        opponent=batch.names[OPPONENT],
         games=len(by_sequence),
         margin=margin,
         margin_ci95=margin_ci95,
         score=score.mean,
         win_rate=wins.mean,
-        bid_accuracy=accuracy.mean,
-        by_hand_size=tuple(
-            HandSizeResult(size, *lead.interval(), paid.mean, made.mean)
-            for size, (lead, paid, made) in by_size.items()
-        ),
+        bid_accuracy=made,
+        overbid_rate=overbid,
+        underbid_rate=underbid,
+        by_hand_size=tuple(HandSizeResult(*each.figures(), key) for key, each in by_size.items()),
+        by_place=tuple(PlaceResult(*each.figures(), key) for key, each in by_place.items()),
+        agent_version=batch.versions[AGENT],
+        opponent_version=batch.versions[OPPONENT],
         margins=by_sequence,
-        agent_version=batch.versions[_AGENT],
-        opponent_version=batch.versions[_OPPONENT],
+        played=tuple(kept),
     )
+
+
+class _RoundTally:
+    """The figures of a `RoundResult`, to which each deal sequence gives one value."""
+
+    def __init__(self) -> None:
+        self._tallies = [Tally() for _ in range(5)]
+
+    def add(self, values: NDArray[np.float64], picked: Flags) -> None:
+        """`values` is (figures, sequences, rotations, rounds)."""
+        for tally, means in zip(self._tallies, values.mean((2, 3), where=picked), strict=True):
+            tally.add(means)
+
+    def figures(self) -> tuple[float, float, float, float, float, float]:
+        margin, score, made, overbid, underbid = self._tallies
+        return *margin.interval(), score.mean, made.mean, overbid.mean, underbid.mean
 
 
 def margins_of(scores: NDArray[Any]) -> NDArray[np.float64]:
     """Each score less the mean of the others on the last axis."""
     totals = scores.sum(axis=-1, keepdims=True)
     return np.asarray(rewards.margin(scores, totals, scores.shape[-1]))
-
-
-def win_shares(scores: NDArray[Any]) -> NDArray[np.float64]:
-    """One win, split between the highest scores on the last axis."""
-    leads = scores == scores.max(axis=-1, keepdims=True)
-    return np.asarray(leads / leads.sum(axis=-1, keepdims=True))

@@ -1,28 +1,49 @@
 """Duplicate play for any line-up of agents, which matches and tournaments are built on.
 
-A line-up names an entrant for each position. Its deal sequence is played once in each rotation: in
-rotation `r`, position `p` sits in seat `(p + r) % players`.
+A line-up names an entrant for each slot. Its deal sequence is played at a table for each rotation:
+in rotation `r`, slot `s` sits in seat `(s + r) % players`.
 """
 
+import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ohhell_agents.arena import Arena, Entrant
+from ohhell_agents.arena import Arena
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.loading import AgentLike, load, versioned_name
 from ohhell_env import Game, Rules, VectorEnv
-from ohhell_env.engine.state import NOTHING, Flags, Integers
+from ohhell_env.engine.bidding import place_in_bidding
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import NOTHING, Games, Integers
 from ohhell_env.errors import in_range
+from ohhell_env.jit.kernel import kernel
 
 MAX_GAMES = 10_000_000
-_TABLES = 4096  # at once, so that a network gets large batches
 DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
+
+
+class Schedule(NamedTuple):
+    """What is to be played. Table `t` has rotation `t % players` of sequence `t // players`."""
+
+    rules: Rules
+    entrants: Sequence[Entrant]
+    seeds: NDArray[np.uint64]  # (sequences,)
+    lineups: Integers  # (sequences, slots): indices into `entrants`
+
+
+class Outcome(NamedTuple):
+    """What happened at some tables."""
+
+    tables: range
+    rounds: Integers  # (4, tables, rounds, slots): points, bids, tricks and places in the bidding
+    moves: Integers  # (tables, steps), padded with NOTHING; none is forced
 
 
 @dataclass(frozen=True)
@@ -33,21 +54,53 @@ class PlayedGames:
     names: tuple[str, ...]  # by entrant
     versions: tuple[str, ...]  # the same, as `version_of` gives them
     seeds: NDArray[np.uint64]  # (sequences,)
-    lineups: Integers  # (sequences, positions): entrants
-    points: Integers  # (sequences, rotations, rounds, positions)
-    made: Flags  # like `points`: whether the bid was made
-    moves: Integers  # (sequences, rotations, steps), padded with NOTHING; none is forced
+    lineups: Integers  # (sequences, slots): entrants
+    points: Integers  # (sequences, rotations, rounds, slots), like the next three
+    bids: Integers
+    tricks: Integers
+    places: Integers  # in the bidding, from 0
+    moves: Integers  # (sequences, rotations, steps), as in `Outcome`
+
+    @classmethod
+    def of(cls, schedule: Schedule, outcomes: Sequence[Outcome]) -> Self:
+        """Joins neighbouring outcomes, which together hold whole deal sequences."""
+        rules, players = schedule.rules, schedule.rules.players
+        part = slice(outcomes[0].tables.start // players, outcomes[-1].tables.stop // players)
+        rounds = np.concatenate([each.rounds for each in outcomes], axis=1)
+        points, *small = rounds.reshape(4, -1, players, len(rules.hand_sizes), players)
+        bids, tricks, places = np.array(small, np.int8)
+        steps = max(each.moves.shape[1] for each in outcomes)
+        moves = [
+            np.pad(each.moves, ((0, 0), (0, steps - each.moves.shape[1])), constant_values=NOTHING)
+            for each in outcomes
+        ]
+        return cls(
+            rules,
+            tuple(entrant.name for entrant in schedule.entrants),
+            tuple(entrant.version or entrant.name for entrant in schedule.entrants),
+            *(schedule.seeds[part], schedule.lineups[part], points.copy(), bids, tricks, places),
+            np.concatenate(moves).reshape(-1, players, steps),
+        )
 
     @property
     def scores(self) -> Integers:
-        """(sequences, rotations, positions)"""
+        """(sequences, rotations, slots)"""
         return np.asarray(self.points.sum(axis=2))
+
+    @functools.cached_property
+    def others_points(self) -> NDArray[np.float64]:
+        """(sequences, rotations, rounds): the other slots' mean with the first slot's cards."""
+        others = range(1, self.rules.players)
+        return np.asarray(np.mean([np.roll(self.points[..., s], s, axis=1) for s in others], 0))
+
+    def moves_of(self, sequence: int, rotation: int) -> list[int]:
+        moves = self.moves[sequence, rotation]
+        return list(moves[moves != NOTHING].tolist())
 
     def replay(self, sequence: int, rotation: int) -> tuple[Game, list[str]]:
         """One of the games, played to its end, and its players' names by seat."""
         game = Game(self.rules, int(self.seeds[sequence]), skip_forced=True)
-        moves = self.moves[sequence, rotation]
-        for move in moves[moves != NOTHING].tolist():
+        for move in self.moves_of(sequence, rotation):
             game.step(move)
         return game, [self.names[entrant] for entrant in np.roll(self.lineups[sequence], rotation)]
 
@@ -79,55 +132,36 @@ def stream(seed: int, *key: int) -> np.random.SeedSequence:
     return np.random.SeedSequence(in_range("seed", seed, 0), spawn_key=key)
 
 
-def play_lineups(
-    entrants: Sequence[Entrant],
-    lineups: ArrayLike,
-    rules: Rules,
-    seeds: NDArray[np.uint64],
-    progress: Progress | None = None,
-) -> Iterator[PlayedGames]:
-    """Plays every rotation on each seed's deals, a batch at a time.
-
-    `lineups` holds indices into `entrants`: one line-up for each seed, or one for them all.
-    """
-    by_seed = np.broadcast_to(lineups, (len(seeds), rules.players))
-    at_once = _TABLES // rules.players
-    for start in range(0, len(seeds), at_once):
-        part = slice(start, start + at_once)
-        yield _play_batch(entrants, by_seed[part], rules, seeds[part], progress)
-
-
-def _play_batch(
-    entrants: Sequence[Entrant],
-    lineups: Integers,
-    rules: Rules,
-    seeds: NDArray[np.uint64],
-    progress: Progress | None,
-) -> PlayedGames:
-    players, rounds, count = rules.players, len(rules.hand_sizes), len(seeds) * rules.players
-    tables = VectorEnv(count, rules, seed=seeds.repeat(players), skip_forced=True)
-    sequences, rotations = np.divmod(np.arange(count), players)
-    seats = (np.arange(players) + rotations[:, None]) % players  # by table and position
-    points = np.zeros((count, rounds, players), np.int32)
-    made = np.zeros(points.shape, bool)
-    finished, moves = np.zeros(count, np.int64), []
-    arena = Arena(tables, entrants)
-    np.put_along_axis(arena.seating, seats, lineups[sequences], axis=1)
+def play_tables(schedule: Schedule, which: range, progress: Progress) -> Outcome:
+    """Plays some of the schedule's tables, all at once."""
+    rules, count = schedule.rules, len(which)
+    players, rounds = rules.players, len(rules.hand_sizes)
+    sequences, rotations = np.divmod(np.array(which), players)
+    tables = VectorEnv(count, rules, seed=schedule.seeds[sequences], skip_forced=True)
+    seats = (np.arange(players) + rotations[:, None]) % players  # by table and slot
+    arena = Arena(tables, schedule.entrants)
+    np.put_along_axis(arena.seating, seats, schedule.lineups[sequences], axis=1)
     arena.reset()
+    specs, places = spec_of(rules), np.empty((count, players), np.int64)
+    _write_places(specs, tables.games, np.arange(count), places)
+    figures = np.zeros((4, count, rounds, players), np.int32)
+    finished, moves = np.zeros(count, np.int64), []
     for step in arena.play():
         moves.append(np.where(arena.moved, arena.actions, NOTHING).astype(np.int8))
         if len(ended := np.flatnonzero(step.round_over)):
-            by_position = (ended[:, None], seats[ended])
-            points[ended, finished[ended]] = step.rewards[by_position]
-            made[ended, finished[ended]] = step.bids[by_position] == step.tricks[by_position]
+            by_slot = (ended[:, None], seats[ended])
+            figures[:, ended, finished[ended]] = [
+                by_seat[by_slot] for by_seat in (step.rewards, step.bids, step.tricks, places)
+            ]
+            _write_places(specs, tables.games, ended, places)
             finished[ended] += 1
             arena.active = finished < rounds
-            if progress:
-                progress(len(ended) / (rounds * players))
+            progress(len(ended) / (rounds * players))
+    return Outcome(which, figures, np.stack(moves, axis=1))
 
-    shape = (len(seeds), players, rounds, players)
-    log = np.stack(moves, axis=1).reshape(len(seeds), players, -1)
-    names = tuple(entrant.name for entrant in entrants)
-    versions = tuple(entrant.version or entrant.name for entrant in entrants)
-    by_round = points.reshape(shape), made.reshape(shape)
-    return PlayedGames(rules, names, versions, seeds, lineups, *by_round, log)
+
+@kernel
+def _write_places(specs: Specs, games: Games, tables: Integers, places: Integers) -> None:
+    for table in tables:
+        for seat in range(places.shape[1]):
+            places[table, seat] = place_in_bidding(specs[0], games[table], seat)

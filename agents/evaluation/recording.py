@@ -1,29 +1,36 @@
 """Saves the games of a match as records."""
 
-import tempfile
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ohhell_agents.evaluation.lineup import PlayedGames
+from ohhell_agents.runtime.folders import LOCK_NAME, claim_folder
 from ohhell_env import OhHellError
 from ohhell_env.record import Record
 
 
-def prepare_folder(folder: Path) -> None:
-    """Makes the folder, unless saving there could replace earlier records."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise OhHellError(f"cannot save records in {str(folder)!r}: {error.strerror}") from None
-    if any(folder.glob("match*-deal*-seat*.json")):
-        raise OhHellError(f"{str(folder)!r} already holds a match's records; choose another folder")
+@contextlib.contextmanager
+def records_folder(folder: Path) -> Iterator[None]:
+    """Holds the folder, unless saving there could replace earlier records."""
+    with claim_folder(folder, "records", "*"):  # other files do no harm
+        try:
+            if any(folder.glob("match*-deal*-seat*.json")):
+                name = repr(str(folder))
+                raise OhHellError(f"{name} already holds a match's records; choose another folder")
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # so that every file there is a record
+                (folder / LOCK_NAME).unlink()
 
 
 def recorded(
-    batches: Iterable[PlayedGames], folder: Path, match: int, limit: int
+    batches: Iterable[PlayedGames], folder: Path | None, match: int, limit: int
 ) -> Iterator[PlayedGames]:
     """Passes the batches on, and saves every rotation of the first `limit` deal sequences."""
+    if folder is None:
+        yield from batches
+        return
     saved = 0
     for batch in batches:
         for sequence in range(min(len(batch.seeds), limit - saved)):

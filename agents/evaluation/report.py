@@ -1,85 +1,143 @@
-"""Match results as tables for the terminal."""
+"""What a match found: as attributes, as JSON and as tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from rich import box
-from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
-from rich.measure import Measurement
-from rich.table import Column, Table
-from rich.text import Text
+import numpy as np
+from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.duplicate import MatchResult
-from ohhell_env.errors import printable
+from ohhell_agents.evaluation.lineup import PlayedGames
+from ohhell_agents.evaluation.rows import DecisionRow, RoundRow, decision_rows, round_rows
+from ohhell_agents.evaluation.sheet import Sheet, short_names
+from ohhell_agents.evaluation.statistics import finite_or_none
+from ohhell_env import OhHellError
 
-_LONGEST_HEADING = 16  # a longer one is folded
-_GAP, _EDGES = 3, 2  # what a table's box takes between two columns, and at its sides
+figures_table = Sheet
 
 
-def results_table(results: Sequence[MatchResult]) -> Table:
+@dataclass(frozen=True)
+class RoundResult:
+    """The agent's figures for one round of some kind."""
+
+    margin: float  # its points less the opponent's with the same cards in the same seat
+    margin_ci95: float
+    score: float
+    bid_accuracy: float
+    overbid_rate: float  # it bid more tricks than it took
+    underbid_rate: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
+
+
+@dataclass(frozen=True)
+class HandSizeResult(RoundResult):
+    hand_size: int
+
+
+@dataclass(frozen=True)
+class PlaceResult(RoundResult):
+    place: int  # in the bidding: 1 is first, and the dealer is last
+
+
+@dataclass(frozen=True, repr=False)
+class MatchResult:
+    """The agent's figures for one game."""
+
+    agent: str
+    opponent: str
+    games: int  # deal sequences, each played once from every seat
+    margin: float  # the agent's score less the mean of the others'
+    margin_ci95: float  # the half-width, over deal sequences; infinite for a single one
+    score: float
+    win_rate: float  # equal leaders share a win
+    bid_accuracy: float
+    overbid_rate: float
+    underbid_rate: float
+    by_hand_size: tuple[HandSizeResult, ...]
+    by_place: tuple[PlaceResult, ...]
+    agent_version: str  # a name that keeps its meaning, such as expert-v1 for expert
+    opponent_version: str
+    margins: NDArray[np.float64] = field(compare=False)  # by deal sequence
+    played: tuple[PlayedGames, ...] = field(default=(), compare=False)  # with `keep_games`
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but `margins` and the games, ready for strict JSON."""
+        figures = {k: value for k, value in vars(self).items() if k not in ("margins", "played")}
+        return figures | {
+            "margin_ci95": finite_or_none(self.margin_ci95),
+            "by_hand_size": [each.to_dict() for each in self.by_hand_size],
+            "by_place": [each.to_dict() for each in self.by_place],
+        }
+
+    def rounds(self) -> Iterator[RoundRow]:
+        """A row for each round that the agent played, for `pandas.DataFrame`."""
+        return round_rows(self._kept())
+
+    def decisions(self) -> Iterator[DecisionRow]:
+        """A row for each time that the agent had a choice."""
+        return decision_rows(self._kept())
+
+    def _kept(self) -> tuple[PlayedGames, ...]:
+        if not self.played:
+            raise OhHellError("rows need the games, so call play_match with keep_games=True")
+        return self.played
+
+    def __repr__(self) -> str:
+        return (
+            f"<MatchResult: {self.agent!r} against {self.opponent!r}, margin "
+            f"{with_interval(self.margin, self.margin_ci95)} over {self.games:,} deal sequences>"
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            sheet.html() for sheet in match_tables([self], f"{self.agent}, for one game")
+        )
+
+
+def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:
+    """One agent's matches: in all, by hand size and by place in the bidding."""
+    names = short_names(result.opponent for result in results)
+    opponents = [names[result.opponent] for result in results]
+    figures = "the margin for one round and the share of bids made"
+    by_size = Sheet("cards", *opponents, title=f"By hand size, {figures}")
+    for sizes in zip(*(result.by_hand_size for result in results), strict=True):
+        by_size.add_row(str(sizes[0].hand_size), *map(_round_cell, sizes))
+    by_place = Sheet("place", *opponents, title=f"By place in the bidding, {figures}")
+    for places in zip(*(result.by_place for result in results), strict=True):
+        deals = " (dealer)" if places[0] is results[0].by_place[-1] else ""
+        by_place.add_row(f"{places[0].place}{deals}", *map(_round_cell, places))
+    bids = Sheet("opponent", "made", "too high", "too low", title="Its bids")
+    for opponent, each in zip(opponents, results, strict=True):
+        shares = each.bid_accuracy, each.overbid_rate, each.underbid_rate
+        bids.add_row(opponent, *(f"{share:.1%}" for share in shares))
+    return [results_table(results, title), by_size, by_place, bids]
+
+
+def results_table(results: Sequence[MatchResult], title: str = "") -> Sheet:
     """A row for each opponent."""
-    table = figures_table("opponent", "games", "margin (95%)", "score", "win rate", "bids made")
+    names = short_names(result.opponent for result in results)
+    sheet = Sheet(
+        "opponent", "games", "margin (95%)", "score", "win rate", "bids made", title=title
+    )
     for result in results:
-        table.add_row(
-            Text(printable(result.opponent)),
+        sheet.add_row(
+            names[result.opponent],
             f"{result.games:,}",
             with_interval(result.margin, result.margin_ci95),
             f"{result.score:.1f}",
             f"{result.win_rate:.1%}",
             f"{result.bid_accuracy:.1%}",
         )
-    return table
-
-
-def hand_size_table(results: Sequence[MatchResult]) -> Table:
-    """The margin for one round and the share of bids made, with a column for each opponent."""
-    table = figures_table("cards", *(result.opponent for result in results))
-    for row in zip(*(result.by_hand_size for result in results), strict=True):
-        cells = (
-            f"{with_interval(size.margin, size.margin_ci95, 2)} {size.bid_accuracy:4.0%}"
-            for size in row
-        )
-        table.add_row(str(row[0].hand_size), *cells)
-    return table
-
-
-def figures_table(label: str, *headings: str) -> Table:
-    """An empty table with a column of labels and then columns of numbers. Nothing is cut off."""
-    return _Figures(label, *(Column(Text(printable(text))) for text in headings))
-
-
-class _Figures(Table):
-    """Where the screen is too narrow it goes on in another block, so no number is ever split."""
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        def width(column: Column) -> int:
-            heading, *cells = (
-                Measurement.get(console, options, cell).maximum
-                for cell in (column.header, *column.cells)
-            )
-            return max(min(heading, _LONGEST_HEADING), *cells, 1)
-
-        labels, *figures = self.columns
-        label_width = min(width(labels), options.max_width // 3)
-        blocks: list[list[tuple[Column, int]]] = []
-        room = 0
-        for column in figures:
-            needed = width(column)
-            if room < needed + _GAP:
-                blocks.append([(labels, label_width)])
-                room = options.max_width - label_width - _EDGES
-            blocks[-1].append((column, needed))
-            room -= needed + _GAP
-        for block in blocks:
-            table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-            for column, size in block:
-                side: JustifyMethod = "left" if column is labels else "right"
-                table.add_column(column.header, justify=side, overflow="fold", max_width=size)
-            for row in zip(*(column.cells for column, _ in block), strict=True):
-                table.add_row(*row)
-            yield table
+    return sheet
 
 
 def with_interval(mean: float, half_width: float, digits: int = 1) -> str:
     width = f"{half_width:.{digits}f}" if math.isfinite(half_width) else "?"
     return f"{mean:+z.{digits}f} ± {width}"
+
+
+def _round_cell(result: RoundResult) -> str:
+    return f"{with_interval(result.margin, result.margin_ci95, 2)} {result.bid_accuracy:4.0%}"

@@ -1,16 +1,17 @@
 """Tournaments: a duplicate match for every ordered pair of agents, and then mixed tables."""
 
+import contextlib
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from openskill.models import PlackettLuce
 
-from ohhell_agents.evaluation.duplicate import MatchResult, margins_of, play_match, win_shares
+from ohhell_agents.core.agent import AgentError
+from ohhell_agents.entrant import Entrant
+from ohhell_agents.evaluation.duplicate import AGENT, OPPONENT, margins_of, match_batches, summarise
 from ohhell_agents.evaluation.lineup import (
     SEATING,
     PlayedGames,
@@ -18,57 +19,24 @@ from ohhell_agents.evaluation.lineup import (
     deal_seeds,
     enter,
     name_of,
-    play_lineups,
     stream,
 )
-from ohhell_agents.evaluation.results import RESULTS_VERSION
-from ohhell_agents.evaluation.statistics import Tally, finite_or_none
+from ohhell_agents.evaluation.report import MatchResult
+from ohhell_agents.evaluation.sharing import play_lineups
+from ohhell_agents.evaluation.statistics import Tally
+from ohhell_agents.evaluation.tournament_report import Standing, TournamentResult
 from ohhell_agents.loading import AgentLike
-from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_agents.runtime.workers import worker_count
+from ohhell_env import OhHellError, RulesLike, load_rules
+from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import quoted
 
 
-@dataclass(frozen=True)
-class Standing:
-    """An agent's figures for one game at the mixed tables."""
+class DropOutError(OhHellError):
+    """Agents failed, and the tournament went on without them."""
 
-    agent: str
-    rating: float  # openskill's mu, which starts at 25
-    rating_sigma: float
-    games: int  # the deal sequences that it sat in on
-    margin: float
-    margin_ci95: float
-    win_rate: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
-
-
-@dataclass(frozen=True)
-class TournamentResult:
-    rules: Rules
-    games: int
-    seed: int
-    standings: tuple[Standing, ...]  # the best rating first
-    matches: Mapping[tuple[str, str], MatchResult]  # by agent and opponent
-
-    @property
-    def agents(self) -> list[str]:
-        """Their names, the best rating first."""
-        return [standing.agent for standing in self.standings]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for strict JSON."""
-        return {
-            "version": RESULTS_VERSION,
-            "rules": self.rules.to_dict(),
-            "games": self.games,
-            "seed": self.seed,
-            "agent_versions": {match.agent: match.agent_version for match in self.matches.values()},
-            "standings": [standing.to_dict() for standing in self.standings],
-            "matches": [match.to_dict() for match in self.matches.values()],
-        }
+    result: TournamentResult  # all that was finished
 
 
 def play_tournament(
@@ -78,27 +46,83 @@ def play_tournament(
     seed: int = 0,
     *,
     progress: Progress | None = None,
+    workers: int | None = 1,
 ) -> TournamentResult:
     """Ranks two or more agents. A mapping gives them names of your choosing.
 
     Each match is the `play_match` of the same arguments. The mixed tables then give every agent
-    at least `games` deal sequences, each with its own draw of companions and seats.
+    at least `games` deal sequences, each with its own draw of companions and seats. If an agent
+    fails, the others finish, and the error that is then raised holds their `result`.
     """
-    rules, named = load_rules(rules), _named(agents)
-    games = len(deal_seeds(seed, games))
-    lineups = _mixed_lineups(len(named), rules.players, games, seed)
-    seeds = deal_seeds(seed, len(lineups))
-    # Loading them all first finds a misspelt name before any long work.
-    entrants = [
-        enter(agent, rules, seed, role)._replace(name=name)
-        for role, (name, agent) in enumerate(named.items())
-    ]
-    matches = {}
-    for name, other in itertools.permutations(named, 2):
-        match = play_match(named[name], named[other], rules, games, seed, progress=progress)
-        matches[name, other] = replace(match, agent=name, opponent=other)
-    standings = _standings(list(named), play_lineups(entrants, lineups, rules, seeds, progress))
-    return TournamentResult(rules, games, int(seed), standings, matches)
+    return Tournament(agents, rules, games, seed, workers).play(progress)
+
+
+class Tournament:
+    """Keeps what was finished, however `play` ends."""
+
+    def __init__(
+        self,
+        agents: Iterable[AgentLike] | Mapping[str, AgentLike],
+        rules: RulesLike,
+        games: int,
+        seed: int,
+        workers: int | None,
+    ) -> None:
+        self._rules, self._named, self._seeds = (
+            load_rules(rules),
+            _named(agents),
+            deal_seeds(seed, games),
+        )
+        self._seed, self._workers = int(seed), worker_count(workers)
+        # Loading them all first finds a misspelt name before any long work.
+        self._entrants = [self._enter(name, role) for role, name in enumerate(self._named)]
+        self._matches: dict[tuple[str, str], MatchResult] = {}
+        self._failures: dict[str, str] = {}
+        self._standings: tuple[Standing, ...] = ()
+
+    @property
+    def result(self) -> TournamentResult:
+        conditions = self._rules, len(self._seeds), self._seed
+        return TournamentResult(*conditions, self._standings, self._matches, self._failures)
+
+    def play(self, progress: Progress | None = None) -> TournamentResult:
+        for name, other in itertools.permutations(self._named, 2):
+            if name not in self._failures and other not in self._failures:
+                with self._dropping_who_fails():
+                    self._play_match(name, other, progress)
+        while not self._standings and len(self._named) - len(self._failures) > 1:
+            with self._dropping_who_fails():
+                self._play_mixed_tables(progress)
+        if self._failures:
+            reasons = (f"{quoted(name)} dropped out: {why}" for name, why in self._failures.items())
+            error = DropOutError("; ".join(reasons))
+            error.result = self.result
+            raise error
+        return self.result
+
+    def _enter(self, name: str, role: int) -> Entrant:
+        return enter(self._named[name], self._rules, self._seed, role)._replace(name=name)
+
+    def _play_match(self, name: str, other: str, progress: Progress | None) -> None:
+        entrants = self._enter(name, AGENT), self._enter(other, OPPONENT)
+        batches = match_batches(*entrants, self._rules, self._seeds, progress, self._workers)
+        with contextlib.closing(batches):
+            self._matches[name, other] = summarise(batches)
+
+    def _play_mixed_tables(self, progress: Progress | None) -> None:
+        entrants = [each for each in self._entrants if each.name not in self._failures]
+        lineups = _mixed_lineups(len(entrants), self._rules.players, len(self._seeds), self._seed)
+        seeds = deal_seeds(self._seed, len(lineups))
+        batches = play_lineups(entrants, lineups, self._rules, seeds, progress, self._workers)
+        with contextlib.closing(batches):
+            self._standings = _standings([each.name for each in entrants], batches)
+
+    @contextlib.contextmanager
+    def _dropping_who_fails(self) -> Iterator[None]:
+        try:
+            yield
+        except AgentError as error:
+            self._failures[error.agent] = str(error)
 
 
 def sequences_in_tournament(agents: int, players: int, games: int) -> int:
@@ -137,8 +161,8 @@ def _standings(names: Sequence[str], batches: Iterable[PlayedGames]) -> tuple[St
     ratings = [model.rating() for _ in names]
     margins, wins = [Tally() for _ in names], [Tally() for _ in names]
     for batch in batches:
-        by_position = (margins_of(batch.scores).mean(axis=1), win_shares(batch.scores).mean(axis=1))
-        for lineup, margin, win in zip(batch.lineups, *by_position, strict=True):
+        by_slot = (margins_of(batch.scores).mean(axis=1), win_shares(batch.scores).mean(axis=1))
+        for lineup, margin, win in zip(batch.lineups, *by_slot, strict=True):
             seated = np.unique(lineup).tolist()
             leads = [margin[lineup == agent].mean() for agent in seated]
             ranks = [float(sum(other > lead + 1e-9 for other in leads)) for lead in leads]

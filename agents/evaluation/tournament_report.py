@@ -1,94 +1,142 @@
-"""A tournament as terminal tables, as Markdown and as a heat map."""
+"""What a tournament found: as attributes, as JSON, as tables and as a heat map."""
 
-import io
-import re
-from typing import TypeAlias
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from rich.table import Table
-from rich.text import Text
 
-from ohhell_agents.evaluation.lettering import lettering
-from ohhell_agents.evaluation.report import figures_table, with_interval
-from ohhell_agents.evaluation.tournament import TournamentResult
+from ohhell_agents.evaluation.report import MatchResult, with_interval
+from ohhell_agents.evaluation.results import RESULTS_VERSION
+from ohhell_agents.evaluation.sheet import Sheet, short_names
+from ohhell_agents.evaluation.statistics import finite_or_none
+from ohhell_agents.runtime import markdown
+from ohhell_agents.runtime.outputs import pattern_kind
+from ohhell_agents.runtime.pictures import label, picture
+from ohhell_env import Rules
 from ohhell_env.errors import printable
+from ohhell_env.io.files import PathLike
 
-_Rows: TypeAlias = list[list[str]]  # the headings, and then a row for each agent
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARKDOWN = pattern_kind("a tournament's tables", rb"[^\n]* rules, [\d,]+ deal sequences a match")
 
 _CROSS_TITLE = "Margin in points a game: one of the row's agent against copies of the column's"
-_MIXED_TITLE = "Mixed tables"
 
 
-def tournament_tables(result: TournamentResult) -> dict[str, Table]:
-    """The cross-table and the standings, by title."""
-    tables = {}
-    for title, (headings, *rows) in _sections(result).items():
-        tables[title] = figures_table(*headings)
-        for row in rows:
-            tables[title].add_row(*(Text(printable(cell)) for cell in row))
-    return tables
+@dataclass(frozen=True)
+class Standing:
+    """An agent's figures for one game at the mixed tables."""
+
+    agent: str
+    rating: float  # openskill's mu, which starts at 25
+    rating_sigma: float
+    games: int  # the deal sequences that it sat in on
+    margin: float
+    margin_ci95: float
+    win_rate: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
 
 
-def tournament_markdown(result: TournamentResult) -> str:
-    lines = [f"{conditions(result)}."]
-    for title, rows in _sections(result).items():
-        headings, *cells = (f"| {' | '.join(map(_markdown_text, row))} |" for row in rows)
-        lines += ["", f"{title}:", "", headings, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *cells]
-    return "\n".join(lines) + "\n"
+@dataclass(frozen=True, repr=False)
+class TournamentResult:
+    rules: Rules
+    games: int
+    seed: int
+    standings: tuple[Standing, ...]  # the best rating first
+    matches: Mapping[tuple[str, str], MatchResult]  # by agent and opponent
+    failures: Mapping[str, str] = field(default_factory=dict)  # why an agent dropped out
 
+    @property
+    def agents(self) -> list[str]:
+        """Their names, the best rating first, and then any that only finished some matches."""
+        rated = [standing.agent for standing in self.standings]
+        return list(dict.fromkeys([*rated, *(name for pair in self.matches for name in pair)]))
 
-def heat_map(result: TournamentResult) -> bytes:
-    """The cross-table as a PNG."""
-    agents, count = result.agents, len(result.agents)
-    figure = Figure(figsize=(4 + 0.95 * count, 2.2 + 0.75 * count), layout="constrained")
-    axes = figure.subplots()
-    margins = np.full((count, count), np.nan)
-    limit = max(1.0, *(abs(match.margin) for match in result.matches.values()))
-    for (agent, opponent), match in result.matches.items():
-        row, column = agents.index(agent), agents.index(opponent)
-        margins[row, column] = match.margin
-        label = with_interval(match.margin, match.margin_ci95).replace(" ", "\n", 1)
-        colour = "white" if abs(match.margin) > 0.6 * limit else "black"
-        axes.text(column, row, label, ha="center", va="center", color=colour)
-    image = axes.imshow(margins, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
-    figure.colorbar(image, label="margin in points a game")
-    labels, font = lettering([agent[-60:] for agent in agents], width=20)
-    axes.set_xticks(range(count), labels, rotation=30, ha="right", fontproperties=font)
-    axes.set_yticks(range(count), labels, fontproperties=font)
-    axes.set(xlabel="against copies of", ylabel="one of")
-    figure.suptitle(conditions(result), fontsize="medium")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
-    return picture.getvalue()
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for strict JSON."""
+        versions = {match.opponent: match.opponent_version for match in self.matches.values()}
+        versions |= {match.agent: match.agent_version for match in self.matches.values()}
+        failures = [{"agent": name, "error": error} for name, error in self.failures.items()]
+        return {
+            "version": RESULTS_VERSION,
+            "rules": self.rules.to_dict(),
+            "games": self.games,
+            "seed": self.seed,
+            "agent_versions": versions,
+            "standings": [standing.to_dict() for standing in self.standings],
+            "matches": [match.to_dict() for match in self.matches.values()],
+        } | ({"failures": failures} if failures else {})
 
-
-def conditions(result: TournamentResult) -> str:
-    rules, games, seed = result.rules.name.capitalize(), result.games, result.seed
-    return f"{rules} rules, {games:,} deal sequences a match, seed {seed}, 95% intervals"
-
-
-def _sections(result: TournamentResult) -> dict[str, _Rows]:
-    cross = [["agent", *result.agents]]
-    for agent in result.agents:
-        matches = (result.matches.get((agent, opponent)) for opponent in result.agents)
-        cross.append(
-            [agent, *(with_interval(m.margin, m.margin_ci95) if m else "" for m in matches)]
+    def __repr__(self) -> str:
+        names = short_names(self.agents)
+        ranking = ", ".join(
+            f"{names[each.agent]!r} {with_interval(each.margin, each.margin_ci95)}"
+            for each in self.standings
         )
-    mixed = [["agent", "rating", "sigma", "games", "margin", "win rate"]]
-    mixed += (
-        [
-            standing.agent,
+        return f"<TournamentResult: {len(self.matches)} matches; at mixed tables, {ranking or '?'}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(sheet.html() for sheet in tournament_tables(self))
+
+
+def tournament_tables(result: TournamentResult) -> list[Sheet]:
+    """The cross-table, and the standings if the mixed tables were played."""
+    names = short_names(result.agents)
+    cross = Sheet("agent", *names.values(), title=_CROSS_TITLE)
+    for agent, name in names.items():
+        matches = (result.matches.get((agent, opponent)) for opponent in names)
+        cross.add_row(name, *(with_interval(m.margin, m.margin_ci95) if m else "" for m in matches))
+    mixed = Sheet("agent", "rating", "sigma", "games", "margin", "win rate", title="Mixed tables")
+    for standing in result.standings:
+        mixed.add_row(
+            names[standing.agent],
             f"{standing.rating:.1f}",
             f"{standing.rating_sigma:.1f}",
             f"{standing.games:,}",
             with_interval(standing.margin, standing.margin_ci95),
             f"{standing.win_rate:.1%}",
-        ]
-        for standing in result.standings
-    )
-    return {_CROSS_TITLE: cross, _MIXED_TITLE: mixed}
+        )
+    return [cross, mixed] if result.standings else [cross]
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[][\\`*_<>|&~$!]", r"\\\g<0>", printable(text))
+def tournament_markdown(result: TournamentResult) -> str:
+    blocks = [f"{conditions(result)}."]
+    names = set(map(printable, short_names(result.agents).values()))
+    for sheet in tournament_tables(result):
+        rows = ([markdown.code(c) if c in names else c for c in row] for row in sheet.rows)
+        blocks += [f"{sheet.title}:", markdown.table(*rows)]
+    blocks += [f"Dropped out: {markdown.code(error)}" for error in result.failures.values()]
+    return "\n\n".join(blocks) + "\n"
+
+
+def heat_map(result: TournamentResult, path: PathLike) -> bytes:
+    """The cross-table as a picture, in the format that `path` names."""
+    agents, count = result.agents, len(result.agents)
+    labels = [label(name[-60:], 20) for name in short_names(agents).values()]
+
+    def draw(figure: "Figure") -> None:
+        axes, margins = figure.subplots(), np.full((count, count), np.nan)
+        limit = max(1.0, *(abs(match.margin) for match in result.matches.values()))
+        for (agent, opponent), match in result.matches.items():
+            row, column = agents.index(agent), agents.index(opponent)
+            margins[row, column] = match.margin
+            text = with_interval(match.margin, match.margin_ci95).replace(" ", "\n", 1)
+            colour = "white" if abs(match.margin) > 0.6 * limit else "black"
+            axes.text(column, row, text, ha="center", va="center", color=colour)
+        image = axes.imshow(margins, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
+        figure.colorbar(image, label="margin in points a game")
+        axes.set_xticks(range(count), labels, rotation=30, ha="right")
+        axes.set_yticks(range(count), labels)
+        axes.set(xlabel="against copies of", ylabel="one of")
+        figure.suptitle(conditions(result), fontsize="medium")
+
+    return picture(draw, (4 + 0.95 * count, 2.2 + 0.75 * count), path, labels)
+
+
+def conditions(result: TournamentResult) -> str:
+    rules, games, seed = result.rules.name.capitalize(), result.games, result.seed
+    return f"{rules} rules, {games:,} deal sequences a match, seed {seed}, 95% intervals"

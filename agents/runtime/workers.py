@@ -22,6 +22,7 @@ import psutil
 from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
+from ohhell_env.ram import cgroup_folders, free_ram
 
 Result = TypeVar("Result")
 Tell: TypeAlias = Callable[[Any], object]  # sends a message from a job to its caller
@@ -37,17 +38,21 @@ class WorkerLostError(OhHellError):
     """A worker's process ended in the middle of a job."""
 
 
+class UnsendableError(OhHellError):
+    """Jobs cannot be pickled, as they must be for workers that are not forked."""
+
+
 def worker_count(given: int | None, bytes_each: int = 300_000_000, most: int = MAX_WORKERS) -> int:
     """`given`, checked. For None, as many as the cores, the CPU quota and the memory allow."""
     if given is not None:
         return in_range("workers", given, 1, MAX_WORKERS)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count() or 1
-    return max(1, min(most, cores, *_cpu_quotas(), psutil.virtual_memory().available // bytes_each))
+    return max(1, min(most, cores, *_cpu_quotas(), free_ram() // bytes_each))
 
 
 def _cpu_quotas() -> Iterator[int]:
     """In cores, for each control group of either version that this process is in."""
-    for folder in ("/sys/fs/cgroup", "/sys/fs/cgroup/cpu"):
+    for folder in cgroup_folders("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
                 text = " ".join(Path(folder, name).read_text() for name in names)
@@ -144,9 +149,9 @@ def start_workers(
 def _pickled(jobs: Sequence[Job[Any]]) -> bytes:
     """Python's own pickle would refuse closures, and the classes of a notebook."""
     try:
-        return bytes(cloudpickle.dumps(jobs))
+        return bytes(cloudpickle.dumps(jobs))  # type: ignore[attr-defined]
     except Exception as error:
-        raise OhHellError(
+        raise UnsendableError(
             f"this work cannot be sent to other processes ({error}); use --workers 1"
         ) from error
 

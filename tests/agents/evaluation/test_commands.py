@@ -1,12 +1,15 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from ohhell_agents.arena import Arena
 from ohhell_agents.cli import main
 from ohhell_agents.cli.matches import default_games
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.loading import LATEST
+from ohhell_agents.runtime.folders import claim_folder
 from ohhell_env import Rules
 from ohhell_env.record import Record
 
@@ -72,6 +75,84 @@ def test_tournament_prints_its_tables_and_writes_its_files(capsys):
     assert Path("t.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_each_output_replaces_its_own_kind_and_no_other():
+    lines = {
+        "e.json": "evaluate random --against random --json",
+        "r.csv": "evaluate random --against random --rounds",
+        "d.csv": "evaluate random --against random --decisions",
+        "t.json": "tournament random heuristic --json",
+        "t.md": "tournament random heuristic --markdown",
+        "t.svg": "tournament random heuristic --heat-map",
+    }
+    for name, line in lines.items():
+        assert ohhell(f"{line} {name}") == ohhell(f"{line} {name}") == 0
+    assert "<svg" in Path("t.svg").read_text()
+    for name, line in lines.items():
+        assert all(ohhell(f"{line} {other}") == 2 for other in lines if other != name)
+
+
+def test_pandas_reads_the_rows_and_they_add_up_to_the_margin(capsys):
+    files = "--json e.json --rounds r.csv --decisions d.csv"
+    assert ohhell(f"evaluate heuristic --against random heuristic {files}") == 0
+    rounds, decisions = pd.read_csv("r.csv"), pd.read_csv("d.csv")
+    printed = capsys.readouterr().out
+    for result in json.loads(Path("e.json").read_text())["results"]:
+        own = rounds[rounds.opponent == result["opponent"]]
+        assert own.groupby(["deal", "seat"]).margin.sum().mean() == pytest.approx(result["margin"])
+        by_place = [each["margin"] for each in result["by_place"]]
+        assert list(own.groupby("place").margin.mean()) == pytest.approx(by_place)
+        assert all(f"{margin:+z.2f}" in printed for margin in by_place)
+        assert f"{(own.bid > own.tricks).mean():.1%}" in printed
+    joined = decisions.merge(rounds, on=["opponent", "deal", "seat", "round"])
+    assert list(joined.round_margin) == list(joined.margin)
+    assert len(joined) == len(decisions)
+    assert decisions[decisions.phase == "bid"].bid.isna().all()
+
+
+FAULTY = """
+class Faulty:
+    act = print
+
+    def __init__(self, rules, seed):
+        pass
+
+    def act_batch(self, observations, masks):
+        raise self.error
+
+class Raises(Faulty):
+    error = RuntimeError("broken")
+
+class Interrupts(Faulty):
+    error = KeyboardInterrupt()
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "finished"),
+    [("faulty:Raises", 2, ["random", "heuristic"]), ("faulty:Interrupts", 130, ["random"])],
+)
+def test_what_was_finished_outlasts_a_failure(name, status, finished, capsys):
+    Path("faulty.py").write_text(FAULTY)
+    assert ohhell(f"evaluate heuristic --against random {name} heuristic --json e.json") == status
+    document, (printed, errors) = json.loads(Path("e.json").read_text()), capsys.readouterr()
+    assert [result["opponent"] for result in document["results"]] == finished
+    assert document["failures"][0]["opponent"] == name
+    assert f"{document['results'][0]['margin']:+z.1f}" in printed
+    assert (f"agent '{name}' failed" if status == 2 else "interrupted") in errors
+
+    assert ohhell(f"tournament heuristic random {name} --json t.json --heat-map t.png") == status
+    document = json.loads(Path("t.json").read_text())
+    assert len(document["matches"]) == len(finished)
+    assert len(document["standings"]) == (2 if status == 2 else 0)
+    assert f"{document['matches'][0]['margin']:+z.1f}" in capsys.readouterr().out
+
+
+def test_a_folder_of_records_is_held_against_a_second_command(capsys):
+    with claim_folder(Path("games"), "records", "*"):
+        assert ohhell("evaluate random --record games") == 2
+    assert "another command" in capsys.readouterr().err
+
+
 def test_search_gets_fewer_games_by_default():
     assert default_games(["expert", "random"], Rules()) == 1000
     assert default_games(["expert", "montecarlo:64"], Rules()) == 90
@@ -87,13 +168,19 @@ def test_search_gets_fewer_games_by_default():
         ("evaluate heuristic --json missing/out.json", "cannot write 'missing/out.json'"),
         ("evaluate heuristic --json .", "it is a folder"),
         ("evaluate heuristic --json short.toml", "would replace"),
-        ("evaluate heuristic --record short.toml", "cannot save records"),
+        ("evaluate heuristic --rounds short.toml", "would replace"),
+        ("evaluate heuristic --json a --decisions a", "another output"),
+        ("evaluate heuristic --workers 0", "workers must be"),
+        ("evaluate heuristic --rules river --games 9000000 --decisions d.csv", "GB of memory"),
+        ("tournament heuristic random --markdown short.toml", "would replace"),
+        ("tournament heuristic random --heat-map map.txt", "must end in"),
+        ("evaluate heuristic --record short.toml", "cannot use the folder"),
         ("tournament heuristic", "at least two"),
-        ("tournament heuristic random --json same --markdown same", "would replace"),
+        ("tournament heuristic random --json same --markdown same", "another output"),
     ],
 )
 def test_a_mistake_ends_with_one_message_before_any_play(line, message, capsys, monkeypatch):
-    monkeypatch.delattr("ohhell_agents.evaluation.lineup._play_batch")
+    monkeypatch.setattr(Arena, "play", lambda _: pytest.fail("a game was played"))
     assert ohhell(line) == 2
     assert message in capsys.readouterr().err
     assert [path.read_text() for path in Path().iterdir()] == [RULES]

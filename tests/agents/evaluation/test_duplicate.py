@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -23,18 +24,17 @@ class Lowest:
         return self.spoil(masks.argmax(axis=1))
 
 
-def played_singly(agent, opponent, seed, seat):
-    game = Game(SHORT, seed)
+def played_singly(agent, opponent, seed, seat, rules=SHORT):
+    game = Game(rules, seed)
     while not game.over:
         game.step((agent if game.turn == seat else opponent).act(game.observe()))
     return game
 
 
-def test_every_figure_agrees_with_games_played_one_at_a_time(monkeypatch):
-    monkeypatch.setattr(lineup, "_TABLES", 12)  # three batches, the last one short
+def test_every_figure_agrees_with_games_played_one_at_a_time():
     agent = load("heuristic", SHORT)
     rows = []
-    for seed in lineup.deal_seeds(7, 10).tolist():
+    for seed in lineup.deal_seeds(7, 50).tolist():
         for seat in range(3):
             game = played_singly(agent, Lowest(), seed, seat)
             own, best, rounds = game.scores[seat], max(game.scores), game.finished_rounds
@@ -51,10 +51,11 @@ def test_every_figure_agrees_with_games_played_one_at_a_time(monkeypatch):
                     np.mean(made[::2]),
                 ]
             )
-    margins, *plain, lead, points, made = np.reshape(rows, (10, 3, -1)).mean(axis=1).T
+    margins, *plain, lead, points, made = np.reshape(rows, (50, 3, -1)).mean(axis=1).T
 
-    result = play_match(agent, Lowest(), SHORT, games=10, seed=7)
-    assert (result.agent, result.opponent, result.games) == ("HeuristicAgent", "Lowest", 10)
+    result = play_match(agent, Lowest(), SHORT, games=50, seed=7, keep_games=True)
+    assert len(result.played) > 1
+    assert (result.agent, result.opponent, result.games) == ("HeuristicAgent", "Lowest", 50)
     assert result.margins == pytest.approx(margins)
     assert (result.margin, result.margin_ci95) == pytest.approx(mean_interval(margins))
     assert [result.score, result.win_rate, result.bid_accuracy] == pytest.approx(np.mean(plain, 1))
@@ -64,9 +65,51 @@ def test_every_figure_agrees_with_games_played_one_at_a_time(monkeypatch):
     assert (three.score, three.bid_accuracy) == pytest.approx((points.mean(), made.mean()))
 
 
+@pytest.mark.parametrize("changes", [{}, {"dealer_leads": True}, {"trump": "auction"}])
+def test_rows_and_breakdowns_agree_with_games_played_one_at_a_time(changes):
+    rules = SHORT.replace(**changes)
+    agent, expected, moves = load("heuristic", rules), [], []
+    for seed in lineup.deal_seeds(0, 6).tolist():
+        games = [played_singly(agent, Lowest(), seed, seat, rules) for seat in range(3)]
+        for seat, index in itertools.product(range(3), repeat=2):
+            rounds = [game.finished_rounds[index] for game in games]
+            own, others = rounds.pop(seat), [past.points[seat] for past in rounds]
+            place = [move.seat for move in own.moves].index(seat) + 1
+            margin = own.points[seat] - np.mean(others)
+            expected.append((place, own.bids[seat], own.tricks[seat], margin))
+            moves += [move.name for move in own.moves if move.seat == seat]
+
+    result = play_match(agent, Lowest(), rules, games=6, keep_games=True)
+    rounds, decisions = list(result.rounds()), list(result.decisions())
+    assert [(row.place, row.bid, row.tricks, row.margin) for row in rounds] == expected
+    places, bids, tricks, margins = np.transpose(expected)
+    assert margins.sum() / 18 == pytest.approx(result.margin)
+    assert result.overbid_rate == pytest.approx(np.mean(bids > tricks))
+    assert result.underbid_rate == pytest.approx(np.mean(bids < tricks))
+    assert [each.place for each in result.by_place] == [1, 2, 3]
+    for each in result.by_place:
+        here = places == each.place
+        by_sequence = margins[here].reshape(6, -1).mean(axis=1)
+        assert (each.margin, each.margin_ci95) == pytest.approx(mean_interval(by_sequence))
+        assert each.overbid_rate == pytest.approx(np.mean((bids > tricks)[here]))
+    remaining = iter(moves)  # which has the forced moves too
+    assert all(row.move in remaining and row.move in row.legal.split(", ") for row in decisions)
+    by_round = {(row.deal, row.seat, row.round): row.margin for row in rounds}
+    assert {
+        (row.deal, row.seat, row.round): row.round_margin for row in decisions
+    }.items() <= by_round.items()
+    assert len(decisions) > len(rounds)
+
+
+def test_rows_need_the_games_to_be_kept():
+    with pytest.raises(OhHellError, match="keep_games"):
+        play_match("random", "random", SHORT, 1).rounds()
+
+
 def test_duplicate_deals_cancel_the_luck_between_equals():
     result = play_match("heuristic", "heuristic", games=5)
     assert not result.margins.round(9).any()
+    assert [each.margin for each in result.by_place] == pytest.approx([0] * 4)
     assert result.win_rate == pytest.approx(0.25)
 
 
@@ -114,7 +157,9 @@ def test_a_bad_answer_names_the_agent(spoil, message):
             play_match(*pair, SHORT, games=2)
 
 
-@pytest.mark.parametrize("bad", [{"games": 0}, {"games": 1.5}, {"games": 10**12}, {"seed": -1}])
+@pytest.mark.parametrize(
+    "bad", [{"games": 0}, {"games": 1.5}, {"games": 10**12}, {"seed": -1}, {"workers": 0}]
+)
 def test_bad_numbers_are_refused(bad):
     with pytest.raises(OhHellError, match=next(iter(bad))):
         play_match("random", "random", **bad)

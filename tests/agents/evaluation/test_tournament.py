@@ -7,8 +7,8 @@ from PIL import Image
 from rich.console import Console
 
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.evaluation.lettering import lettering
 from ohhell_agents.evaluation.report import with_interval
+from ohhell_agents.evaluation.sheet import short_names
 from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
 from ohhell_agents.evaluation.tournament_report import (
     heat_map,
@@ -51,8 +51,8 @@ def test_the_seed_fixes_everything():
 def test_names_stay_text_in_markdown_and_the_heat_map():
     names = {r"$\bad{$": "random", "a|b <i>*c*\n": "heuristic"}
     result = play_tournament(names, Rules(hand_sizes=(2,)), games=1)
-    assert r"| a\|b \<i\>\*c\*\\n |" in tournament_markdown(result)
-    assert Image.open(io.BytesIO(heat_map(result))).format == "PNG"
+    assert r"| `a\|b <i>*c*\n` |" in tournament_markdown(result)
+    assert Image.open(io.BytesIO(heat_map(result, "t.png"))).format == "PNG"
 
 
 @pytest.mark.parametrize(
@@ -74,12 +74,13 @@ def test_a_wide_cross_table_goes_on_in_blocks_and_splits_no_number(width):
     names = {f"runs/a-long-name-for-run-{number}": "random" for number in range(7)}
     result = play_tournament(names | {"best": "heuristic"}, Rules(2, (7,)), games=2)
     console = Console(width=width, file=io.StringIO())
-    console.print(*tournament_tables(result).values())
+    console.print(*tournament_tables(result))
     printed = console.file.getvalue()
     expected = (*result.matches.values(), *result.standings)
     cells = [with_interval(each.margin, each.margin_ci95) for each in expected]
     assert sorted(re.findall(r"[+-]\d+\.\d ± \d+\.\d", printed)) == sorted(cells)
     assert "…" not in printed
+    assert max(map(len, printed.splitlines())) <= width
 
 
 @pytest.mark.filterwarnings("error::UserWarning")  # matplotlib warns of each box that it draws
@@ -87,11 +88,48 @@ def test_chinese_and_japanese_names_are_drawn_in_the_heat_map():
     names = {"专家": "random", "すごい名人": "heuristic"}
     if not any(get_font(path).get_char_index(ord("专")) for path in findSystemFonts()):
         pytest.skip("no Chinese font is installed")
-    assert lettering(list(names))[0] == list(names)
-    assert heat_map(play_tournament(names, Rules(hand_sizes=(2,)), games=1))
+    assert heat_map(play_tournament(names, Rules(hand_sizes=(2,)), games=1), "t.png")
 
 
-def test_letters_that_no_font_has_are_spelled_out(monkeypatch):
-    monkeypatch.setattr("ohhell_agents.evaluation.lettering.findSystemFonts", list)
-    with pytest.warns(UserWarning, match="install Noto Sans CJK"):
-        assert lettering(["é专", "$x$"])[0] == [r"é\u4e13", r"\$x\$"]
+def test_a_notebook_gets_tables_and_a_short_repr():
+    result = play_tournament({"<b>a": "random", "b": "heuristic"}, Rules(hand_sizes=(2,)), 5)
+    match = result.matches["<b>a", "b"]
+    for each in (result, match):
+        assert len(repr(each)) < 120
+        page = each._repr_html_()
+        assert "&lt;b&gt;a" in page
+        assert "<b>" not in page
+        assert f"<td>{with_interval(match.margin, match.margin_ci95)}</td>" in page
+
+
+def test_checkpoints_get_short_names_that_stay_distinct():
+    kept = "{}/checkpoints/000000050000.safetensors".format
+    clashing = [kept("x/b"), kept("y/b"), "runs/a", "expert@2"]
+    names = short_names([kept("runs/a"), kept("runs/a") + "@1", *clashing])
+    assert list(names.values()) == ["a/50000", "a/50000@1", *clashing]
+
+
+class Fails:
+    """Plays the lowest legal action, until it has been asked so many times."""
+
+    act = print
+
+    def __init__(self, calls):
+        self.calls = calls
+
+    def act_batch(self, observations, masks):
+        self.calls -= 1
+        return masks.argmax(axis=1) if self.calls >= 0 else 1 / 0
+
+
+def test_the_others_finish_when_an_agent_fails_at_any_stage():
+    rules, counter = Rules(hand_sizes=(2,)), Fails(10**6)
+    play_tournament(FIELD | {"bad": counter}, rules, 5)
+    without = play_tournament(FIELD, rules, 5)
+    for calls, matches in ((0, 6), (10**6 - counter.calls - 1, 12)):  # at once, and at the very end
+        with pytest.raises(OhHellError, match=r"agent 'bad' failed.*ZeroDivision") as caught:
+            play_tournament(FIELD | {"bad": Fails(calls)}, rules, 5)
+        result = caught.value.result
+        assert (list(result.failures), len(result.matches)) == (["bad"], matches)
+        assert without.matches.items() <= result.matches.items()
+        assert {standing.agent for standing in result.standings} == set(FIELD)

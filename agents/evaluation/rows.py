@@ -1,0 +1,100 @@
+"""A match's games as tidy tables, with a row for each of the agent's rounds or decisions."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from ohhell_agents.evaluation.lineup import PlayedGames
+from ohhell_env import Game
+from ohhell_env.rounds import Round
+
+_Start: TypeAlias = tuple[str, str, int, int]  # the columns that are the same for a whole game
+
+
+class RoundRow(NamedTuple):
+    agent: str
+    opponent: str
+    deal: int  # the deal sequence, from 1, as in the names of records
+    seat: int
+    round: int  # from 1
+    hand_size: int
+    place: int
+    trump: str | None
+    hand: str  # as dealt
+    bid: int
+    tricks: int
+    points: int
+    opponent_points: float  # its mean with the same cards in the same seat
+    margin: float
+
+
+class DecisionRow(NamedTuple):
+    agent: str
+    opponent: str
+    deal: int
+    seat: int
+    round: int
+    hand_size: int
+    place: int
+    trump: str | None
+    hand: str  # the cards still held
+    phase: str
+    bid: int | None  # the agent's own, once it is made
+    tricks: int  # those that it has taken so far
+    trick: str  # the cards on the table, from the lead on
+    legal: str
+    move: str
+    round_margin: float
+
+
+def round_rows(batches: Iterable[PlayedGames]) -> Iterator[RoundRow]:
+    for batch, sequence, seat, start in _games(batches):
+        game, _ = batch.replay(sequence, seat)
+        for index, past in enumerate(game.finished_rounds):
+            own = (sequence, seat, index, 0)
+            points, theirs = int(batch.points[own]), float(batch.others_points[own[:3]])
+            yield RoundRow(
+                *_setting(start, past, int(batch.places[own])),
+                hand=" ".join(past.dealt[seat]),
+                bid=int(batch.bids[own]),
+                tricks=past.tricks[seat],
+                points=points,
+                opponent_points=theirs,
+                margin=points - theirs,
+            )
+
+
+def decision_rows(batches: Iterable[PlayedGames]) -> Iterator[DecisionRow]:
+    for batch, sequence, seat, start in _games(batches):
+        game = Game(batch.rules, int(batch.seeds[sequence]), skip_forced=True)
+        for move in batch.moves_of(sequence, seat):
+            if game.turn == seat:
+                now, names = game.round, game.actions.names
+                own = (sequence, seat, now.index, 0)
+                yield DecisionRow(
+                    *_setting(start, now, int(batch.places[own])),
+                    hand=" ".join(now.hands[seat]),
+                    phase=now.phase,
+                    bid=now.bids[seat],
+                    tricks=now.tricks[seat],
+                    trick=" ".join(play.card for play in now.trick),
+                    legal=", ".join(names[action] for action in game.legal_actions()),
+                    move=names[move],
+                    round_margin=float(batch.points[own] - batch.others_points[own[:3]]),
+                )
+            game.step(move)
+
+
+def _games(
+    batches: Iterable[PlayedGames],
+) -> Iterator[tuple[PlayedGames, int, int, _Start]]:
+    """Each game's batch, its sequence in that batch, the agent's seat, and its first columns."""
+    deals = itertools.count(1)
+    for batch in batches:
+        for sequence, deal in zip(range(len(batch.seeds)), deals, strict=False):
+            for seat in range(batch.rules.players):
+                yield batch, sequence, seat, (batch.names[0], batch.names[1], deal, seat)
+
+
+def _setting(start: _Start, now: Round, place: int) -> tuple[*_Start, int, int, int, str | None]:
+    return *start, now.index + 1, now.hand_size, place + 1, now.trump
