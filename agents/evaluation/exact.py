@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import are_legal
-from ohhell_agents.core.agent import Agent, as_array
+from ohhell_agents.core.agent import Agent
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
+from ohhell_agents.evaluation.lineup import name_of
+from ohhell_agents.evaluation.strategy import Strategy, as_it_acts
 from ohhell_agents.loading import AgentLike, load
-from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_env import Rules, RulesLike, load_rules
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.engine.state import Integers
 from ohhell_env.errors import one_of
 from ohhell_env.jit.kernel import kernel
 
 Doubles = NDArray[np.float64]
 
 _BATCH = 16_384
-_TOLERANCE = 1e-2  # of a row's sum, wide enough for bfloat16
 
 
 def nash_conv(agent: AgentLike, rules: RulesLike, reward: str = "relative") -> float:
@@ -26,6 +27,7 @@ def nash_conv(agent: AgentLike, rules: RulesLike, reward: str = "relative") -> f
 
     It is 0 only at a Nash equilibrium. `rules` must have one round, and `reward` is `relative` or
     `points`. The agent is taken as it acts, so a policy at temperature 0 plays its best move.
+    One that samples must declare the probabilities that it samples from.
     """
     rules = load_rules(rules)
     one_of("reward", reward, ("relative", "points"))
@@ -43,6 +45,10 @@ def response_gain(response: Agent, agent: Agent, rules: Rules) -> tuple[float, f
 
 def plan_of(agent: Agent, tree: GameTree) -> Doubles:
     """For each sequence, the probability that the agent makes all of its moves, if it is let."""
+    return as_it_acts(Entrant(name_of(agent), agent), lambda strategy: _plan(strategy, tree))
+
+
+def _plan(strategy: Strategy, tree: GameTree) -> Doubles:
     plan = np.zeros(len(tree.actions))
     plan[: tree.rules.players] = 1
     parents, levels = tree.sets["parent"], tree.sets["level"]
@@ -50,7 +56,7 @@ def plan_of(agent: Agent, tree: GameTree) -> Doubles:
         reached = np.flatnonzero((levels == level) & (plan[parents] > 0))
         for start in range(0, len(reached), _BATCH):
             sets = reached[start : start + _BATCH]
-            probabilities = _as_it_acts(agent, *tree.observe(sets))
+            probabilities = strategy(*tree.observe(sets))
             sequences, rows = tree.sequences_of(sets)
             chosen = probabilities[rows, tree.actions[sequences]]
             plan[sequences] = plan[parents[sets]][rows] * chosen
@@ -71,46 +77,6 @@ def gains(tree: GameTree, plan: Doubles, reward: str = "relative") -> Doubles:
     as_planned = np.bincount(seats, earned * plan)
     _add_best_choices(tree.sets, earned)
     return np.asarray(np.maximum(earned[:players] - as_planned, 0))  # rounding can dip below
-
-
-def _as_it_acts(agent: Any, seen: Floats, masks: NDArray[np.int8]) -> Doubles:
-    # At temperature 0 a policy's `probabilities` are those it was trained with, not those it uses.
-    if getattr(agent, "temperature", None) == 0:
-        return _one_hot(agent.act_batch(seen, masks.copy()), masks)
-    if hasattr(agent, "probabilities_batch"):
-        return _checked(agent.probabilities_batch(seen, masks.copy()), masks)
-    if hasattr(agent, "probabilities"):
-        rows = zip(seen, masks.copy(), strict=True)
-        each = [agent.probabilities({"observation": o, "action_mask": m}) for o, m in rows]
-        return _checked(each, masks)
-    first, again = (_one_hot(agent.act_batch(seen.copy(), masks.copy()), masks) for _ in range(2))
-    if (first != again).any():
-        raise OhHellError(
-            "this agent moves at random, so exact results need its probabilities: give it a "
-            "method probabilities_batch(observations, masks) that returns (rows, actions)"
-        )
-    return first
-
-
-def _one_hot(given: Any, masks: NDArray[np.int8]) -> Doubles:
-    actions = np.asarray(given)
-    is_batch = actions.shape == masks.shape[:1] and actions.dtype.kind in "iu"
-    if not is_batch or not are_legal(actions, masks).all():
-        raise OhHellError("the agent's act_batch must return one legal action for each row")
-    return np.asarray(np.arange(masks.shape[1]) == actions[:, None], np.float64)
-
-
-def _checked(given: Any, masks: NDArray[np.int8]) -> Doubles:
-    probabilities: Doubles = as_array(given, np.float64)
-    if probabilities.shape != masks.shape:
-        raise OhHellError(
-            f"the agent's probabilities must have shape {masks.shape}, not {probabilities.shape}"
-        )
-    legal = (probabilities * masks).sum(axis=1, keepdims=True)
-    sums = np.c_[legal, probabilities.sum(axis=1)]
-    if not (np.all(probabilities >= 0) and np.all(abs(sums - 1) < _TOLERANCE)):
-        raise OhHellError("the agent's probabilities must add up to 1 over the legal actions")
-    return np.asarray(probabilities / legal)
 
 
 @kernel
