@@ -1,5 +1,7 @@
 """The PettingZoo environment: one game an episode, and one step for each bid, call and card."""
 
+import itertools
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,7 +10,6 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.dealing import next_seed
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import Floats
 from ohhell_env.errors import OhHellError, as_integer, one_of
@@ -59,6 +60,8 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         "is_parallelizable": False,
     }
     _just_paid: bool  # whether `rewards` needs clearing at the next step
+    _seen: Observation | None  # what the last step wrote for `_seer`, until it is handed out
+    _seer: str | None
 
     def __init__(
         self,
@@ -109,20 +112,20 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Starts a game. Without a seed, it is the one that follows from the last game's seed."""
-        options = {} if options is None else options
-        if not isinstance(options, Mapping):
+        if options is not None and not isinstance(options, Mapping):
             raise OhHellError("options must be a mapping, with 'dealer' or 'deals'")
-        if seed is None and self._game is not None:
-            seed = next_seed(np.uint64(self._game.seed))
-        self._game = Game(
-            self.rules,
-            seed,
-            dealer=options.get("dealer"),
-            deals=options.get("deals"),
-            skip_forced=self.skip_forced,
-        )
+        game = self._game.following() if seed is None and self._game is not None else None
+        if game is None or options:
+            game = Game(
+                self.rules,
+                seed if game is None else game.seed,
+                dealer=(options or {}).get("dealer"),
+                deals=(options or {}).get("deals"),
+                skip_forced=self.skip_forced,
+            )
+        self._game = game
         self._seat_agents(self.possible_agents)
-        self.agent_selection = self.agents[self._game.turn]
+        self.agent_selection = self.agents[game.turn]
         if self.render_mode == "human":
             self.render()
 
@@ -131,36 +134,35 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         if game is None or not self.agents:
             raise self._no_game()
         if self.terminations[name] or self.truncations[name]:
-            if action is not None:
-                raise OhHellError("the game is over: each agent's last step must be None")
-            self._was_dead_step(None)
+            self._leave(name, action)
             return
         if self.illegal == "substitute":
             action = self._legal_in_place_of(action)
-        round_ended = game.step(action)
-
+        self._seen = seen = game.step_and_observe(action)
         self._cumulative_rewards[name] = 0.0
-        if round_ended:
+        if seen is None:
             paid = game.rewards(self.reward).tolist()
             self.rewards = dict(zip(self.agents, paid, strict=True))
             self._accumulate_rewards()
-            self.terminations = dict.fromkeys(self.agents, game.over)
+            self.terminations, self._just_paid = dict.fromkeys(self.agents, game.over), True
         elif self._just_paid:
-            self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._just_paid = round_ended
-        self.agent_selection = self.possible_agents[game.turn]
+            self.rewards, self._just_paid = dict.fromkeys(self.agents, 0.0), False
+        self.agent_selection = self._seer = self.possible_agents[game.turn]
         if self.render_mode == "human":
             self.render()
 
     def observe(self, agent: str) -> Observation:
-        return self.game.observe(self._seats[one_of("agent", agent, self._seats)])
+        if (seen := self._seen) is None or agent is not self._seer:
+            return self.game.observe(self._seats[one_of("agent", agent, self._seats)])
+        self._seen = None
+        return seen
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        game, name = self._game, self.agent_selection
-        if game is None or not self.agents:
+        if not self.agents:
             raise self._no_game()
+        name = self.agent_selection
         return (
-            game.observe(self._seats[name]) if observe else None,
+            self.observe(name) if observe else None,
             self._cumulative_rewards[name],
             self.terminations[name],
             self.truncations[name],
@@ -183,9 +185,23 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         """There is nothing to release."""
 
     def _turns(self, limit: int) -> Iterator[str]:
-        while self.agents and limit > 0:
-            limit -= 1
+        for _ in itertools.repeat(None, min(limit, sys.maxsize)):
+            if not self.agents:
+                return
             yield self.agent_selection
+
+    def _leave(self, name: str, action: Any) -> None:
+        """`_was_dead_step`, in a fifth of its time when the game is over for all."""
+        if action is not None:
+            raise OhHellError("the game is over: each agent's last step must be None")
+        if not self.game.over:
+            self._was_dead_step(None)
+            return
+        self.agents.remove(name)
+        del self.terminations[name], self.truncations[name], self.infos[name]
+        del self._cumulative_rewards[name]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self.agent_selection = self.agents[0] if self.agents else name
 
     def _legal_in_place_of(self, action: Any) -> int:
         number, legal = as_integer("an action", action), self.game.legal_actions()
@@ -203,7 +219,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.truncations = self.terminations.copy()
         # Some libraries need numeric values, under keys that are fixed at reset.
         self.infos = {name: {"illegal_actions": 0} for name in names}
-        self._just_paid = False
+        self._just_paid, self._seen, self._seer = False, None, None
 
     def _no_game(self) -> OhHellError:
         if self._game is None:

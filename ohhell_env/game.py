@@ -1,7 +1,8 @@
 """One game that can be stepped, copied and looked at. The AEC environment is an adapter over it."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -37,6 +38,7 @@ from ohhell_env.seeds import game_seed
 Observation: TypeAlias = dict[str, NDArray[Any]]
 
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # looked up once, not at every move
+_BLOCK = 16  # observations; one that is kept keeps its whole block alive
 _BLANK = new_games(1).tobytes()
 
 
@@ -65,7 +67,7 @@ class Game:
         rules = load_rules(rules)
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
         self._adopt(rules, games_from_bytes(_BLANK), skip_forced)
-        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer)
+        self.turn = self._kernels.begin(self._specs, self._games, game_seed(seed), dealer)
         if deals is not None:
             self._deals = read_deals(rules, deals, self._games["dealer"].item())
             self._use_given_deal()
@@ -80,7 +82,8 @@ class Game:
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
         self.actions, self.layout, self._specs = _derived_from(rules)
-        self._action_count = len(self.actions.names)
+        self._kernels, self._players = _kernels(), rules.players
+        self._blanks = _blank_rows(self.layout.size, len(self.actions))
         self._deals = self._finished = ()
         self.over = False
 
@@ -95,23 +98,50 @@ class Game:
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
+        twin = self._alike(games_from_bytes(self._games.tobytes()))
+        twin._deals, twin._finished = self._deals, self._finished
+        twin.over, twin.turn = self.over, self.turn
+        return twin
+
+    def following(self) -> Self:
+        """A new game, whose seed follows from this one's."""
+        game = self._alike(games_from_bytes(_BLANK))
+        game.turn = self._kernels.begin_next(self._specs, self._games, game._games)
+        return game
+
+    def _alike(self, games: Games) -> Self:
         twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__, _games=games_from_bytes(self._games.tobytes()))
+        twin.rules, twin._games, twin.skip_forced = self.rules, games, self.skip_forced
+        twin.actions, twin.layout, twin._specs = self.actions, self.layout, self._specs
+        twin._kernels, twin._players, twin._blanks = self._kernels, self._players, self._blanks
+        twin._deals = twin._finished = ()
+        twin.over = False
         return twin
 
     def step(self, action: Any) -> bool:
         """Makes a move for the seat to act, and returns whether that ended a round."""
         if type(action) is not int:
             action = int(action) if type(action) is np.int64 else as_integer("an action", action)
-        if 0 <= action < self._action_count:
-            turn = _kernels.play(self._specs, self._games, action, self.skip_forced)
-            if turn >= 0:
-                self.turn = turn
-                return False
-            if turn == tables.ROUND_ENDED:
-                self._end_round()
-                return True
-        raise OhHellError(self.refusal(action))
+        turn = tables.ILLEGAL
+        if 0 <= action < 2**63:
+            turn = self._kernels.play(self._specs, self._games, action, self.skip_forced)
+        if turn < 0:
+            return self._ended(turn, action)
+        self.turn = turn
+        return False
+
+    def step_and_observe(self, action: Any) -> Observation | None:
+        """`step` and `observe` in one call to the engine. It gives None if the round ended."""
+        if type(action) is not np.int64 and not (type(action) is int and 0 <= action < 2**63):
+            return None if self.step(action) else self.observe()
+        seen, mask = next(self._blanks)
+        play = self._kernels.play_and_observe
+        turn = play(self._specs, self._games, action, self.skip_forced, seen, mask)
+        if turn < 0:
+            self._ended(turn, int(action))
+            return None
+        self.turn = turn
+        return {"observation": seen, "action_mask": mask}
 
     def legal_actions(self) -> list[int]:
         game = self._games[0]
@@ -157,11 +187,10 @@ class Game:
         """What `seat` (by default the one to act) may know, in fresh arrays."""
         if seat is None:
             seat = NOTHING
-        elif type(seat) is not int or not 0 <= seat < self.rules.players:
-            seat = in_range("seat", seat, 0, self.rules.players - 1)
-        observation = np.empty(self.layout.size, _FLOAT32)
-        mask = np.empty(self._action_count, _INT8)
-        _kernels.observe(self._specs, self._games, seat, observation, mask)
+        elif type(seat) is not int or not 0 <= seat < self._players:
+            seat = in_range("seat", seat, 0, self._players - 1)
+        observation, mask = next(self._blanks)
+        self._kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def last_views(self, round: int = -1) -> Floats:
@@ -205,7 +234,7 @@ class Game:
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            _kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
+            self._kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
         return out
 
     @property
@@ -233,15 +262,19 @@ class Game:
     def finished_rounds(self) -> list[Round]:
         return [describe_round(self.rules, games_from_bytes(end)) for end in self._finished]
 
-    def _end_round(self) -> None:
+    def _ended(self, outcome: int, action: int) -> bool:
+        """Follows up a move after which it is nobody's turn in this round."""
+        if outcome == tables.ILLEGAL:
+            raise OhHellError(self.refusal(action))
         self._finished += (self._games.tobytes(),)
-        turn = _kernels.deal_next(self._specs, self._games)
+        turn = self._kernels.deal_next(self._specs, self._games)
         if turn == tables.GAME_ENDED:
             self.over, self.turn = True, self._games["turn"].item()
-            return
-        self.turn = turn
-        if self._deals:
-            self._use_given_deal()
+        else:
+            self.turn = turn
+            if self._deals:
+                self._use_given_deal()
+        return True
 
     def _use_given_deal(self) -> None:
         index = self._games["round"].item()
@@ -257,35 +290,31 @@ def _derived_from(rules: Rules) -> tuple[Actions, Layout, Specs]:
     return actions_of(rules), layout_of(rules), spec_of(rules)
 
 
+def _blank_rows(size: int, actions: int) -> Iterator[tuple[Floats, NDArray[np.int8]]]:
+    """Fresh observations and masks. Cutting a few from one block is twice as quick."""
+
+    def block(_: int) -> Iterator[Any]:
+        rows = np.empty((_BLOCK, size), _FLOAT32), np.empty((_BLOCK, actions), _INT8)
+        return zip(*rows, strict=False)
+
+    return itertools.chain.from_iterable(map(block, itertools.count()))
+
+
 class _Kernels:
-    """Those that every game calls, where a look at the types would cost more than their work.
+    """Those that every game calls, where a look at the types would cost more than their work."""
 
-    Each is compiled when it is first needed.
-    """
+    def __init__(self) -> None:
+        def for_one_table(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
+            return specialised(function, spec_of(Rules()), new_games(1), *example)
 
-    @functools.cached_property
-    def begin(self) -> Callable[..., int]:
-        return _for_one_table(tables.begin, np.uint64(0), 0)
-
-    @functools.cached_property
-    def play(self) -> Callable[..., int]:
-        return _for_one_table(tables.play, 0, False)
-
-    @functools.cached_property
-    def observe(self) -> Callable[..., None]:
-        return _for_one_table(tables.observe, 0, np.empty(1, _FLOAT32), np.empty(1, _INT8))
-
-    @functools.cached_property
-    def pay(self) -> Callable[..., None]:
-        return _for_one_table(tables.pay, 0, np.empty(1, _FLOAT32))
-
-    @functools.cached_property
-    def deal_next(self) -> Callable[..., int]:
-        return _for_one_table(tables.deal_next)
+        row, mask = np.empty(1, _FLOAT32), np.empty(1, _INT8)
+        self.begin = for_one_table(tables.begin, np.uint64(0), 0)
+        self.begin_next = for_one_table(tables.begin_next, new_games(1))
+        self.play = for_one_table(tables.play, 0, False)
+        self.observe = for_one_table(tables.observe, 0, row, mask)
+        self.play_and_observe = for_one_table(tables.play_and_observe, 0, False, row, mask)
+        self.pay = for_one_table(tables.pay, 0, row)
+        self.deal_next = for_one_table(tables.deal_next)
 
 
-def _for_one_table(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
-    return specialised(function, spec_of(Rules()), new_games(1), *example)
-
-
-_kernels = _Kernels()
+_kernels = functools.cache(_Kernels)

@@ -27,6 +27,8 @@ ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
 _FITS_IN_CACHE = 1024  # tables
 _FETCHED_AT_ONCE = 16
 
+_brief = kernel(nogil=False)  # for work that is over in less time than it takes to release the GIL
+
 
 class Step(NamedTuple):
     """The arrays that a `VectorEnv` fills. The next step overwrites them: copy what you keep."""
@@ -43,7 +45,7 @@ class Step(NamedTuple):
     hand_size: Integers  # (tables,), of the last round to end
 
 
-@kernel
+@_brief
 def begin(specs: Specs, games: Games, seed: Any, dealer: int) -> Any:
     """Deals into a new record, with the seed's dealer for NOTHING. Returns the seat to act."""
     spec, game = specs[0], games[0]
@@ -52,7 +54,7 @@ def begin(specs: Specs, games: Games, seed: Any, dealer: int) -> Any:
     return game.turn
 
 
-@kernel
+@_brief
 def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
     """Makes a move at table 0. Returns the next seat to act, ILLEGAL or ROUND_ENDED."""
     game = games[0]
@@ -62,7 +64,7 @@ def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
     return ROUND_ENDED if game.phase == OVER else game.turn
 
 
-@kernel
+@_brief
 def observe(specs: Specs, games: Games, seat: int, observation: Floats, mask: Integers) -> None:
     """Writes what a seat of table 0 may know: the seat to act, for NOTHING."""
     seat = games[0].turn if seat == NOTHING else seat
@@ -70,12 +72,30 @@ def observe(specs: Specs, games: Games, seat: int, observation: Floats, mask: In
     write_mask(games[0], seat, mask)
 
 
-@kernel
+@_brief
+def play_and_observe(
+    specs: Specs, games: Games, action: int, skip_forced: bool, seen: Floats, mask: Integers
+) -> Any:
+    """`play`, and then `observe` if the round goes on."""
+    turn = wide(play(specs, games, action, skip_forced))
+    if turn >= 0:
+        observe(specs, games, turn, seen, mask)
+    return turn
+
+
+@_brief
 def pay(specs: Specs, games: Games, reward: int, out: Floats) -> None:
     write_rewards(specs[0], games[0], reward, out)
 
 
-@kernel
+@_brief
+def begin_next(specs: Specs, games: Games, out: Games) -> Any:
+    """Starts in `out` the game that follows from table 0's seed. Returns the seat to act."""
+    start_game(specs[0], out[0], next_seed(games[0].seed), wide(0))
+    return out[0].turn
+
+
+@_brief
 def deal_next(specs: Specs, games: Games) -> Any:
     """Moves table 0 on from a finished round. Returns the seat to act, or GAME_ENDED."""
     if is_last_round(specs[0], games[0]):

@@ -253,3 +253,16 @@ def test_a_wrapper_can_end_the_game_early():
     env.step(0)
     paid = {name: reward for name, _, _, reward in turns(env)}
     assert paid == {name: -(name == offender) for name in env.possible_agents}
+
+
+def test_observations_are_the_callers_to_keep_and_to_change():
+    env, kept = ohhell_env.env(hand_sizes=[7]), []
+    env.reset(seed=0)
+    twin = env.game.copy()
+    while not twin.over:
+        spoilt, seen = env.last()[0], env.last()[0]
+        spoilt["observation"].fill(7)
+        kept.append((seen, {key: each.copy() for key, each in twin.observe().items()}))
+        action = seen["action_mask"].argmax()
+        env.step(action), twin.step(action)
+    assert all((seen[key] == true[key]).all() for seen, true in kept for key in true)
