@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents import BatchAgent, load
 from ohhell_agents.arena import CALLER, Arena, Entrant
-from ohhell_agents.evaluation.duplicate import margins_of, win_shares
+from ohhell_agents.evaluation.duplicate import margins_of
 from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.statistics import mean_interval
@@ -27,6 +27,7 @@ from ohhell_agents.hidden.views import views_of
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead
 from ohhell_env import Game, VectorEnv, load_rules
+from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.observation import SCORE_SCALE, layout_of
 
