@@ -14,7 +14,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -87,7 +87,10 @@ def application(routes: Sequence[Route]) -> Starlette:
     app = Starlette(
         routes=[Mount(f"/{secret}/api", routes=routes), Mount(f"/{secret}", page)],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
-        exception_handlers={OhHellError: lambda _, error: refusal(400, str(error))},
+        exception_handlers={
+            OhHellError: lambda _, error: refusal(400, str(error)),
+            ClientDisconnect: lambda *_: refusal(400, "the request was cut short"),
+        },
     )
     app.state.secret = secret
     return app

@@ -37,11 +37,18 @@ NO_PAUSES = """
     };
 """
 
+# Painting without a GPU is most of these tests' work. Layout and the pointer do not need it.
+NO_PAINT = """
+    document.adoptedStyleSheets = [new CSSStyleSheet()];
+    document.adoptedStyleSheets[0].replaceSync("body, dialog, ::backdrop { opacity: 0 }");
+"""
+
 
 @pytest.fixture(
     scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
 )
-def browser(request):
+def tab(request):
+    """One for all the tests, since a new one costs more than most of them do."""
     from playwright.sync_api import expect, sync_playwright
 
     names, options = BROWSERS[request.param]
@@ -49,32 +56,38 @@ def browser(request):
         pytest.skip(f"{request.param} is not on the PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        launched = getattr(playwright, request.param).launch(executable_path=program, **options)
-        yield launched
-        launched.close()
+        browser = getattr(playwright, request.param).launch(executable_path=program, **options)
+        page = browser.new_page()
+        page.add_init_script(NO_PAUSES + NO_PAINT)
+        yield page
+        browser.close()
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     """Serves an app and opens it. Any console error or outside request fails the test."""
-    problems = []
+    problems, homes = [], []
 
     def logged(line):
         if line.type == "error" and "Failed to load resource" not in line.text:
             problems.append(line.text)
 
+    listeners = {
+        "console": logged,
+        "pageerror": lambda error: problems.append(error),
+        "request": lambda sent: sent.url.startswith(tuple(homes)) or problems.append(sent.url),
+    }
     with contextlib.ExitStack() as stack:
+        for event, listener in listeners.items():
+            tab.on(event, listener)
+            stack.callback(tab.remove_listener, event, listener)
 
         def visit(app, size=(1280, 800)):
-            url = stack.enter_context(served(app))
-            page = browser.new_page(viewport={"width": size[0], "height": size[1]})
-            stack.callback(page.close)
-            page.on("console", logged)
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
-            page.add_init_script(NO_PAUSES)
-            page.goto(url)
-            return page
+            homes.append(stack.enter_context(served(app)))
+            tab.set_viewport_size({"width": size[0], "height": size[1]})
+            tab.goto(homes[-1])
+            return tab
 
         yield visit
+        tab.goto("about:blank")  # or the page may go on asking a server that has stopped
     assert not problems

@@ -2,8 +2,8 @@
 
 import contextlib
 import itertools
-import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -15,7 +15,6 @@ from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record
-from tests.agents.table.conftest import NO_PAUSES
 from tests.agents.table.players import LOWEST, POLICY, SEARCHER, play_out
 from tests.agents.table.serving import served
 
@@ -235,13 +234,14 @@ def test_a_digit_selects_its_own_bid_or_none(visit):
 @contextlib.contextmanager
 def opponents_playing(page):
     """Presses Enter, and holds the move back until the block ends."""
-    held = []
-    page.route("**/api/move", lambda route: held.append(route), times=1)
+    page.evaluate("""() => {
+        const send = fetch, held = new Promise((go) => { window.release = go; });
+        window.fetch = (...request) => held.then(() => send(...request));
+    }""")
     page.keyboard.press("Enter")
-    while not held:
-        page.wait_for_timeout(10)
+    expect(page.locator(LEGAL)).to_have_count(0)
     yield
-    held[0].continue_()
+    page.evaluate("release()")
     page.wait_for_selector(f"{LEGAL}, .results")
 
 
@@ -287,35 +287,42 @@ def test_closing_a_cover_brings_back_no_selection_that_was_dropped(visit):
 
 def lose(page, route, how):
     """Makes the next request to `route` fail, before or after the server has acted on it."""
-
-    def fail(request):
-        if how != "request":
-            request.fetch()
-        if how == "gateway":
-            request.fulfill(status=502, body="Bad Gateway")
-        else:
-            request.abort()
-
-    page.route(f"**/api/{route}", fail, times=1)
+    page.evaluate(
+        """([route, how]) => {
+            const send = fetch;
+            let lost = false;
+            window.fetch = async (url, options) => {
+                if (lost || !url.includes(route)) return send(url, options);
+                lost = true;
+                if (how !== "request") await send(url, options);
+                if (how === "gateway") return new Response("Bad Gateway", { status: 502 });
+                throw new TypeError("Failed to fetch");
+            };
+        }""",
+        [route, how],
+    )
 
 
 def test_the_page_comes_back_from_a_failed_request_and_sends_nothing_twice(visit):
     web = WebPlay(as_dealer(Rules(2, (5,))), seed=1)
-    page, sent = visit(web.app()), []
-    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    page = visit(web.app())
+    page.wait_for_selector(LEGAL)
+    page.evaluate("""() => {
+        const send = fetch;
+        window.sent = [];
+        window.fetch = (url, options) => (sent.push(url), send(url, options));
+    }""")
 
     def recovers(route, how, button):
-        before = len(sent)
         lose(page, route, how)
         lose(page, "table", "request")
-        page.evaluate("document.querySelector('mark')?.remove()")
+        page.evaluate("sent = []; document.querySelector('mark')?.remove()")
         page.locator(button).first.click()
         expect(page.locator("mark")).to_contain_text("the game as it stands")
         game = web.sitting.game
         assert offered(page) == set(map(game.actions.name, game.legal_actions()))
-        assert len(sent) == before + 1
+        assert page.evaluate("sent") == [f"api/{route}"] * (how != "request") + ["api/table"]
 
-    page.wait_for_selector(LEGAL)
     for made, how in enumerate(("request", "reply", "gateway")):
         recovers("move", how, LEGAL)
         assert web.sitting.moves_made == made
@@ -324,34 +331,31 @@ def test_the_page_comes_back_from_a_failed_request_and_sends_nothing_twice(visit
     page.wait_for_selector("dialog[open]")
     recovers("new", "reply", "[name=deal]")
     assert web.sitting.game.seed == 2
-    lose(page, "table", "request")
+    page.route("**/api/table", lambda request: request.abort(), times=1)
     page.reload()
     page.wait_for_selector(LEGAL)
 
 
-def test_the_page_outlasts_a_dropped_tunnel_and_knows_another_run(browser):
+def test_the_page_outlasts_a_dropped_tunnel_and_knows_another_run(tab):
     sitting = as_dealer(Rules())
     app = WebPlay(sitting).app()
-    with browser.new_page(reduced_motion="reduce") as page:
-        page.add_init_script(NO_PAUSES)
-        with served(app) as url:
-            page.goto(url)
-            page.wait_for_selector(LEGAL)
-        port = int(re.search(r":(\d+)/", url)[1])
-        page.locator(LEGAL).first.click()
-        expect(page.locator("mark")).to_contain_text("Trying again")
-        with served(app, port):
-            assert moves_made(page, sitting) == 0
-        with served(WebPlay(sitting).app(), port):
-            page.locator(LEGAL).first.click()
-            expect(page.locator("mark")).to_contain_text("no table is open at this address")
+    with served(app) as url:
+        tab.goto(url)
+        tab.wait_for_selector(LEGAL)
+    tab.locator(LEGAL).first.click()
+    expect(tab.locator("mark")).to_contain_text("Trying again")
+    with served(app, urlsplit(url).port):
+        assert moves_made(tab, sitting) == 0
+    with served(WebPlay(sitting).app(), urlsplit(url).port):
+        tab.locator(LEGAL).first.click()
+        expect(tab.locator("mark")).to_contain_text("no table is open at this address")
     assert sitting.moves_made == 0
 
 
 def test_a_replay_asks_again_for_a_step_that_was_lost(visit):
     page = visit(replay_app(replay_of(Rules(2, (1, 2)))))
     page.wait_for_selector(".plate")
-    lose(page, "step/*", "request")
+    lose(page, "step", "request")
     page.keyboard.press("PageDown")
     expect(page.locator("#heading")).to_contain_text("Round 2")
 
@@ -552,9 +556,10 @@ def test_a_replays_controls_stay_in_place_from_round_to_round(visit):
         assert places[0] == places[1]
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)  # the markup is the same in both
+@pytest.mark.parametrize("tab", ["chromium"], indirect=True)  # the markup is the same in both
 def test_an_accessibility_audit_finds_nothing(visit):
     def audit(page):
+        page.evaluate("document.adoptedStyleSheets = []")  # it reads the colours
         results = Axe().run(page)
         assert not results.violations_count, results.generate_report()
 

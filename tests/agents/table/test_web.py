@@ -19,7 +19,7 @@ from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record
 from tests.agents.table.players import LOWEST, POLICY, play_out
-from tests.agents.table.serving import Client
+from tests.agents.table.serving import Client, served
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
 NEW_GAME = {"rules": "classic", "players": 5, "opponents": ["random"]}
@@ -159,6 +159,18 @@ def test_the_command_prints_its_secret_address_once_and_logs_no_request():
             table.send_signal(signal.SIGINT)
         assert secret not in table.stdout.read()
     assert table.returncode == 0
+
+
+def test_a_request_that_is_cut_short_prints_no_traceback(capfd):
+    with served(seated()[0].app()) as url:
+        home = httpx.URL(url)
+        with socket.create_connection((home.host, home.port)) as line:
+            line.sendall(
+                f"POST {home.path}api/move HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n"
+                "Content-Type: application/json\r\nExpect: 100-continue\r\n\r\n".encode()
+            )
+            assert b"100 Continue" in line.recv(99)
+    assert not capfd.readouterr().err
 
 
 def test_a_form_from_another_page_cannot_post():
