@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ohhell_agents.core.agent import AgentError
 from ohhell_agents.table import DEFAULT_PORT
-from ohhell_env.errors import OhHellError, in_range
+from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.io.files import parse_json
 from ohhell_env.record import Record
 
@@ -89,6 +91,7 @@ def application(routes: Sequence[Route]) -> Starlette:
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
         exception_handlers={
             OhHellError: lambda _, error: refusal(400, str(error)),
+            AgentError: _agent_failed,
             ClientDisconnect: lambda *_: refusal(400, "the request was cut short"),
         },
     )
@@ -118,6 +121,12 @@ def refusal(status: int, message: str, **details: object) -> Response:
 def download(record: Record) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="ohhell-game.json"'}
     return Response(record.to_json(), headers=headers, media_type="application/json")
+
+
+def _agent_failed(request: Request, error: Any) -> Response:
+    """The reason may name the agent's cards, so the page is not told it."""
+    print(error, file=sys.stderr)
+    return refusal(400, f"agent {quoted(error.agent)} failed, and the terminal says why")
 
 
 async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:

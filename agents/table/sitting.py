@@ -49,7 +49,7 @@ class Sitting:
         self.names = ("You", *map(short_name, labels))
         if hints not in BUILT_IN:
             _ = self._adviser  # a wrong name is better found now than in the middle of a game
-        self.opening = [self.now(), *self._opponents_move(self.game)]
+        self.opening = [self.now(), *self._opponents_move()]
 
     def successor(self, rules: Rules, opponents: Sequence[str], seed: int | None) -> "Sitting":
         """Another game with the same adviser."""
@@ -62,9 +62,12 @@ class Sitting:
         """Makes the person's move and the replies to it. If any fails, none is made."""
         if reason := self.game.why_illegal(action):
             raise OhHellError(reason)
-        game = self.game.copy()
-        moments = _seen(make_move(game, action)) + self._opponents_move(game)
-        self.game = game
+        before = self.game.copy()  # the game itself goes on, so agents need not recall it afresh
+        try:
+            moments = _seen(make_move(self.game, action)) + self._opponents_move()
+        except BaseException:
+            self.game = before
+            raise
         self.moves_made += 1
         return moments
 
@@ -102,8 +105,8 @@ class Sitting:
         self.notes = list(dict.fromkeys(self.notes + player.notes))
         return player
 
-    def _opponents_move(self, game: Game) -> list[Round]:
-        moments = []
+    def _opponents_move(self) -> list[Round]:
+        game, moments = self.game, []
         while not game.over and game.turn != PERSON:
             moments += make_move(game, self._seated[game.turn].move(game))
         return _seen(moments)

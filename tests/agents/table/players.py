@@ -1,5 +1,7 @@
 """Agents for the table's tests, named as `tests.agents.table.players:CLASS`."""
 
+import shlex
+import sys
 import warnings
 from types import SimpleNamespace
 
@@ -63,6 +65,13 @@ LOWEST, HIGHEST, POLICY, BRAGGART, SEARCHER, STAND_IN, REVOKER = (
     f"tests.agents.table.players:{agent.__name__}"
     for agent in (Lowest, Highest, Policy, Braggart, Searcher, StandIn, Revoker)
 )
+
+
+def program(answer):
+    """The name of an outside program, whose move is an expression over the `position`."""
+    loop = "import json, sys\nfor position in map(json.loads, sys.stdin): "
+    reply = f"print(json.dumps(dict(move={answer})), flush=True)"
+    return f"run:{shlex.join([sys.executable, '-c', loop + reply])}"
 
 
 def play_out(sitting):

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import shlex
 import sys
 
 import pytest
@@ -21,6 +22,7 @@ from tests.agents.table.players import (
     SEARCHER,
     STAND_IN,
     play_out,
+    program,
 )
 from tests.agents.training.test_own_code import Awkward, own
 
@@ -37,7 +39,7 @@ def ohhell(monkeypatch, capsys, tmp_path):
     def run(command, entries=(), status=0):
         data = entries if isinstance(entries, bytes) else "\n".join(entries).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
-        assert main(command.split()) == status
+        assert main(shlex.split(command)) == status
         output = capsys.readouterr()
         return output.err if status else output.out
 
@@ -316,6 +318,16 @@ def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):
     assert "Hint: a would bid" in ohhell(command, ["new", "a", "hint", "0", "1"])
     assert "a would have chosen" in ohhell(f"replay g.json --agent a --model {model}")
     assert "Mixed tables" in ohhell(f"tournament a random --games 2 --model {model}")
+
+
+def test_a_program_plays_hints_and_reviews_but_no_record_starts_one(ohhell, tmp_path):
+    first = shlex.quote(program('position["legal"][0]'))
+    command = f"play --rules short.json --opponents {first} random --hints {first} --record g.json"
+    assert "would bid 0." in ohhell(f"{command} --seed 1", ["hint", "3"])
+    assert "would have bid 0." in ohhell(f"replay g.json --agent {first}")
+    Record.of(Game(SHORT, 1), ["run:touch started", "b", "c"]).save("g.json")
+    assert "run:touch started" in ohhell("replay g.json")
+    assert not (tmp_path / "started").exists()
 
 
 def test_the_menu_starts_a_new_game_against_a_level(ohhell):

@@ -18,7 +18,7 @@ from ohhell_agents.table.web_play import WebPlay
 from ohhell_agents.table.web_replay import replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, play_out
+from tests.agents.table.players import LOWEST, POLICY, play_out, program
 from tests.agents.table.serving import Client, served
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
@@ -188,6 +188,7 @@ def test_the_page_may_load_nothing_from_elsewhere():
     [
         ({"opponents": [LOWEST]}, "unknown agent"),
         ({"opponents": ["montecarlo:999999"]}, "unknown agent"),
+        ({"opponents": [program("0")]}, "unknown agent"),
         ({"opponents": ["."]}, "unknown agent"),
         ({"opponents": "random"}, "must be a list"),
         ({"opponents": []}, "4 other seats"),
@@ -235,6 +236,29 @@ def test_a_new_game_may_use_what_the_command_line_named():
     game = {"rules": "custom", "players": 3, "opponents": [POLICY, "random"]}
     assert deal(client, game).json()["opponents"] == [POLICY, "random"]
     assert (web.sitting.rules, web.sitting.game.seed) == (SHORT, SEED + 1)
+
+
+def test_a_program_named_on_the_command_line_plays_hints_and_is_on_offer():
+    first = program('position["legal"][0]')
+    web = WebPlay(Sitting(SHORT, [first], first, seed=1))
+    client = Client(web.app())
+    table = client.get("/api/table").json()
+    assert client.post("/api/hint", json={"ticket": table["ticket"]}).json()["move"] == "bid 0"
+    game = {"rules": "custom", "players": 2, "opponents": table["opponents"][:1]}
+    assert max(map(len, deal(client, game).json()["names"])) <= 24
+    while not web.sitting.game.over:
+        assert move(client).is_success
+
+
+def test_an_opponents_failure_shows_its_cards_in_the_terminal_alone(capsys):
+    sitting = Sitting(SHORT, [program('position["legal"][0][:3] == "bid" and "bid 0"')], POLICY, 1)
+    client = Client(WebPlay(sitting).app())
+    while (reply := move(client)).is_success:
+        pass
+    assert reply.json()["error"].endswith("failed, and the terminal says why")
+    hidden = {card for hand in sitting.game.round.hands[1:] for card in hand}
+    assert not hidden & set(re.findall(r"\w+", reply.text))
+    assert hidden & set(re.findall(r"\w+", capsys.readouterr().err))
 
 
 def test_each_game_that_was_played_keeps_its_own_record(tmp_path):
