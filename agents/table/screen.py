@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.style import Style
 
-from ohhell_agents.evaluation.report import figures_table
+from ohhell_agents.evaluation.sheet import Sheet
 from ohhell_agents.table.moments import with_symbol
 from ohhell_env.errors import printable
 from ohhell_env.rounds import Round
@@ -48,7 +48,7 @@ class Screen:
         if not sheet:
             print("No round has been scored yet.")
             return
-        table = figures_table("Cards", *names)
+        table = Sheet("Cards", *names)
         for past in sheet:
             results = zip(past.tricks, past.bids, past.scores, strict=True)
             cells = (f"{tricks}/{bid} {score:4}" for tricks, bid, score in results)

@@ -34,6 +34,10 @@ PHONE, SIDEWAYS = (360, 640), (844, 390)
 SIZES = [PHONE, (390, 664), (640, 360), SIDEWAYS, (768, 1024), (1366, 650), (1280, 800)]
 
 
+def slow(case):
+    return pytest.param(case, marks=pytest.mark.slow)
+
+
 def as_dealer(rules, hints=POLICY):
     """The person bids last, and plays last to the first trick."""
     seed = next(seed for seed in itertools.count() if Game(rules, seed).round.dealer == 0)
@@ -360,7 +364,7 @@ def test_a_replay_asks_again_for_a_step_that_was_lost(visit):
     expect(page.locator("#heading")).to_contain_text("Round 2")
 
 
-@pytest.mark.parametrize("players", [4, 12])
+@pytest.mark.parametrize("players", [4, slow(12)])
 def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, players):
     sitting = Sitting(Rules(players, (1,) * 26), [LOWEST], LOWEST, seed=1)
     sitting.names = ("You", "generalist 1", *(f"montecarlo {seat}" for seat in range(2, players)))
@@ -402,10 +406,10 @@ def test_the_form_refuses_too_many_players_in_a_players_words(visit):
     "rules",
     [
         Rules(),
-        Rules.preset("auction", hand_sizes=(13,)),
-        Rules.preset("cancellation", hand_sizes=(13,)),
-        Rules(5, (10,)),
-        Rules(8, (26,), decks=4),
+        slow(Rules.preset("auction", hand_sizes=(13,))),
+        slow(Rules.preset("cancellation", hand_sizes=(13,))),
+        slow(Rules(5, (10,))),
+        slow(Rules(8, (26,), decks=4)),
         Rules(12, (17,), decks=4),
     ],
     ids=lambda rules: f"{rules.players}x{rules.peak}",
@@ -556,6 +560,7 @@ def test_a_replays_controls_stay_in_place_from_round_to_round(visit):
         assert places[0] == places[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tab", ["chromium"], indirect=True)  # the markup is the same in both
 def test_an_accessibility_audit_finds_nothing(visit):
     def audit(page):
