@@ -25,8 +25,8 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.tricks import strength, trump_suit, winning_play
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
-from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.rules import MAX_PLAYERS
+from ohhell_env.jit.kernel import kernel, unsigned, wide
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS
 
 # A play's class: the seat's appetite, its place in the trick, whether it followed, whether its
 # card was a winner and a trump; then whether the other card would have won, and how they compare.
@@ -37,6 +37,7 @@ TELL_CLASSES = _PLAY_CLASSES + _BID_CLASSES
 
 _MAX_TELLS = MAX_CARDS + MAX_PLAYERS
 _HIGH = 3  # the `height` from which a card counts as high
+_HAND_BITS = MAX_HAND.bit_length()
 _TINY = np.float32(1e-12)
 
 BELIEF = np.dtype(
@@ -87,17 +88,18 @@ def form_belief(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -
 @kernel
 def expected(belief: Belief, seat: int, start: int, end: int) -> Any:
     """How many of the unseen cards `start` to `end - 1` the seat probably holds."""
-    return belief.below[seat, end] - belief.below[seat, start]
+    row = unsigned(seat)
+    return belief.below[row, unsigned(end)] - belief.below[row, unsigned(start)]
 
 
 @kernel
 def holds_none(view: GameRecord, seat: int, expected_cards: float) -> float:
     """The chance that a seat holds no card of a set, if each of its cards were a separate draw."""
-    draws = view.held[seat]
+    draws = view.held[unsigned(seat)]
     miss, chance = max(1 - expected_cards / max(draws, 1), 0.0), 1.0
-    while draws:  # by squaring, which is several times faster than `**`
-        chance *= miss if draws & 1 else 1.0
-        miss, draws = miss * miss, draws >> 1
+    for bit in range(_HAND_BITS):  # by squaring, and with no branch to mispredict
+        chance *= miss if draws >> bit & 1 else 1.0
+        miss *= miss
     return chance
 
 
@@ -114,12 +116,14 @@ def _list_unseen(spec: Spec, view: GameRecord, belief: Belief) -> None:
         has_joker = ordinary < spec.kinds and spec.suit[view.trump, ordinary] == suit
         for step in range(end - first + has_joker):
             card = end - 1 - step if view.trump == INVERSION else first + step
-            card = card if step < end - first else ordinary
+            card = unsigned(card if step < end - first else ordinary)
             belief.place[card] = count
-            level = wide(height(spec, view, card) ** 2 * 4.5)  # five levels, finer at the top
-            for _ in range(belief.copies[card]):
-                belief.cards[count], belief.heights[count] = card, min(level, 4)
-                count += 1
+            level = min(wide(height(spec, view, wide(card)) ** 2 * 4.5), 4)  # finer at the top
+            # Writing every copy and keeping the unseen ones spares a branch that would be random.
+            for copy in range(spec.decks):
+                place = unsigned(count + copy)
+                belief.cards[place], belief.heights[place] = card, level
+            count += belief.copies[card]
         first = end
     belief.count = belief.suit_start[SUIT_COUNT] = count
 
@@ -167,15 +171,14 @@ def _add_play_tell(
     play_class = (((appetite * 3 + turn) * 2 + followed) * 2 + wins) * 2 + (suit == trumps)
 
     first, last = (suit, suit + 1) if followed else (0, SUIT_COUNT)
-    seat, starts = wide(view.log_seats[play]), belief.suit_start
+    seat, starts, ranks = wide(view.log_seats[play]), belief.suit_start, spec.rank[view.trump]
     classes = belief.tell_class[_add_tell(belief, seat, starts[first], starts[last])]
     for other_suit in range(first, last):
         relation = 0 if other_suit == suit else 4 if other_suit == trumps else 2
-        for place in range(belief.suit_start[other_suit], belief.suit_start[other_suit + 1]):
-            other = wide(belief.cards[place])
-            is_high = belief.heights[place] >= _HIGH
+        for place in range(unsigned(starts[other_suit]), unsigned(starts[other_suit + 1])):
+            other, is_high = wide(belief.cards[place]), belief.heights[place] >= _HIGH
             would_win = is_high if leads else strength(spec, view, other, led) > to_beat
-            higher = spec.rank[view.trump, other] > rank
+            higher = ranks[unsigned(other)] > rank
             classes[place] = (play_class * 2 + would_win) * 6 + relation + higher
 
 
@@ -198,10 +201,12 @@ def _list_bid_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
 @kernel
 def _weigh(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> None:
     for seat in range(spec.players):
+        for place in range(belief.count):
+            belief.chance[seat, place] = 1
         for suit in range(SUIT_COUNT):
-            possible = seat == 0 or not view.voids[seat] >> suit & 1
-            for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
-                belief.chance[seat, place] = possible
+            if seat != 0 and view.voids[seat] >> suit & 1:
+                for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
+                    belief.chance[seat, place] = 0
     for tell in range(belief.tell_count):
         chances, classes = belief.chance[belief.tell_seat[tell]], belief.tell_class[tell]
         for place in range(belief.tell_range[tell, 0], belief.tell_range[tell, 1]):
