@@ -17,7 +17,7 @@ def features(rules, observations):
     return describe(rules, views_of(rules, observations), NEUTRAL)
 
 
-def positions(rules, moves, tables=24, player="random"):
+def decisions_of(rules, moves, tables=24, player="random"):
     env, agent = VectorEnv(tables, rules, seed=1, skip_forced=True), load(player, rules)
     step = env.reset(first_round=np.arange(tables) % len(rules.hand_sizes))
     for _ in range(moves):
@@ -45,7 +45,7 @@ def played(hands, turned, moves, **changes):
 @pytest.mark.parametrize("seed", range(40))
 def test_features_are_finite_and_small_under_any_rules(seed):
     rules = random_rules(np.random.default_rng(seed))
-    for _, step in positions(rules, 40, tables=6):
+    for _, step in decisions_of(rules, 40, tables=6):
         decisions = features(rules, step.observation)
         assert decisions.lengths[1].tolist() == step.action_mask.sum(1).tolist()
         assert max(abs(rows).max() for rows in decisions[:3]) < 30
@@ -81,7 +81,7 @@ def test_inversion_turns_the_heights_over():
 def test_scaling_and_shifting_the_scoring_changes_no_feature():
     plain = Rules(scoring="basic")
     scaled = Rules(scoring=lambda *outcome: 7 * plain.points(*outcome) - 40)
-    for _, step in positions(plain, 12):
+    for _, step in decisions_of(plain, 12):
         pairs = zip(
             *(features(rules, step.observation)[:3] for rules in (plain, scaled)), strict=True
         )
@@ -92,7 +92,7 @@ def test_scaling_and_shifting_the_scoring_changes_no_feature():
 def test_fitted_tells_place_the_hidden_cards_far_better_than_none():
     def misfit(factors):
         rules, tally = Rules(), np.zeros((2, TELL_CLASSES), np.float32)
-        for env, step in positions(rules, 40, tables=500, player="expert-v1"):
+        for env, step in decisions_of(rules, 40, tables=500, player="expert-v1"):
             views = views_of(rules, step.observation)
             tally_tells(spec_of(rules), views, env.games, factors, np.empty(1, BELIEF), tally)
         held, expected = tally
@@ -124,7 +124,7 @@ def test_the_history_is_every_move_that_the_observer_has_seen(seed):
     while game.round == 0 and not game.over and len(made) < 60:
         observer = int(random.integers(players))
         seen = game.observe(observer)["observation"][None]
-        hidden = getattr(rules, "bidding", "") == "simultaneous" and len(made) < players
+        hidden = rules.bidding == "simultaneous" and len(made) < players
         expected = [
             1 + action * players + (seat - observer) % players
             for seat, action in made

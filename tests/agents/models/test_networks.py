@@ -11,7 +11,7 @@ from ohhell_agents.models.registry import CARD_MODELS, MODELS, build_model, load
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
-from tests.agents.models.test_features import positions
+from tests.agents.models.test_features import decisions_of
 
 
 def encoded(model, rules, env, step):
@@ -19,7 +19,7 @@ def encoded(model, rules, env, step):
 
 
 def assert_same_logits(model, policy, rules):
-    for env, step in positions(rules, 25):
+    for env, step in decisions_of(rules, 25):
         wanted = model(encoded(model, rules, env, step)).logits.detach().numpy()
         wanted[wanted == ILLEGAL_LOGIT] = -np.inf
         found = policy(step.observation, step.action_mask)
@@ -47,7 +47,7 @@ def test_so_does_any_shape_under_any_rules(name, shape):
 def test_a_decision_has_the_same_outputs_in_any_batch(name):
     rules, chosen = Rules.preset("auction"), torch.tensor([200, 3, 3, 77])
     model = build_model(name, rules, Shape(32, 3, 16), needs_values=True)
-    inputs = Inputs.join([encoded(model, rules, *each) for each in positions(rules, 12)])
+    inputs = Inputs.join([encoded(model, rules, *each) for each in decisions_of(rules, 12)])
     for whole, part in zip(model(inputs), model(inputs.take(chosen)), strict=True):
         torch.testing.assert_close(part, whole[chosen])
 
@@ -56,7 +56,7 @@ def test_a_decision_has_the_same_outputs_in_any_batch(name):
 def test_hidden_hands_reach_the_values_but_never_the_logits(name):
     rules = Rules()
     model = build_model(name, rules, Shape(32, 2, 16), needs_values=True)
-    *_, (env, step) = positions(rules, 6)
+    *_, (env, step) = decisions_of(rules, 6)
     true = model(encoded(model, rules, env, step))
     env.games["hands"] = np.roll(env.games["hands"], 1, axis=1)
     false = model(encoded(model, rules, env, step))

@@ -11,7 +11,7 @@ from ohhell_agents.models.registry import build_model, load_weights
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
-from tests.agents.models.test_features import played, positions
+from tests.agents.models.test_features import decisions_of, played
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def named_moves(model, game):
 @pytest.mark.parametrize("seed", range(40))
 def test_evidence_and_features_are_finite_and_small_under_any_rules(expert, seed):
     rules = random_rules(np.random.default_rng(seed))
-    for env, step in positions(rules, 40, tables=6):
+    for env, step in decisions_of(rules, 40, tables=6):
         inputs = features(expert, rules, step.observation, step.action_mask)
         known = examples(expert, rules, env, step)
         rows = (*inputs.ragged.values(), known.ragged["suits"])
@@ -51,7 +51,7 @@ def test_evidence_and_features_are_finite_and_small_under_any_rules(expert, seed
 
 def test_the_compiled_reader_gives_the_chances_that_torch_was_taught(expert):
     rules = Rules(hand_sizes=(5,))
-    for env, step in positions(rules, 14, tables=8, player="expert-v1"):
+    for env, step in decisions_of(rules, 14, tables=8, player="expert-v1"):
         known = examples(expert, rules, env, step)
         suits = known.ragged["suits"]
         corrections = expert.network.reader(known.dense["seats"], suits)[:, VOID]
@@ -65,9 +65,12 @@ def test_the_compiled_reader_gives_the_chances_that_torch_was_taught(expert):
 
 
 def test_the_answers_are_the_real_hands(expert):
-    game = played(["5H 7C 8C", "AS 2H 9H", "3D 4D 5D"], "2S", [1, 1, 0])
+    hands = ["5H 7C 8C", "AS 2H 9H", "3D 4D 5D"]
+    game = played(hands, "2S", [1, 1, 0])
     views = views_of(game.rules, game.observe()["observation"][None])
-    truth = expert.examples(game.rules, views, game._games).ragged["suits"]["truth"].view(2, 4, -1)
+    games = views.copy()  # the view, with the other hands filled in
+    games["hands"][0, 1:3, :3] = [list(map(game.actions.id, hand.split())) for hand in hands[1:]]
+    truth = expert.examples(game.rules, views, games).ragged["suits"]["truth"].view(2, 4, -1)
     assert truth[..., :BANDS].sum(2).tolist() == [[0, 0, 2, 1], [0, 3, 0, 0]]
     assert truth[0, 2, [VOID, SEVERAL, ONLY, CAN_TRUMP]].tolist() == [0, 1, 0, 1]
     assert truth[1, 1, [VOID, SEVERAL, ONLY, CAN_TRUMP]].tolist() == [0, 1, 1, 0]
@@ -75,7 +78,7 @@ def test_the_answers_are_the_real_hands(expert):
 
 def test_with_several_decks_each_held_card_is_counted_once(expert):
     rules = Rules(players=5, decks=3, hand_sizes=(12,))
-    for env, step in positions(rules, 30, tables=6):
+    for env, step in decisions_of(rules, 30, tables=6):
         truth = examples(expert, rules, env, step).ragged["suits"]["truth"]
         opponents = (step.seat[:, None] + np.arange(1, 5)) % 5
         held = np.take_along_axis(env.games["held"], opponents, axis=1)
@@ -91,7 +94,7 @@ def test_what_is_certain_stays_certain(expert):
 
 def test_the_trained_reader_places_the_cards_better_than_the_tells(expert):
     rules = Rules()
-    seen = [examples(expert, rules, *each) for each in positions(rules, 30, 200, "expert-v1")]
+    seen = [examples(expert, rules, *each) for each in decisions_of(rules, 30, 200, "expert-v1")]
     assert expert.network.reader.loss(Inputs.join(seen)) < -0.4
     fresh = build_model("cards-v2", rules, Shape(1, 1, 1), needs_values=False)
     assert fresh.network.reader.loss(seen[0]) == 0

@@ -26,11 +26,13 @@ def test_each_file_is_small_and_says_what_made_it(name):
 
 
 # A match raises on an illegal move, so these also show that every move is legal.
+@pytest.mark.slow
 def test_expert_beats_heuristic():
     match = play_match("expert", "heuristic", games=1000)
     assert match.margin - match.margin_ci95 > 5.5  # the three-minute run would fail this
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rules", "games"), [("expert", "river", 300), ("generalist", "classic", 100)]
 )
@@ -39,10 +41,11 @@ def test_the_second_versions_beat_the_first(name, rules, games):
     assert match.margin - match.margin_ci95 > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULE_SETS)
 def test_generalist_beats_heuristic(name):
     rules = RULE_SETS[name]
-    match = play_match("generalist", "heuristic", rules, games_within(200_000, rules))
+    match = play_match("generalist", "heuristic", rules, games_within(120_000, rules))
     assert match.margin - match.margin_ci95 > 0
 
 
@@ -110,6 +113,7 @@ for name in ohhell_agents.BUILT_IN:
 """
 
 
+@pytest.mark.slow
 def test_no_agent_reads_memory_that_it_has_freed(monkeypatch):
     outputs = []
     for filler in ("0", "165"):  # what glibc writes over freed memory, with 0 for nothing
@@ -159,3 +163,9 @@ def test_a_versioned_name_says_who_really_plays():
     assert versioned_name("expert-v1@2", Rules(players=5)) == "generalist-v1@2"
     assert versioned_name("expert", Rules()) in SHIPPED
     assert versioned_name("runs/expert", Rules()) == "runs/expert"
+
+
+@pytest.mark.parametrize("rule", ["dealer_leads", "break_trump"])
+def test_generalist_beats_heuristic_under_rules_newer_than_itself(rule):
+    match = play_match("generalist", "heuristic", Rules(**{rule: True}), games=100)
+    assert match.margin - match.margin_ci95 > 0
