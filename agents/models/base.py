@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.state import as_arrays as as_arrays
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 

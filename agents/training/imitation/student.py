@@ -12,17 +12,16 @@ from ohhell_agents.models.base import ILLEGAL_LOGIT
 from ohhell_agents.models.cards_v2.network import Cards
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.training.algorithms.base import at_actions
-from ohhell_agents.training.config import Settings
 from ohhell_agents.training.distributed import World
 from ohhell_agents.training.imitation.lessons import Lesson
-from ohhell_agents.training.optimizer import Optimizer
+from ohhell_agents.training.optimizer import Optimizer, Pace
 from ohhell_env import Rules
 from ohhell_env.engine.state import PLAY, Floats, Games, Integers
 
 Lessons = Sequence[tuple[Rules, Lesson]]
 
-_READER = Settings(learning_rate=0.008, weight_decay=0.02)
-_POLICY = Settings(learning_rate=0.002, weight_decay=0.02)
+_READER = Pace(learning_rate=0.008, weight_decay=0.02)
+_POLICY = Pace(learning_rate=0.002, weight_decay=0.02)
 _MINIBATCH = 2048
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
