@@ -41,11 +41,12 @@ def comparisons(rivals: Sequence[Summary]) -> Iterator[Comparison]:
 
     An entry with a failed seed gets no verdict, since the seeds that survived would flatter it.
     """
-    whole = (summary for summary in rivals if not summary.errors)
-    ranked = sorted(whole, key=lambda summary: -np.mean(summary.scores()))
-    pairs = itertools.combinations(ranked, 2)
-    wanted = None if len(ranked) <= _ALL_PAIRS_UP_TO else len(ranked) - 1
-    return itertools.starmap(compare, itertools.islice(pairs, wanted))
+    for is_old in (False, True):  # a change of defaults would pass for a better algorithm
+        alike = (each for each in rivals if each.has_old_defaults == is_old and not each.errors)
+        ranked = sorted(alike, key=lambda summary: -np.mean(summary.scores()))
+        pairs = itertools.combinations(ranked, 2)
+        wanted = None if len(ranked) <= _ALL_PAIRS_UP_TO else len(ranked) - 1
+        yield from itertools.starmap(compare, itertools.islice(pairs, wanted))
 
 
 def compare(first: Summary, second: Summary) -> Comparison:

@@ -91,6 +91,7 @@ class Summary:
     label: str  # what tables and pictures call it
     errors: dict[int, str] = dataclasses.field(default_factory=dict)  # of the seeds that failed
     notes: Sequence[str] = ()  # what a reader must know about its runs
+    has_old_defaults: bool = False
 
     @property
     def track(self) -> str:

@@ -5,20 +5,24 @@ layout. A script or notebook also holds the call of the benchmark, so there only
 function counts, with whatever it refers to.
 """
 
+import argparse
 import ast
 import contextlib
+import dataclasses
+import dis
 import hashlib
 import importlib.util
 import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ohhell_env import OhHellError
 
 _OURS = ("ohhell_agents", "ohhell_env")
+_NAMESPACES = (argparse.Namespace, SimpleNamespace)
 # Each module's spec, which a reload replaces, and its text when we first saw it so loaded.
 _loaded: dict[str, tuple[object, str]] = {}
 
@@ -60,7 +64,8 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, staticmethod | classmethod | property):
         return [value.fget if isinstance(value, property) else value.__func__]
     if not isinstance(value, type | FunctionType):
-        return [] if isinstance(value, ModuleType) else [type(value)]
+        is_settings = isinstance(value, _NAMESPACES) or dataclasses.is_dataclass(value)
+        return [type(value), *(getattr(value, "__dict__", {}).items() if is_settings else ())]
     unfiled = value.__module__ == "__main__" or value.__module__ not in sys.modules
     if isinstance(value, type):
         own = vars(value).items() if unfiled or "<locals>" in value.__qualname__ else ()
@@ -82,7 +87,8 @@ def _is_special(name: str, value: object) -> bool:
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    """The global ones that it reads."""
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)

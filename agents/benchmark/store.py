@@ -44,8 +44,8 @@ class Case:
 
     def summary(self, seeds: int, errors: dict[int, str]) -> Summary:
         runs = [run for run in map(self.run, range(seeds)) if run.matches]
-        entry, notes = self.entry, self._notes(runs)
-        return Summary(self.task, entry.name, runs, entry.model_name, self.label, errors, notes)
+        entry, remarks = self.entry, (self._notes(runs), bool(self._old_defaults(runs)))
+        return Summary(self.task, entry.name, runs, entry.model_name, self.label, errors, *remarks)
 
     def untuned(self, seeds: int) -> list[Summary]:
         """Its runs from releases that did not tune it, if there are any, as an entry apart."""
@@ -67,12 +67,19 @@ class Case:
         notes = []
         if self.source and any(run.source is None for run in runs):
             notes.append("an earlier release began it, and did not record its code")
+        if old := self._old_defaults(runs):
+            notes.append(
+                f"it keeps an earlier release's defaults ({', '.join(old)}), so it gets no "
+                "verdict against an entry with today's"
+            )
+        return [f"{note}; --redo trains it again" for note in notes]
+
+    def _old_defaults(self, runs: Sequence[Run]) -> list[str]:
         stored = next((run.settings for run in runs if run.settings), None)
-        if stored and self.entry.model is not None:
-            today = self.entry.settings_for(self.task).checked().to_dict()
-            if old := [f"{k}={stored[k]}" for k in TUNABLE if stored.get(k, today[k]) != today[k]]:
-                notes.append(f"it keeps an earlier release's defaults: {', '.join(old)}")
-        return [f"{note} (--redo trains it again)" for note in notes]
+        if stored is None or self.entry.model is None:
+            return []
+        today = self.entry.settings_for(self.task).checked().to_dict()
+        return [f"{k}={stored[k]}" for k in TUNABLE if stored.get(k, today[k]) != today[k]]
 
 
 def make_current(cases: Sequence[Case], redo: bool) -> None:

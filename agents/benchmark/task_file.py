@@ -30,7 +30,8 @@ def load_task(given: TaskLike) -> Task:
         raise OhHellError(f"{unknown('task', given, TASKS)}, or give a task file's path")
     task = given if isinstance(given, Task) else _read_file(Path(home_expanded(given)))
     reserved = tuple(each.name for each in TASKS.values())
-    if task not in TASKS.values() and task.name.lower().startswith(reserved):
+    is_ours = any(task == each.with_steps(task.steps) for each in TASKS.values())
+    if not is_ours and task.name.lower().startswith(reserved):
         raise OhHellError(f"{task.name!r} would pass for a built-in task; give yours another name")
     return task
 

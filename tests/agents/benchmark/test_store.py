@@ -70,9 +70,10 @@ def test_an_entry_on_earlier_defaults_says_so_and_its_new_seeds_keep_them(out):
     assert benchmark(out, "ppo,width=8", seeds=1) == 0
     (folder,) = out.glob("*/ppo*")
     folder.rename(folder.with_name("ppo"))
-    assert benchmark(out, "ppo") == 0
+    assert benchmark(out, "ppo", "dmc") == 0
+    assert json.loads((out / "results.json").read_text())["comparisons"] == []
     assert [each["settings"]["width"] for each in results(out)[0]["runs"]] == [8, 8]
-    assert "earlier release's defaults: width=8" in (out / "results.md").read_text("utf-8")
+    assert "earlier release's defaults (width=8)" in (out / "results.md").read_text("utf-8")
     assert benchmark(out, "ppo", seeds=1, more=["--redo"]) == 0
     assert results(out)[0]["runs"][0]["settings"]["width"] != 8
 
@@ -161,9 +162,10 @@ def test_a_run_that_did_not_record_its_code_says_so(out):
 
 CELL = """
 from ohhell_agents.training import PPO
-WEIGHT = 0.5
+from argparse import Namespace
+WEIGHT, FLAGS = 0.5, Namespace(scale=3)
 def doubt(log_probs):
-    return WEIGHT * log_probs.exp().square().sum(1).mean()
+    return WEIGHT * FLAGS.scale * log_probs.exp().square().sum(1).mean()
 class Mine(PPO):
     defaults = {"unused": 1}
     def penalty(self, log_probs, batch):
@@ -176,7 +178,8 @@ def test_a_script_or_notebook_counts_as_the_class_and_what_it_uses(out):
         exec(cell, namespace := {"__name__": "__main__"})
         return run([TOY], [(namespace["Mine"], {"width": 8})], 1, out)
 
-    assert attempt(CELL) == attempt(f"seeds = 8\n{CELL}")
-    for old, new in (("0.5", "0.6"), ("square", "sqrt"), (": 1", ": 2"), (") + s", ") - s")):
+    assert attempt(CELL) == attempt(f"mean = 8\n{CELL}")
+    edits = {"0.5": "0.6", "=3": "=4", "square": "sqrt", ": 1": ": 2", ") + s": ") - s"}
+    for old, new in edits.items():
         with pytest.raises(OhHellError, match="the code of __main__:Mine,width=8 changed"):
             attempt(CELL.replace(old, new))
