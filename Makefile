@@ -2,22 +2,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses 2
 RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 
-.PHONY: train test lint libraries
+.PHONY: train test test-all lint libraries
 
 train: .venv/.core
 	$(BIN)/python train.py $(ARGS)
 
+# Compiling first saves the two test processes from each doing all of it.
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(BIN)/ohhell compile
+	$(PYTEST) $(ARGS)
+
+# With the long learning runs, the second browser and the examples for other libraries.
+test-all: .venv/.libraries
+	$(BIN)/ohhell compile
+	$(PYTEST) -m '' $(ARGS)
 
 lint: .venv/.libraries
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# With these installed, `make test` also runs the examples.
 libraries: .venv/.libraries
 
 # A .venv that is half made, or was made by too old a Python, is made again.

@@ -11,7 +11,7 @@ from ohhell_agents.entrant import Entrant, are_legal
 from ohhell_agents.memories import Memories
 from ohhell_env import Step, VectorEnv
 from ohhell_env.engine.state import Flags, Games, Integers
-from ohhell_env.jit.kernel import kernel
+from ohhell_env.jit.kernel import for_fixed_types, kernel
 
 __all__ = ["CALLER", "Arena", "Entrant", "are_legal"]
 
@@ -113,6 +113,7 @@ class Arena:
         return self.step
 
 
+@for_fixed_types
 @kernel
 def _find_turns(
     games: Games,

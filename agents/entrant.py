@@ -13,7 +13,7 @@ from ohhell_agents.core.distribution import distribution
 from ohhell_env import Game
 from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
 from ohhell_env.errors import as_integer, quoted
-from ohhell_env.jit.kernel import kernel
+from ohhell_env.jit.kernel import for_fixed_types, kernel
 
 # For each game that is played move by move, and each seat: the agent, its rounds and its memory.
 _recalled: weakref.WeakKeyDictionary[Game, dict[int, Any]] = weakref.WeakKeyDictionary()
@@ -62,7 +62,8 @@ class Entrant(NamedTuple):
         memories: Any = None,
     ) -> Integers:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
-        given = [observations.take(rows, axis=0), masks.take(rows, axis=0)]  # it may spoil copies
+        allowed = masks.take(rows, axis=0).astype(np.int8, copy=False)
+        given = [observations.take(rows, axis=0), allowed.copy()]  # it may spoil copies
         if remembers(self.agent):
             given.append(self.new_memories(len(rows)) if memories is None else memories)
         with self._blamed("act_batch"):
@@ -72,7 +73,7 @@ class Entrant(NamedTuple):
                 f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
                 f"not with {actions.dtype} of shape {actions.shape}"
             )
-        if (place := _first_illegal(masks, rows, actions.astype(np.int64))) != NOTHING:
+        if (place := _first_illegal(allowed, actions.astype(np.int64))) != NOTHING:
             row, action = rows[place], int(actions[place])
             refusal = game_at(row).refusal(action) if game_at else f"action {action}"
             raise self._fault(f"made an illegal move: {refusal}")
@@ -128,11 +129,12 @@ class Entrant(NamedTuple):
         return error
 
 
+@for_fixed_types
 @kernel
-def _first_illegal(masks: Integers, rows: Integers, actions: Integers) -> int:
+def _first_illegal(masks: Integers, actions: Integers) -> int:
     """A kernel, since NumPy's overhead would be half of what a quick agent takes for one table."""
-    for place in range(len(rows)):
-        if not (0 <= actions[place] < masks.shape[1] and masks[rows[place], actions[place]]):
+    for place in range(len(actions)):
+        if not (0 <= actions[place] < masks.shape[1] and masks[place, actions[place]]):
             return place
     return NOTHING
 

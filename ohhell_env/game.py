@@ -39,7 +39,6 @@ Observation: TypeAlias = dict[str, NDArray[Any]]
 
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # looked up once, not at every move
 _BLOCK = 16  # observations; one that is kept keeps its whole block alive
-_BLANK = new_games(1).tobytes()
 
 
 class Game:
@@ -66,7 +65,7 @@ class Game:
     ) -> None:
         rules = load_rules(rules)
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
-        self._adopt(rules, games_from_bytes(_BLANK), skip_forced)
+        self._adopt(rules, new_games(1), skip_forced)
         self.turn = self._kernels.begin(self._specs, self._games, game_seed(seed), dealer)
         if deals is not None:
             self._deals = read_deals(rules, deals, self._games["dealer"].item())
@@ -78,6 +77,10 @@ class Game:
         game = cls.__new__(cls)
         game.__setstate__((rules, games[:1].tobytes(), skip_forced, (), ()))
         return game
+
+    def to_record(self) -> Games:
+        """A copy of the engine's record, in an array of one."""
+        return games_from_bytes(self._games.tobytes())
 
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
@@ -98,14 +101,14 @@ class Game:
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
-        twin = self._alike(games_from_bytes(self._games.tobytes()))
+        twin = self._alike(self.to_record())
         twin._deals, twin._finished = self._deals, self._finished
         twin.over, twin.turn = self.over, self.turn
         return twin
 
     def following(self) -> Self:
         """A new game, whose seed follows from this one's."""
-        game = self._alike(games_from_bytes(_BLANK))
+        game = self._alike(new_games(1))
         game.turn = self._kernels.begin_next(self._specs, self._games, game._games)
         return game
 

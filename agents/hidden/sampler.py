@@ -147,7 +147,7 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     for place in range(sampler.bound):
         if not _fill(sampler, place):
             return False
-    _stir(sampler, wide(_THOROUGH))
+    stir(sampler, wide(_THOROUGH))
     return True
 
 
@@ -158,7 +158,7 @@ def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> Non
     With little `stirring`, successive deals of a tight view are alike, but no less fair.
     """
     if not _shuffle_until_fit(sampler):
-        _stir(sampler, stirring)
+        stir(sampler, stirring)
     for place in range(sampler.dealt):
         if place >= sampler.bound:
             _swap(sampler.cards, place, place + draw(sampler, sampler.hidden - place))
@@ -201,7 +201,7 @@ def _shuffle_until_fit(sampler: Sampler) -> bool:
 
 
 @kernel
-def _stir(sampler: Sampler, moves_a_place: int) -> None:
+def stir(sampler: Sampler, moves_a_place: int) -> None:
     """Each move swaps one place's card away until it gets a card that fits.
 
     So cards can pass round a cycle of hands, which some views need: with plain swaps they

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import BID, GAME, NOTHING, PLAY, REBID, Floats, GameRecord, Games
+from ohhell_env.engine.state import BID, NOTHING, PLAY, REBID, Floats, GameRecord, Games, new_games
 from ohhell_env.engine.viewing import read_views
 from ohhell_env.jit.kernel import kernel
 from ohhell_env.observation import layout_of
@@ -26,7 +26,7 @@ def views_of(
     legal moves are only those that its mask allows. With `on_turn`, each observer must be the seat
     to act.
     """
-    specs, views = spec_of(rules), np.zeros(len(observations), GAME)
+    specs, views = spec_of(rules), new_games(len(observations))
     row = read_views(specs, observations, views, False)
     if row != NOTHING:
         raise OhHellError(f"row {row} {_why_unreadable(rules, observations[row])}")

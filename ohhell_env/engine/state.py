@@ -62,7 +62,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 
 def new_games(count: int) -> Games:
-    return np.zeros(count, GAME)
+    return np.frombuffer(np.zeros(count * GAME.itemsize, np.uint8), GAME)  # quicker than np.zeros
 
 
 def games_from_bytes(data: bytes) -> Games:

@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _INTERPRETED = cast(Any, numba.config).DISABLE_JIT
 # A callee would inherit `fastmath` from its caller, unless it is told.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
-_ARRAYS = (np.ndarray, np.void)
+_ARRAY, _ARRAYS = np.ndarray, (np.ndarray, np.void)
 _compiled = functools.cache(compile_cached)
 
 # Numba compiles a kernel again for each integer type that it is given. Passing integers through
@@ -47,7 +47,9 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        kinds = tuple(map(_kind, arguments))
+        kinds = tuple(
+            [(a.dtype, a.ndim, a.flags.num) if type(a) is _ARRAY else _kind(a) for a in arguments]
+        )
         if (compiled := by_kinds.get(kinds)) is None:
             compiled = by_kinds[kinds] = specialised(call, *arguments)
         return compiled(*arguments)
@@ -68,6 +70,18 @@ def specialised(function: Function, *example: Any) -> Function:
     if _INTERPRETED:
         return function
     return cast(Function, _compiled(function, tuple(map(numba.typeof, example))))
+
+
+def for_fixed_types(function: Function) -> Function:
+    """A kernel that is `specialised` on its first call, for a caller whose types never change."""
+    compiled: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if not compiled:
+            compiled.append(specialised(function, *arguments))
+        return compiled[0](*arguments)
+
+    return cast(Function, call)
 
 
 def _kind(value: Any) -> Any:

@@ -138,3 +138,21 @@ def test_tables_that_cannot_fit_are_refused_with_the_memory_needed(tmp_path, lim
         r"a VectorEnv of 4,194,304 tables needs about 1\d\.\d GB .* [0-4]\.\d GB", refusal
     )
     assert fitting == "65536"
+
+
+A_LOGGER_FOR_STDERR = """
+import pathlib, sys
+import ohhell_env
+
+class Logger:
+    write, flush = sys.stdout.write, sys.stdout.flush
+
+sys.stderr = Logger()
+sys.path.append(pathlib.Path("elsewhere"))
+ohhell_env.env().reset()
+"""
+
+
+def test_compiling_says_so_once_and_asks_little_of_its_surroundings(tmp_path):
+    done = run(tmp_path, A_LOGGER_FOR_STDERR, NUMBA_CACHE_DIR=str(tmp_path / "empty"))
+    assert done.stdout == "ohhell: compiling for this machine, which happens once\n"

@@ -1,8 +1,8 @@
 import copy
-import functools
 import pickle
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -89,34 +89,34 @@ def test_a_reset_leaves_nothing_of_the_games_before():
 
 
 @pytest.fixture
-def stepper(monkeypatch):
-    """Lets a test put its own function around the kernel that steps a range of tables."""
-    usual = vector._step_tables()
+def helpers(monkeypatch):
+    """Lets a test put its own function around the work that a helper thread is given."""
+    submit = ThreadPoolExecutor.submit
 
     def wrap(around):
-        monkeypatch.setattr(vector, "_step_tables", lambda: functools.partial(around, usual))
+        monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda p, *job: submit(p, around, *job))
 
     return wrap
 
 
-def test_each_thread_steps_its_own_share_at_the_same_time(stepper):
+def test_each_thread_steps_its_own_share_at_the_same_time(helpers):
     (one, step), (three, _) = started(3000), started(3000, threads=3)
-    actions, all_three, shares = step.action_mask.argmax(axis=1), threading.Barrier(3), []
+    actions, both, shares = step.action_mask.argmax(axis=1), threading.Barrier(2), []
     expected = frozen(one.step(actions))
 
-    def together(step_tables, *arguments):
-        all_three.wait(60)
-        shares.append(arguments[-2:])
-        return step_tables(*arguments)
+    def together(advance, *share):
+        both.wait(60)
+        shares.append(share)
+        return advance(*share)
 
-    stepper(together)
+    helpers(together)
     assert frozen(three.step(actions)) == expected
-    assert sorted(shares) == [(0, 1000), (1000, 2000), (2000, 3000)]
+    assert sorted(shares) == [(1000, 2000), (2000, 3000)]
 
 
-def test_an_exception_in_a_helper_thread_arrives(stepper):
+def test_an_exception_in_a_helper_thread_arrives(helpers):
     tables, _ = started(threads=3)
-    stepper(lambda _, *arguments: 1 / (threading.current_thread() is threading.main_thread()))
+    helpers(lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         tables.step([52] * 3)
 

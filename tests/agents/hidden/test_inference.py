@@ -27,7 +27,7 @@ def test_every_deal_fits_what_the_seat_has_seen(name):
         for game in games[:: len(games) // 6 + 1]:
             for dealt in sample(game, 8):
                 assert np.array_equal(dealt.observe()["observation"], game.observe()["observation"])
-                position = dealt._games[0]
+                position = dealt.to_record()[0]
                 cards = [card for hand in dealt.round.hands for card in hand]
                 cards += map(dealt.actions.name, position["log_cards"][: position["plays"]])
                 assert max(Counter(cards).values()) <= rules.decks

@@ -120,7 +120,7 @@ def test_stirring_reaches_deals_that_no_single_swap_does():
     )
     found = Counter()
     for _ in range(4000):
-        internals._stir(sampler, 30)
+        internals.stir(sampler, 30)
         found[tuple(sampler["cards"][:6].tolist())] += 1
     assert_fair(found, Counter(fits))
 

@@ -38,7 +38,7 @@ def test_open_hands_change_nothing_so_playouts_do_not_peek(name):
     spec, notes = spec_of(rules)[0], new_notes()[0]
     for game, expected in zip(games, from_observations, strict=True):
         before = game.round
-        assert choose_move(spec, game._games[0], notes) == expected
+        assert choose_move(spec, game.to_record()[0], notes) == expected
         assert game.round == before
 
 
@@ -142,6 +142,6 @@ def test_no_round_ends_outside_the_bounds(name):
 
 
 def trick_bounds(game):
-    position = spec_of(game.rules)[0], game._games[0], new_notes()[0]
+    position = spec_of(game.rules)[0], game.to_record()[0], new_notes()[0]
     rate_hand(*position)
     return fewest_tricks(*position), most_tricks(*position)

@@ -60,7 +60,7 @@ def test_play_outs_fill_in_hidden_bids_without_peeking_at_them():
         for _ in range(3):
             expected.append(load("heuristic", rules).act(game.observe()) - game.actions.first_bid)
             game.step(game.actions.id("bid 5"))
-        position = game._games[0]
+        position = game.to_record()[0]
         fill_hidden_bids(spec_of(rules)[0], position, notes)
         assert (position["turn"], position["bids"][1:4].tolist()) == (0, expected)
 
