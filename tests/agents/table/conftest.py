@@ -15,7 +15,14 @@ BROWSERS = {
     ),
     "firefox": (
         ["firefox-esr", "firefox"],
-        {"channel": "moz-firefox", "firefox_user_prefs": {"ui.prefersReducedMotion": 1}},
+        {
+            "channel": "moz-firefox",
+            "firefox_user_prefs": {
+                "ui.prefersReducedMotion": 1,
+                "browser.download.alwaysOpenPanel": False,  # it would take the keys
+                "browser.download.panel.shown": True,
+            },
+        },
     ),
 }
 
