@@ -69,6 +69,7 @@ function beatsOf(scene) {
 function showResults(className, title, scene, ...choices) {
   drawScene(table, { ...scene, trick: [] });
   showPanel(className, title, standings(table, scene), element("footer", "", ...choices));
+  byId("panel").querySelector(".own").scrollIntoView({ block: "nearest" });
   guard();
   if (document.activeElement === document.body) choices.at(-1).focus();
 }

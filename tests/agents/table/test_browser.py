@@ -369,7 +369,7 @@ def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, player
     sitting = Sitting(Rules(players, (1,) * 26), [LOWEST], LOWEST, seed=1)
     sitting.names = ("You", "generalist 1", *(f"montecarlo {seat}" for seat in range(2, players)))
     while sitting.game.round.index < 24:
-        sitting.play(sitting.game.legal_actions()[0])
+        sitting.play(sitting.game.legal_actions()[-1])
     page = seated(visit, sitting, PHONE)
     latest = "#sheet tbody tr:nth-child(24) b"
     for size in (PHONE, PHONE, (640, 360), SIDEWAYS, (1280, 800)):
@@ -382,6 +382,9 @@ def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, player
     for results in (".results", ".final"):
         finish_round(page)
         page.wait_for_selector(results)
+        resize(page, SIDEWAYS)
+        page.reload()
+        assert page.locator(".own .name").evaluate(ON_TOP)
         for size in SIZES:
             resize(page, size)
             assert not page.evaluate(MISFITS), size
