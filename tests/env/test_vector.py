@@ -137,7 +137,8 @@ def test_helper_threads_end_with_their_owner(closed):
 def test_a_tables_memory_is_counted_in_full():
     tracemalloc.start()
     tables = VectorEnv(20_000, "cancellation")
-    taken = tracemalloc.get_traced_memory()[0]
+    arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+    taken = sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([arrays]).traces)
     tracemalloc.stop()
     assert taken == pytest.approx(20_000 * vector.table_bytes(tables.rules), rel=0.02)
 
