@@ -32,6 +32,7 @@ MAX_WORKERS = 256
 FORKS = sys.platform == "linux"  # elsewhere the system's own libraries do not survive a fork
 
 _MESSAGE, _RESULT, _FAILURE = range(3)
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 class WorkerLostError(OhHellError):
@@ -158,10 +159,10 @@ def _pickled(jobs: Sequence[Job[Any]]) -> bytes:
 
 @contextlib.contextmanager
 def _starting() -> Iterator[None]:
-    """Holds Ctrl-C back until the new process has learnt to ignore it."""
+    """Holds signals back until the new process has its own handlers."""
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # see _settle
@@ -204,7 +205,7 @@ def _settle(speaks: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     # The parent's other threads are gone, and a progress bar's may have held the streams' locks.
     sys.stdout, sys.stderr = (
         open(number, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
