@@ -60,7 +60,6 @@ def run(options: Options) -> None:
     from ohhell_agents.evaluation.duplicate import AGENT, OPPONENT, match_batches, summarise
     from ohhell_agents.evaluation.lineup import deal_seeds, enter
     from ohhell_agents.evaluation.randomness import seed_shared_generators
-    from ohhell_agents.evaluation.recording import recorded, records_folder
     from ohhell_agents.loading import with_model
 
     if not options.against:
@@ -86,14 +85,19 @@ def run(options: Options) -> None:
 
     results: list[MatchResult] = []
     failures = ["the command was stopped"] * len(planned)  # for each match, until it has ended
-    with records_folder(options.record) if options.record else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if options.record:
+            from ohhell_agents.evaluation.recording import recorded, records_folder
+
+            stack.enter_context(records_folder(options.record))
         outputs.check_outputs(*_files(options))
         try:
             with progress_bar(sum(lengths), "playing") as bar:
                 for index, (agent, opponent, seeds) in enumerate(planned):
                     seed_shared_generators(seed)
                     played = match_batches(agent, opponent, rules, seeds, bar.advance, workers)
-                    batches = recorded(played, options.record, index + 1, limit)
+                    folder = options.record
+                    batches = recorded(played, folder, index + 1, limit) if folder else played
                     try:
                         with contextlib.closing(played):
                             results.append(summarise(batches, keep_games))

@@ -1,14 +1,9 @@
-"""What `evaluate` and `tournament` share: their defaults and their output files."""
+"""The default rules and length of a match, for the commands that play one."""
 
-import json
 import os
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
-from ohhell_env import OhHellError, Rules, load_rules
-from ohhell_env.io.files import write_atomically
+from ohhell_env import Rules, load_rules
 
 DEFAULT_GAMES = 1000
 # The moves in a match of the default length when an agent searches.
@@ -37,23 +32,3 @@ def default_games(agents: Sequence[str], rules: Rules) -> int:
 
     games = games_within(min(filter(None, moves)), rules)
     return max(5, min(DEFAULT_GAMES, round(games, -1)))
-
-
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) -> None:
-    """Refuses, before any long work, a file that cannot be written or that the command needs."""
-    taken = {os.path.realpath(name) for name in inputs if name and os.path.isfile(name)}  # noqa: PTH113
-    for path in filter(None, outputs):
-        target = Path(os.path.realpath(path))
-        try:
-            if str(target) in taken or target.suffix == ".safetensors":
-                raise OSError("that would replace a policy, the rules or another output")
-            if target.exists() and not target.is_file():
-                raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-            tempfile.TemporaryFile(dir=target.parent).close()
-        except OSError as error:
-            raise OhHellError(f"cannot write {str(path)!r}: {error.strerror or error}") from None
-        taken.add(str(target))
-
-
-def write_json(path: Path, document: dict[str, Any]) -> None:
-    write_atomically(path, (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())

@@ -15,8 +15,7 @@ from ohhell_agents.evaluation.sharing import Batches, play_lineups
 from ohhell_agents.evaluation.statistics import Tally, mean_interval
 from ohhell_agents.loading import AgentLike
 from ohhell_env import Rules, RulesLike, load_rules
-from ohhell_env.engine import rewards
-from ohhell_env.engine.rewards import win_shares as win_shares
+from ohhell_env.engine.rewards import margin, win_shares
 from ohhell_env.engine.state import Flags
 
 AGENT, OPPONENT = range(2)  # the entrants of a match
@@ -86,14 +85,14 @@ def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> Match
         for place in range(batch.rules.players):
             by_place[place + 1].add(values, batch.places[..., 0] == place)
     by_sequence = np.concatenate(margins)
-    margin, margin_ci95 = mean_interval(by_sequence)
+    mean, half_width = mean_interval(by_sequence)
     *_, made, overbid, underbid = every_round.figures()
     return MatchResult(
         agent=batch.names[AGENT],
         opponent=batch.names[OPPONENT],
         games=len(by_sequence),
-        margin=margin,
-        margin_ci95=margin_ci95,
+        margin=mean,
+        margin_ci95=half_width,
         score=score.mean,
         win_rate=wins.mean,
         bid_accuracy=made,
@@ -120,11 +119,11 @@ class _RoundTally:
             tally.add(means)
 
     def figures(self) -> tuple[float, float, float, float, float, float]:
-        margin, score, made, overbid, underbid = self._tallies
-        return *margin.interval(), score.mean, made.mean, overbid.mean, underbid.mean
+        lead, score, made, overbid, underbid = self._tallies
+        return *lead.interval(), score.mean, made.mean, overbid.mean, underbid.mean
 
 
 def margins_of(scores: NDArray[Any]) -> NDArray[np.float64]:
     """Each score less the mean of the others on the last axis."""
     totals = scores.sum(axis=-1, keepdims=True)
-    return np.asarray(rewards.margin(scores, totals, scores.shape[-1]))
+    return np.asarray(margin(scores, totals, scores.shape[-1]))

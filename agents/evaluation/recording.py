@@ -25,12 +25,9 @@ def records_folder(folder: Path) -> Iterator[None]:
 
 
 def recorded(
-    batches: Iterable[PlayedGames], folder: Path | None, match: int, limit: int
+    batches: Iterable[PlayedGames], folder: Path, match: int, limit: int
 ) -> Iterator[PlayedGames]:
     """Passes the batches on, and saves every rotation of the first `limit` deal sequences."""
-    if folder is None:
-        yield from batches
-        return
     saved = 0
     for batch in batches:
         for sequence in range(min(len(batch.seeds), limit - saved)):

@@ -14,8 +14,6 @@ from ohhell_agents.evaluation.sheet import Sheet, short_names
 from ohhell_agents.evaluation.statistics import finite_or_none
 from ohhell_env import OhHellError
 
-figures_table = Sheet
-
 
 @dataclass(frozen=True)
 class RoundResult:

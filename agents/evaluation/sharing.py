@@ -23,7 +23,6 @@ from numpy.typing import ArrayLike, NDArray
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.lineup import Outcome, PlayedGames, Progress, Schedule, play_tables
 from ohhell_agents.evaluation.randomness import Randomness, held_by
-from ohhell_agents.external.agent import ProgramAgent
 from ohhell_agents.runtime.workers import (
     FORKS,
     Tell,
@@ -32,15 +31,15 @@ from ohhell_agents.runtime.workers import (
     start_workers,
     worker_count,
 )
-from ohhell_agents.search.champion import ChampionAgent
-from ohhell_agents.search.montecarlo import MonteCarloAgent
 from ohhell_env import Rules
 
 Batches: TypeAlias = Generator[PlayedGames, None, None]
 
 _LARGEST_PART = 1024  # in tables; more at once is no faster
 _SPAWNING = 5.0  # seconds that it takes to start workers where they cannot be forked
-_UNSHAREABLE = (ProgramAgent, subprocess.Popen, socket.socket, Thread, io.IOBase, Connection)
+# By name, since importing these classes would slow down every short match.
+_CHAMPION, _MONTE_CARLO, _PROGRAM = "ChampionAgent", "MonteCarloAgent", "ProgramAgent"
+_UNSHAREABLE = (subprocess.Popen, socket.socket, Thread, io.IOBase, Connection)
 
 
 def play_lineups(
@@ -70,14 +69,17 @@ def needs_one_process(agent: object) -> bool:
     """Whether it says so, or holds what its copies could not share, such as an outside program."""
     if getattr(agent, "single_process", False):
         return True
-    return any(issubclass(type(each), _UNSHAREABLE) for each in held_by([agent]))
+    held = held_by([agent])
+    return _PROGRAM in _kinds(held) or any(issubclass(type(each), _UNSHAREABLE) for each in held)
 
 
 def is_built_in(agent: object) -> bool:
     """Whether its moves come from our code: its class is ours, and no method was replaced."""
     kind = type(agent)
     patched = any(callable(getattr(kind, name, None)) for name in getattr(agent, "__dict__", ()))
-    return kind.__module__.startswith("ohhell_agents.") and kind is not ProgramAgent and not patched
+    return (
+        kind.__module__.startswith("ohhell_agents.") and kind.__name__ != _PROGRAM and not patched
+    )
 
 
 @contextlib.contextmanager
@@ -101,11 +103,11 @@ def _outcomes(schedule: Schedule, progress: Progress, workers: int) -> Iterator[
 
 
 def _parts(schedule: Schedule, held: list[Any], known: bool) -> list[range]:
-    """Each part costs as much as 200 tables of quick agents, so only slow ones get small parts."""
-    kinds, players = set(map(type, held)), schedule.rules.players
-    if ChampionAgent in kinds:
+    """A part's overhead is some 200 tables of quick agents, so only slow ones get small parts."""
+    kinds, players = _kinds(held), schedule.rules.players
+    if _CHAMPION in kinds:
         smallest, most = 1, 64
-    elif MonteCarloAgent in kinds:
+    elif _MONTE_CARLO in kinds:
         smallest, most = 8, 16
     else:
         smallest, most = (768, 8) if known else (64, 8)
@@ -119,6 +121,10 @@ def _parts(schedule: Schedule, held: list[Any], known: bool) -> list[range]:
     units = total // unit
     edges = np.linspace(max(1, units // (8 * count)), units, count + 1).round().astype(int) * unit
     return [range(*ends) for ends in itertools.pairwise([0, *np.unique(edges).tolist()])]
+
+
+def _kinds(held: list[Any]) -> set[str]:
+    return {base.__name__ for kind in set(map(type, held)) for base in kind.__mro__}
 
 
 def _play_part(schedule: Schedule, randomness: Randomness, tables: range, tell: Tell) -> Outcome:

@@ -18,6 +18,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
 import psutil
+import threadpoolctl
 
 from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import OhHellError
@@ -212,6 +213,7 @@ def _settle(speaks: bool) -> None:
         for number in (1, 2)
     )
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    threadpoolctl.threadpool_limits(1)  # for libraries that have read those already
     keep_freed_memory()
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

@@ -110,7 +110,8 @@ def test_an_agent_that_workers_could_not_repeat_plays_in_one_process():
 
 @pytest.mark.filterwarnings("ignore:.*rules")
 @pytest.mark.parametrize(
-    ("agent", "games"), [("casual", 520), ("montecarlo:4", 12), ("champion:4", 2)]
+    ("agent", "games"),
+    [("casual", 520), ("montecarlo:4", 12), pytest.param("champion:4", 2, marks=pytest.mark.slow)],
 )
 def test_built_in_agents_are_shared_out_and_give_the_same_figures(agent, games):
     def note(amount):

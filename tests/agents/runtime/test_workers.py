@@ -9,6 +9,8 @@ import time
 
 import psutil
 import pytest
+import threadpoolctl
+import torch
 
 from ohhell_agents.runtime.workers import WorkerLostError, share_out, worker_count
 from ohhell_env import OhHellError
@@ -30,6 +32,30 @@ def test_results_come_in_order_and_messages_arrive(workers):
     assert sorted(messages) == list(range(9))
     assert len(set(processes) - {os.getpid()}) == (0 if workers == 1 else workers)
     assert not multiprocessing.active_children()
+
+
+def test_each_worker_has_one_thread_whatever_its_parent_has():
+    def threads(_):
+        pools = threadpoolctl.threadpool_info()
+        return {torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}
+
+    with threadpoolctl.threadpool_limits(2), share_out([threads] * 2, 2) as results:
+        assert list(results) == [{1}, {1}]
+
+
+def test_the_default_count_keeps_within_a_containers_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
+    monkeypatch.setattr("ohhell_agents.runtime.workers.cgroup_folders", lambda _: [tmp_path])
+    for name, text, count in [
+        ("cpu.max", "max 100000", 64),
+        ("cpu.max", "800000 100000", 8),
+        ("cpu.cfs_period_us", "100000", 8),
+        ("cpu.cfs_quota_us", "-1", 8),
+        ("cpu.cfs_quota_us", "250000", 3),
+        ("cpu.cfs_quota_us", "10000", 1),
+    ]:
+        (tmp_path / name).write_text(f"{text}\n")
+        assert worker_count(None, bytes_each=1) == count
 
 
 class Unpicklable(Exception):
