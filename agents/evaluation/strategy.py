@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 # Each batch is drawn from until it has had so many draws, or so many CPU seconds.
 _FOR_ONE_MOVE, _FOR_A_MIX, _PATIENCE = 2**16, 2**19, 0.5
+_LARGE = 8192  # rows; a game with such batches has many, so each gets only the fewest draws
 _SPOT_CHECK = 256  # rows, a whole number of a policy's chunks
 _CONVINCING = math.log(1e10)  # a likelihood ratio that an honest agent reaches once in so many
 _ROUNDING = 0.02  # of a declared probability, wide enough for bfloat16
@@ -102,7 +103,8 @@ def _draws(
                     raise
                 break
         yield counts
-        if not 0 < counts.sum() < most or time.process_time() - start > _PATIENCE:
+        late = time.process_time() - start > _PATIENCE
+        if late or len(seen) > _LARGE or not 0 < counts.sum() < most:
             return
 
 
