@@ -60,7 +60,7 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
 def compare_workers(workers: int) -> None:
     print(f"| against heuristic | deal sequences | one worker, s | {workers}, s | ratio |")
     print("|---|--:|--:|--:|--:|")
-    for agent, games in (("champion", 10), ("montecarlo", 40), ("expert", 3000), ("expert", 20)):
+    for agent, games in (("champion", 6), ("montecarlo", 16), ("expert", 2000), ("expert", 20)):
         play_match(agent, "heuristic", games=1)  # loads the compiled code
         seconds, results = [], []
         for count in (1, workers):

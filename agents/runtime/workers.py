@@ -213,7 +213,8 @@ def _settle(speaks: bool) -> None:
         for number in (1, 2)
     )
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-    threadpoolctl.threadpool_limits(1)  # for libraries that have read those already
+    # A library that is loaded has read those variables already.
+    threadpoolctl.threadpool_limits(1)  # type: ignore[no-untyped-call]
     keep_freed_memory()
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
