@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ohhell_agents.core.agent import remembers
-from ohhell_agents.entrant import Entrant, are_legal
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.memories import Memories
 from ohhell_env import Step, VectorEnv
 from ohhell_env.engine.state import Flags, Games, Integers
 from ohhell_env.jit.kernel import for_fixed_types, kernel
-
-__all__ = ["CALLER", "Arena", "Entrant", "are_legal"]
 
 CALLER = -1  # in a seating: the caller moves for this seat
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import Entrant
 from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
 from ohhell_agents.search.playouts import seed_for

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ohhell_agents import load, play_match
-from ohhell_agents.arena import Entrant
+from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.exploit import lookahead_gains
