@@ -26,7 +26,7 @@ class PolicyAgent(BatchAgent):
         self.policy, self.temperature = policy, as_amount("temperature", temperature)
         self._random = np.random.default_rng(seed)
 
-    def act(self, observation: Mapping[str, Any]) -> int:
+    def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
         if self.temperature:
             return super().act(observation)
         return int(self.policy(*self.checked_single(observation)).argmax())

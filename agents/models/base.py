@@ -24,9 +24,13 @@ class Output(NamedTuple):
 class Model(nn.Module, abc.ABC):
     """A policy's `network`, which is what a policy file stores, and a `critic` to train it by."""
 
+    _anchor: Tensor
+
     def __init__(self, network: nn.Module, critic: nn.Module | None) -> None:
         super().__init__()
         self.network, self.critic = network, critic
+        # It moves with the model, and is far quicker to find than a parameter.
+        self.register_buffer("_anchor", next(network.parameters()).new_empty(0), persistent=False)
 
     @abc.abstractmethod
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
@@ -52,7 +56,7 @@ class Model(nn.Module, abc.ABC):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self._anchor.device
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)

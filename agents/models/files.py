@@ -31,7 +31,7 @@ class Probe(NamedTuple):
     def fits(self, logits: NDArray[np.float32]) -> bool:
         if len(logits) != len(self.logits):
             return False
-        found, stored = np.arcsinh([logits, self.logits])
+        found, stored = np.arcsinh(np.array([logits, self.logits]))
         return bool(abs(found - stored).max() <= self.tolerance)
 
 

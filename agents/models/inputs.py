@@ -31,10 +31,6 @@ class Rows:
         """The decision that each row belongs to."""
         return torch.repeat_interleave(self.lengths)
 
-    @functools.cached_property
-    def indices(self) -> Tensor:
-        return torch.arange(len(self.owners), device=self.lengths.device)
-
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         columns = {name: torch.cat([part[name] for part in parts]) for name in parts[0].columns}
@@ -43,17 +39,21 @@ class Rows:
     def take(self, decisions: Tensor) -> Self:
         taken = type(self)(self.lengths.index_select(0, decisions))
         shifts = self.starts.index_select(0, decisions) - taken.starts
-        rows = shifts.index_select(0, taken.owners) + taken.indices
+        rows = shifts.index_select(0, taken.owners).add_(_count(taken.owners))
         taken.columns = {name: each.index_select(0, rows) for name, each in self.columns.items()}
         return taken
 
     def sum(self, values: Tensor) -> Tensor:
         """(rows, width) -> (decisions, width)"""
+        if not values.requires_grad:
+            return functional.embedding_bag(_count(values), values, self.starts, mode="sum")
         total: Tensor = _Sum.apply(values, self)  # type: ignore[no-untyped-call]
         return total
 
     def spread(self, values: Tensor) -> Tensor:
         """(decisions, width) -> (rows, width)"""
+        if not values.requires_grad:
+            return values.index_select(0, self.owners)
         spread: Tensor = _Spread.apply(values, self)  # type: ignore[no-untyped-call]
         return spread
 
@@ -96,13 +96,17 @@ class Inputs:
         )
 
 
+def _count(rows: Tensor) -> Tensor:
+    return torch.arange(len(rows), device=rows.device)
+
+
 # Summing and spreading are each other's gradient. Saying so avoids PyTorch's general scatter,
 # which is slow on a CPU and not repeatable on a GPU.
 class _Sum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
         ctx.rows = rows
-        return functional.embedding_bag(rows.indices, values.detach(), rows.starts, mode="sum")
+        return rows.sum(values.detach())
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
@@ -113,7 +117,7 @@ class _Spread(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
         ctx.rows = rows
-        return values.index_select(0, rows.owners)
+        return rows.spread(values.detach())
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:

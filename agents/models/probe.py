@@ -38,7 +38,7 @@ def probe_logits(model: Model, rules: Rules) -> Floats:
     with drawing_from(0):
         logits = model.policy(rules)(observations, masks)
     model.network.load_state_dict(state)
-    return logits[masks != 0]
+    return np.asarray(logits[masks != 0])
 
 
 @contextlib.contextmanager

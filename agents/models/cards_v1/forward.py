@@ -94,17 +94,17 @@ class Forward:
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
         views = views_of(self.rules, observations, masks)
-        describe, forward = _machine_code(type(self))
+        describe, forward = self._machine_code()
         inputs = describe(self._specs, views, self._payoffs, new_belief(), *self._fitted)
         return forward(self._weights, self._layers, self._actions, *inputs)
 
-
-@functools.cache
-def _machine_code(policy: type[Forward]) -> tuple[Callable[..., Any], Callable[..., Floats]]:
-    """Looking up the kernels by their arguments' types would take an eighth of a single move."""
-    shapes = policy.weight_shapes(shape := Shape(1, 1, 1))
-    weights = {name: np.zeros(each, np.float32) for name, each in shapes.items()}
-    no_views = spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, new_belief()
-    describe = specialised(policy.describe, *no_views, *policy.fitted(weights))
-    no_decisions = describe(*no_views, *policy.fitted(weights))
-    return describe, specialised(_forward, *pack(policy.layers(shape), weights), 0, *no_decisions)
+    @classmethod
+    @functools.cache
+    def _machine_code(cls) -> tuple[Callable[..., Any], Callable[..., Floats]]:
+        """Looking up the kernels by their arguments' types would take an eighth of a move."""
+        shapes = cls.weight_shapes(shape := Shape(1, 1, 1))
+        weights = {name: np.zeros(each, np.float32) for name, each in shapes.items()}
+        no_views = spec_of(Rules()), new_games(0), payoffs_of(Rules()).table, new_belief()
+        describe = specialised(cls.describe, *no_views, *cls.fitted(weights))
+        no_decisions = describe(*no_views, *cls.fitted(weights))
+        return describe, specialised(_forward, *pack(cls.layers(shape), weights), 0, *no_decisions)
