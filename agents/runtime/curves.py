@@ -155,11 +155,13 @@ def _draw_curves(
         if has_bands:
             band = curve.y - curve.ci95, curve.y + curve.ci95
             axes.fill_between(curve.x, *band, color=style["color"], alpha=0.15, linewidth=0)
-    for name, level in (chart.references or {"": 0}).items():
-        if level or not chart.is_error:
-            axes.axhline(level, color="grey", linewidth=0.8)
-            place = {"xycoords": ("axes fraction", "data"), "va": "bottom", "fontsize": "small"}
-            axes.annotate("" if close_up else name, (0.02, level), color="dimgrey", **place)  # type: ignore[arg-type]
+    if not chart.is_error:
+        axes.axhline(0, color="grey", linewidth=0.8)
+    for name, level in chart.references.items():
+        axes.axhline(level, color="grey", linewidth=0.8)
+        if not close_up:
+            text = axes.text(0.02, level, name, va="bottom", size="small", alpha=0.6, clip_on=True)
+            text.set(transform=axes.get_yaxis_transform(), in_layout=False)  # it may be out of view
     if close_up:
         late, halves = _late(chart)
         room = np.clip(np.median(halves) * 1.1 * has_bands, np.ptp(late) / 12, np.ptp(late))

@@ -86,6 +86,7 @@ def test_a_close_up_shows_what_the_early_rise_would_flatten():
     assert shown.index("better") < shown.index("worse")
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("is_error", [False, True])
 @pytest.mark.parametrize("values", [[], [0.0], [0.0, 0.0], [3.0, 0.0, 0.0]])
 def test_curves_with_nothing_to_scale_by_are_drawn_without_a_warning(values, is_error):
@@ -93,6 +94,13 @@ def test_curves_with_nothing_to_scale_by_are_drawn_without_a_warning(values, is_
     curve = Curve("flat", np.arange(len(y)), y, np.full(len(y), np.inf))
     chart = Chart("title", "steps", "y", [curve], {"uniform": 0}, is_error)
     assert ("flat" in texts(curves_picture([chart], "a.svg"))) == bool(values)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_reference_far_below_the_curves_does_not_upset_the_layout():
+    curve = Curve("a", STEPS, np.linspace(10, 0.5, len(STEPS)), np.zeros(len(STEPS)))
+    chart = Chart("title", "steps", "error", [curve], {"uniform": 16, "solved": 1e-4}, True)
+    assert "0.001" not in texts(curves_picture([chart, chart], "a.svg"))
 
 
 def test_thirty_curves_are_all_named_in_rank_order():
