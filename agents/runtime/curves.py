@@ -76,7 +76,7 @@ def _panels(chart: Chart) -> dict[str, float]:
 def _late(chart: Chart) -> NDArray[np.float64]:
     """The values and the half-widths of the curves' later parts."""
     parts = [np.array([c.y, c.ci95])[:, c.x >= _EARLY * c.x[-1]] for c in chart.curves]
-    return np.nan_to_num(np.concatenate(parts, axis=1), posinf=0)
+    return np.asarray(np.nan_to_num(np.concatenate(parts, axis=1), posinf=0))
 
 
 def _in_view(chart: Chart) -> NDArray[np.float64]:
