@@ -50,7 +50,9 @@ def test_a_version_2_run_that_was_trained_but_not_measured_is_finished(out):
     next(out.glob("*/ppo*/seed-0/run.json")).unlink()
     assert benchmark(out, V2_ALGOS[0], seeds=1, more=V2) == 0
     (after,) = results(out)[0]["runs"]
-    assert after["matches"] == before["matches"]
+    assert after["matches"]["heuristic"] == pytest.approx(before["matches"]["heuristic"])
+    then = before["matches"]["random"]  # the deals are the same, but `random` now draws otherwise
+    assert abs(after["matches"]["random"]["margin"] - then["margin"]) < then["margin_ci95"]
     assert after["curve"] == [pytest.approx(point, abs=0.01) for point in before["curve"]]
 
 
