@@ -19,11 +19,13 @@ IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*")
 def working_folder_on_path() -> Iterator[None]:
     """Lets imports find the working folder, after everything that is installed."""
     folder = str(Path.cwd())
-    with contextlib.ExitStack() as undo:
-        if folder not in sys.path:
-            sys.path.append(folder)
-            undo.callback(lambda: folder in sys.path and sys.path.remove(folder))
+    if added := folder not in sys.path:
+        sys.path.append(folder)
+    try:
         yield
+    finally:
+        if added and folder in sys.path:
+            sys.path.remove(folder)
 
 
 def import_callable(path: str) -> Any:

@@ -4,7 +4,6 @@ A `state_dict` leaves these out. A resumed run builds its objects afresh, so onl
 since they were built is stored, as JSON and arrays. Reading it back runs and imports nothing.
 """
 
-import functools
 import hashlib
 import io
 import json
@@ -52,7 +51,7 @@ _KINDS: dict[type, _Kind] = {
     ),
 }
 # The only objects that a file can have us make.
-_COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset, bytes)}
+_COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset, bytes, torch.Size)}
 _MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Batch, Rollout, Inputs, Rows)}
 
@@ -154,6 +153,8 @@ class Attributes:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
             shape = [*value.shape] if isinstance(value, np.ndarray) else None
             return ["array", self._kept(value.ravel().view(np.uint8)), value.dtype.name, shape]
+        if kind is torch.device:
+            return ["device", value.type == "cpu"]
         if kind is deque:
             return ["deque", self._encoded([*value]), value.maxlen]
         if kind in _MAPPINGS.values() or kind in _RECORDS.values():
@@ -174,6 +175,8 @@ class Attributes:
             case ["array", name, dtype, shape]:
                 array = np.frombuffer(self._arrays[name], dtype).copy()
                 return array[0] if shape is None else array.reshape(shape)
+            case ["device", is_cpu]:
+                return torch.device("cpu") if is_cpu else self._device
             case ["deque", items, longest]:
                 return deque(self._decoded(items), longest)
             case [kind, pairs] if kind in _MAPPINGS:
@@ -222,11 +225,10 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 
 def _is_followed(owner: Any, name: str) -> bool:
-    if name.startswith(("__", "_abc_")):
+    if name.startswith(("__", "_abc_")) or (isinstance(owner, nn.Module) and name in _TORCHS_OWN):
         return False
-    if not isinstance(owner, nn.Module) or not name.startswith("_"):
-        return name != "training" or not isinstance(owner, nn.Module)
-    return name not in _TORCHS_OWN and _is_users(type(owner))  # a library keeps caches there
+    # Torch's own layers keep caches under such names.
+    return not (name.startswith("_") and type(owner).__module__.startswith("torch.nn."))
 
 
 def _is_open(value: object) -> bool:
@@ -235,14 +237,13 @@ def _is_open(value: object) -> bool:
         return _is_users(value)
     schedule = torch.optim.lr_scheduler.LRScheduler
     known = isinstance(value, nn.Module | torch.optim.Optimizer | schedule | SimpleNamespace)
-    return known or (_is_users(type(value)) and hasattr(value, "__dict__"))
+    return hasattr(value, "__dict__") and (known or _is_users(type(value)) or _saves_itself(value))
 
 
 def _is_ours(kind: type) -> bool:
     return kind.__module__.startswith(("ohhell_env.", "ohhell_agents."))
 
 
-@functools.cache
 def _is_users(kind: type) -> bool:
     package = kind.__module__.partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""

@@ -173,9 +173,9 @@ class Settings:
 
     def code_names(self) -> dict[str, list[str]]:
         """What training would import or start, under the setting that names it."""
-        fields = self.to_dict()
-        names = {name: [fields[name]] for name in ("algo", "model") if ":" in (fields[name] or "")}
-        names["opponents"] = list(filter(names_code, fields["opponents"]))
+        own = {"algo": self.algo_name, "model": self.model_name if self.model else ""}
+        names = {setting: [name] for setting, name in own.items() if ":" in name}
+        names["opponents"] = list(filter(names_code, map(_opponent_name, self.opponents)))
         return {setting: found for setting, found in names.items() if found}
 
     def to_dict(self) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from ohhell_env.ram import require_ram
 
 MAX_BATCH = 2**22
 
-_STEPS_A_MINUTE = 2_000_000  # on an ordinary CPU; the best settings change slowly with the budget
+_STEPS_A_MINUTE = 3_000_000  # on an ordinary core; the best settings change slowly with the budget
 _STEPS_A_REPORT, _MOST_REPORTS = 125_000, 10
-_SMALLEST_PART, _MOST_RANKS, _SHORT_RUN = 256, 8, 100_000
+_SMALLEST_PART, _MOST_RANKS, _SHORT_RUN = 512, 8, 100_000
 
-# From each budget in steps upward. A small one wants many small updates of a small network.
+# From each budget in steps upward. A small one wants many small updates of a small network, and
+# workers want large minibatches, since each repeats the fixed cost of an update.
 _COLUMNS = (
     *("width", "card_width", "batch", "minibatches", "epochs"),
     *("learning_rate", "weight_decay", "entropy", "gae_lambda"),
@@ -27,7 +28,8 @@ _BY_BUDGET = {
     0: (96, 64, 1024, 2, 2, 0.01, 0.15, 0.12, 0.4),
     100_000: (96, 64, 4096, 4, 2, 0.01, 0.15, 0.12, 0.4),
     500_000: (96, 64, 8192, 8, 2, 0.01, 0.15, 0.12, 0.4),
-    2_500_000: (96, 64, 16_384, 16, 1, 0.008, 0.15, 0.1, 0.5),
+    1_500_000: (96, 48, 16_384, 16, 1, 0.008, 0.15, 0.1, 0.5),
+    6_000_000: (96, 64, 32_768, 8, 1, 0.01, 0.15, 0.1, 0.5),
     12_000_000: (192, 64, 32_768, 16, 1, 0.005, 0.1, 0.08, 0.6),
 }
 

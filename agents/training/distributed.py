@@ -5,19 +5,22 @@ import functools
 import importlib
 import itertools
 import os
+import socket
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor, distributed
+from torch.distributed import PrefixStore, rendezvous  # type: ignore[attr-defined]
 
 from ohhell_agents.training.launch import ranks_on_this_host, world_size
 from ohhell_env import OhHellError
 
 _INTERFACE = "GLOO_SOCKET_IFNAME"
-_LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
+LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 _meetings = itertools.count()
 
 
@@ -60,18 +63,18 @@ class World(NamedTuple):
 
 
 @contextlib.contextmanager
-def joined(store: Any, rank: int, size: int, backend: str, one_host: bool) -> Iterator[None]:
-    """Meets the other ranks through `store`. Those of one host listen on loopback alone."""
+def joined(store: Any, rank: int, size: int, backend: str, interface: str | None) -> Iterator[None]:
+    """Meets the other ranks through `store`, and listens on that network `interface` alone."""
     # Optimizers import this, and if a group exists by then it is kept for good. Its threads
     # would outlive the run, and now and then abort the process as it exits.
     importlib.import_module("torch.distributed.nn")
     with contextlib.ExitStack() as undo, _contact():
         undo.callback(setattr, sys, "excepthook", sys.excepthook)  # torch replaces it
-        if one_host:
+        if interface is not None:
             if _INTERFACE in os.environ:
                 undo.callback(os.environ.update, {_INTERFACE: os.environ[_INTERFACE]})
             undo.callback(os.environ.pop, _INTERFACE)
-            os.environ[_INTERFACE] = _LOOPBACK
+            os.environ[_INTERFACE] = interface
         distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
     try:
         yield
@@ -90,16 +93,31 @@ def launched_world(device: torch.device, own_gpus: bool) -> Iterator[World]:
             stack.callback(distributed.destroy_process_group, group)
         else:
             # The store outlives a run, and would give the next one the addresses of the last.
-            store = distributed.PrefixStore(f"ohhell-{next(_meetings)}", _launchers_store())
+            store = PrefixStore(f"ohhell-{next(_meetings)}", _launchers_store())
             rank = int(os.environ["RANK"])
-            stack.enter_context(joined(store, rank, size, backend, ranks_on_this_host() == size))
+            interface = LOOPBACK if ranks_on_this_host() == size else _interface_to_rank_0()
+            stack.enter_context(joined(store, rank, size, backend, interface))
         yield World(device, distributed.get_rank(), size, group, own_gpus)
+
+
+def _interface_to_rank_0() -> str | None:
+    """Gloo would go by this host's name, which often stands for loopback."""
+    if _INTERFACE in os.environ:
+        return None
+    family, kind, _, _, master = socket.getaddrinfo(
+        os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"], type=socket.SOCK_DGRAM
+    )[0]
+    with socket.socket(family, kind) as route:
+        route.connect(master)  # this only looks up the route, and sends nothing
+        own = route.getsockname()[0]
+    interfaces = psutil.net_if_addrs()
+    return {each.address: name for name in interfaces for each in interfaces[name]}.get(own)
 
 
 @functools.cache
 def _launchers_store() -> Any:
     with _contact():
-        return next(distributed.rendezvous("env://"))[0]
+        return next(rendezvous("env://"))[0]
 
 
 @contextlib.contextmanager

@@ -22,8 +22,8 @@ from ohhell_env import Rules
 BASELINE = "heuristic"
 REPORT_SEED = 20_000_003  # of deals that nobody will also choose for a final figure
 
-_MOVES_A_STEP = 0.3  # in a report, for each step since the last: under a twentieth of the time
-_FEWEST_MOVES, _MOST_MOVES = 10_000, 400_000
+_MOVES_A_STEP = 0.4  # in a report, for each step since the last: under a twentieth of the time
+_FEWEST_MOVES, _MOST_MOVES = 20_000, 330_000
 
 
 def report_games(steps: int, rules: Rules) -> int:

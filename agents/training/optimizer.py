@@ -109,9 +109,29 @@ class Optimizer:
         rate = self._pace.learning_rate * (1 - progress)
         self._adam.param_groups[0]["lr"] = rate * _ADAM_SHARE
         self._adam.step()
-        for weights, momentum in self._momenta.items():
-            if weights.grad is not None:
-                muon_step(weights, weights.grad, momentum, rate, self._pace.weight_decay)
+        # Muon (Jordan et al., 2024) gives every direction of a matrix about the same step size.
+        updates = {
+            weights: weights.grad.lerp(momentum.lerp_(weights.grad, 1 - _MOMENTUM), _MOMENTUM)
+            for weights, momentum in self._momenta.items()
+            if weights.grad is not None
+        }
+        for weights, update in zip(updates, self._orthogonal([*updates.values()]), strict=True):
+            size = 0.2 * math.sqrt(max(weights.shape))  # as large as a step of AdamW
+            weights.mul_(1 - rate * self._pace.weight_decay).sub_(update, alpha=rate * size)
+
+    def _orthogonal(self, matrices: list[Tensor]) -> list[Tensor]:
+        """This is most of a step's fixed cost, so each rank does some of the matrices for all."""
+        world = self.world
+        if world.size == 1 or not matrices:
+            return [_newton_schulz(each) for each in matrices]
+        loads, parts = [0] * world.size, []
+        for each in matrices:
+            rank = loads.index(min(loads))
+            loads[rank] += each.numel() * min(each.shape)
+            part = _newton_schulz(each) if rank == world.rank else torch.zeros_like(each)
+            parts.append(part.reshape(-1))
+        done = world.all_reduce(torch.cat(parts)).split([len(part) for part in parts])
+        return [part.view(each.shape) for part, each in zip(done, matrices, strict=True)]
 
     def tensors(self) -> dict[str, Tensor]:
         """Its state, named after the parameters."""
@@ -143,20 +163,13 @@ def _laid_out_like(parameter: Tensor, values: Tensor) -> Tensor:
     return torch.empty_like(parameter).copy_(values.reshape(parameter.shape))
 
 
-def muon_step(
-    weights: Tensor, gradient: Tensor, momentum: Tensor, rate: float, decay: float
-) -> None:
-    """Muon (Jordan et al., 2024) gives every direction of a matrix about the same step size.
-
-    `torch.optim.Muon` works in bfloat16, which is ten times slower on most CPUs.
-    """
-    update = gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-    tall = len(update) > update.shape[1]
-    update = update.T if tall else update
-    update = update / update.norm().clamp(min=1e-7)
+def _newton_schulz(matrix: Tensor) -> Tensor:
+    """`torch.optim.Muon` does this in bfloat16, which is ten times slower on most CPUs."""
+    tall = len(matrix) > matrix.shape[1]
+    wide = matrix.T if tall else matrix
+    wide = wide / wide.norm().clamp(min=1e-7)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
-        gram = update @ update.T
-        update = torch.addmm(update, torch.addmm(gram, gram, gram, beta=b, alpha=c), update, beta=a)
-    size = 0.2 * math.sqrt(max(weights.shape))  # as large as a step of AdamW
-    weights.mul_(1 - rate * decay).sub_(update.T if tall else update, alpha=rate * size)
+        gram = wide @ wide.T
+        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=b, alpha=c), wide, beta=a)
+    return wide.T if tall else wide

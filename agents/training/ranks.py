@@ -110,6 +110,7 @@ def _run(
     with stop_requests() as stop:
         checkpoint.share(trainer, parts, folder)
         run_loop(trainer, folder, stop, *callbacks)
+        trainer.world.all_reduce(torch.zeros(1))  # none hangs up before all is written
     if trainer.progress < 1:
         raise KeyboardInterrupt
 

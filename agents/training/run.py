@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ohhell_agents.training.config import Settings
-from ohhell_agents.training.launch import is_leader, world_size
+from ohhell_agents.training.launch import world_size
 from ohhell_agents.training.run_folder import claim
 from ohhell_agents.training.status import Report, Status
 from ohhell_env import OhHellError
-
-__all__ = ["is_leader", "train"]
 
 
 def train(

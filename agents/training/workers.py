@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
-from torch import distributed
+from torch.distributed import FileStore  # type: ignore[attr-defined]
 
 from ohhell_agents.runtime.workers import FORKS, Tell, start_workers
-from ohhell_agents.training.distributed import RankLostError, joined
+from ohhell_agents.training.distributed import LOOPBACK, RankLostError, joined
 
 
 @contextlib.contextmanager
@@ -30,7 +30,7 @@ def other_ranks(work: Callable[[int], None], size: int, folder: Path) -> Iterato
         while len(started) < len(jobs):  # the meeting would wait for one that died as it started
             workers.listen()
         try:
-            with joined(distributed.FileStore(str(path), -1), 0, size, "gloo", one_host=True):
+            with joined(FileStore(str(path), -1), 0, size, "gloo", LOOPBACK):
                 yield
         except RankLostError:
             list(workers)  # raises what became of that one
@@ -38,8 +38,8 @@ def other_ranks(work: Callable[[int], None], size: int, folder: Path) -> Iterato
 
 
 def _serve(work: Callable[[int], None], path: Path, rank: int, size: int, tell: Tell) -> None:
-    store = distributed.FileStore(str(path), -1)
+    store = FileStore(str(path), -1)
     tell(rank)
     # The rank that failed first has the cause to tell.
-    with contextlib.suppress(RankLostError), joined(store, rank, size, "gloo", one_host=True):
+    with contextlib.suppress(RankLostError), joined(store, rank, size, "gloo", LOOPBACK):
         work(rank)

@@ -10,7 +10,7 @@ from ohhell_agents.models import Inputs, Model, Output
 from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings, Turn
 from ohhell_agents.training.algorithms.base import epsilon_greedy, sample
 from ohhell_agents.training.distributed import World
-from ohhell_agents.training.optimizer import Optimizer, Pace, muon_step
+from ohhell_agents.training.optimizer import Optimizer, Pace
 from ohhell_agents.training.rollout import LAST
 
 POLICY = tensor([[0.75, 0.25, 1], [0.5, 0.5, 1]])  # the third action is illegal
@@ -112,16 +112,3 @@ def test_sampling_and_exploring_keep_to_their_chances():
         (epsilon_greedy(logits, logits > -1e9, 0.2), [0, 0.9, 0.1, 0]),
     ]:
         assert actions.bincount(minlength=4) / 20_000 == pytest.approx(wanted, rel=0.05)
-
-
-@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
-def test_muon_takes_the_steps_of_torchs_own(shape):
-    torch.manual_seed(0)
-    theirs = nn.Parameter(torch.randn(shape) / 100)
-    ours, momentum = theirs.detach().clone(), torch.zeros(shape)
-    muon = torch.optim.Muon([theirs], 0.1, 0.5, 0.9, adjust_lr_fn="match_rms_adamw")
-    for _ in range(3):
-        theirs.grad = torch.randn(shape)
-        muon_step(ours, theirs.grad, momentum, 0.1, 0.5)
-        muon.step()
-    torch.testing.assert_close(ours, theirs.detach(), atol=0.003, rtol=0)  # theirs is in bfloat16

@@ -79,3 +79,17 @@ def test_only_one_modules_parameters_learn_and_frozen_ones_are_passed_over():
     before = Heads().state_dict()
     moved = [name for name, each in model.state_dict().items() if not each.equal(before[name])]
     assert moved == ["heads.0.weight"]
+
+
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+def test_muon_takes_the_steps_of_torchs_own(shape):
+    torch.manual_seed(0)
+    theirs = nn.Parameter(torch.randn(shape) / 100)
+    ours = nn.ParameterList([theirs.detach().clone()])
+    optimizer = Optimizer(ours, Pace(0.1, 0.5), World(CPU))
+    muon = torch.optim.Muon([theirs], 0.1, 0.5, 0.9, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        theirs.grad = torch.randn(shape) / 100  # too small to be clipped
+        optimizer.step((ours[0] * theirs.grad).sum(), 0)
+        muon.step()
+    torch.testing.assert_close(ours[0], theirs, atol=0.003, rtol=0)  # theirs is in bfloat16

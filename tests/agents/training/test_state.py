@@ -80,6 +80,7 @@ class Cooling(nn.Module):
     def forward(self, observations):
         if self.training:
             self.noise, self.dropout.p = self.noise * 0.9, self.dropout.p * 0.9
+            self.where = observations.device, observations.shape
             observations = observations + self.noise * torch.randn_like(observations)
         return self.layer(self.dropout(observations))
 
