@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ohhell_agents.core.agent import PROGRAM, Agent, is_program, remembers
 from ohhell_agents.core.frozen import require_readable
 from ohhell_agents.models import names
-from ohhell_agents.models.agent import PolicyAgent
+from ohhell_agents.models.agent import PolicyAgent, policy_agent
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.registry import MODELS, ModelLike, load_policy
 from ohhell_agents.runtime.imports import IMPORT_PATH, import_callable
@@ -123,7 +123,7 @@ def _policy(
     if temperature and source.temperature:
         raise OhHellError(f"{quoted(os.fspath(name))} already has a temperature; give only one")
     policy = load_policy(source.path, rules, model)
-    return PolicyAgent(policy, rules, seed, source.temperature or temperature)
+    return policy_agent(policy, rules, seed, source.temperature or temperature)
 
 
 def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:

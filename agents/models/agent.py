@@ -1,19 +1,36 @@
 """A trained policy as a player."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import BatchAgent
-from ohhell_env import Rules
+from ohhell_agents.core.agent import BatchAgent, as_array
+from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import as_amount
+from ohhell_env.observation import layout_of
 
-# From observations and masks to logits, which are minus infinity for illegal actions.
-Policy: TypeAlias = Callable[[NDArray[np.float32], NDArray[np.int8]], NDArray[np.float32]]
+# From observations, masks and any memories to logits, which are minus infinity where illegal.
+Policy: TypeAlias = Callable[..., NDArray[np.float32]]
 
 _CHUNK = 128  # rows at a time, so that a model's activations stay in the cache
+
+
+@dataclass(frozen=True)
+class PolicyWithMemory:
+    logits: Policy
+    remember: Callable[[NDArray[np.float32], NDArray[np.float32]], NDArray[np.float32]]
+    size: int
+
+    def __call__(self, observations: Any, masks: Any, memories: Any) -> NDArray[np.float32]:
+        return self.logits(observations, masks, self.checked(memories, len(masks)))
+
+    def checked(self, memories: Any, count: int) -> NDArray[np.float32]:
+        if (rows := as_array(memories, np.float32)).shape != (count, self.size):
+            raise OhHellError(f"memories must have shape {(count, self.size)}, not {rows.shape}")
+        return rows
 
 
 class PolicyAgent(BatchAgent):
@@ -32,26 +49,49 @@ class PolicyAgent(BatchAgent):
         return int(self.policy(*self.checked_single(observation)).argmax())
 
     def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
     ) -> NDArray[np.int64]:
         if not self.temperature:
-            return np.asarray(self.logits(observations, masks).argmax(1))
-        totals = self.action_probabilities(observations, masks).cumsum(1)
+            return np.asarray(self.logits(observations, masks, *memories).argmax(1))
+        totals = self.action_probabilities(observations, masks, *memories).cumsum(1)
         draws = self._random.random((len(totals), 1)) * totals[:, -1:]
         return np.asarray((totals > draws).argmax(1))
 
     def action_probabilities(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
     ) -> NDArray[np.float32]:
         """The chance of each action at this agent's temperature, or as trained if that is 0."""
-        logits = self.logits(observations, masks).astype(np.float64)
+        logits = self.logits(observations, masks, *memories).astype(np.float64)
         weights = np.exp((logits - logits.max(1, keepdims=True)) / (self.temperature or 1))
         return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
     def logits(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
     ) -> NDArray[np.float32]:
-        if len(masks) <= _CHUNK:
-            return self.policy(observations, masks)
+        if memories or len(masks) <= _CHUNK:
+            return self.policy(observations, masks, *memories)
         chunks = [slice(start, start + _CHUNK) for start in range(0, len(masks), _CHUNK)]
         return np.concatenate([self.policy(observations[rows], masks[rows]) for rows in chunks])
+
+
+class PolicyAgentWithMemory(PolicyAgent):
+    policy: PolicyWithMemory
+
+    def new_memories(self, count: int) -> NDArray[np.float32]:
+        return np.zeros((count, self.policy.size), np.float32)
+
+    def remember(self, memories: Any, observations: Any) -> NDArray[np.float32]:
+        views, size = as_array(observations, np.float32), layout_of(self.rules).size
+        if views.shape[1:] != (size,):
+            raise OhHellError(f"observations must have shape (n, {size}), not {views.shape}")
+        return self.policy.remember(self.policy.checked(memories, len(views)), views)
+
+    def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
+        return BatchAgent.act(self, observation, memory)
+
+
+def policy_agent(
+    policy: Policy, rules: Rules, seed: int | None = None, temperature: float = 0.0
+) -> PolicyAgent:
+    kind = PolicyAgentWithMemory if isinstance(policy, PolicyWithMemory) else PolicyAgent
+    return kind(policy, rules, seed, temperature)

@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ohhell_agents.models.agent import Policy
+from ohhell_agents.models.agent import Policy, PolicyWithMemory
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.standings import describe_standings
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 
@@ -24,6 +25,7 @@ class Output(NamedTuple):
 class Model(nn.Module, abc.ABC):
     """A policy's `network`, which is what a policy file stores, and a `critic` to train it by."""
 
+    memory_size = 0  # floats that it keeps for each seat from round to round
     _anchor: Tensor
 
     def __init__(self, network: nn.Module, critic: nn.Module | None) -> None:
@@ -46,6 +48,35 @@ class Model(nn.Module, abc.ABC):
     @abc.abstractmethod
     def policy(self, rules: Rules) -> Policy:
         """The network as it stands, for an agent to play by."""
+
+    def encode_in_game(
+        self, rules: Rules, observations: Floats, masks: Integers, games: Games
+    ) -> Inputs:
+        """`encode` for whole games, whose critic must `read_standings`."""
+        inputs = self.encode(rules, observations, masks, games)
+        if self.critic is not None:
+            standings = self.tensor(describe_standings(rules, observations))
+            inputs.dense["open_hands"] = torch.cat([inputs.dense["open_hands"], standings], 1)
+        return inputs
+
+    def remember(self, memories: Tensor, views: Tensor) -> Tensor:
+        """The memories after a round, from each seat's last view of it."""
+        return memories
+
+    def memories(self, inputs: Inputs) -> Tensor:
+        """(decisions, memory_size). Decisions that have no past start a game."""
+        if inputs.past is None:
+            return torch.zeros(len(inputs), self.memory_size, device=self.device)
+        return inputs.past.memories(self.remember, self.memory_size)
+
+    def with_memory(self, logits: Policy) -> Policy:
+        """`logits` as a policy that keeps this model's memories, if it has any."""
+        size = self.memory_size
+        return PolicyWithMemory(logits, self._remember_arrays, size) if size else logits
+
+    @torch.no_grad()
+    def _remember_arrays(self, memories: Floats, views: Floats) -> Floats:
+        return self.remember(self.tensor(memories), self.tensor(views)).numpy(force=True)
 
     def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
         """After each rollout, the losses of any side task. Each gets a gradient step of its own."""

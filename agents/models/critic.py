@@ -6,6 +6,7 @@ from torch.nn import functional
 from ohhell_agents.models.base import add_product
 from ohhell_agents.models.layout import width_of
 from ohhell_agents.models.open_hands import OPEN_HANDS
+from ohhell_agents.models.standings import STANDINGS_WIDTH
 
 
 class Critic(nn.Module):
@@ -15,6 +16,10 @@ class Critic(nn.Module):
         self.unseen = nn.Linear(width_of(OPEN_HANDS), width)
         self.mix = nn.Linear(width, width)
         self.value = nn.Linear(width, 1)
+
+    def read_standings(self) -> None:
+        """From now on, each row of `open_hands` ends with the standings."""
+        self.unseen = nn.Linear(self.unseen.in_features + STANDINGS_WIDTH, self.unseen.out_features)
 
     def forward(self, seen: Tensor, open_hands: Tensor) -> Tensor:
         hidden = functional.linear(seen, self.seen.weight, self.seen.bias + self.unseen.bias)

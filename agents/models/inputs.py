@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ohhell_agents.models.past import Past
+
 
 class Rows:
     """Tensors with a run of rows for each decision, such as a row for each card in the hand.
@@ -71,6 +73,7 @@ class Inputs:
     ragged: dict[str, Rows]
     tally: Tensor | float = 0.0  # sums over the whole batch, for `Model.fit`
     examples: "Inputs | None" = None  # from the whole batch, for `Model.side_losses`
+    past: Past | None = None  # for a model with memory
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -80,12 +83,14 @@ class Inputs:
         if len(parts) == 1:
             return parts[0]
         examples = [part.examples for part in parts if part.examples is not None]
+        pasts = [part.past for part in parts if part.past is not None]
         return cls(
             torch.cat([part.masks for part in parts]),
             {name: torch.cat([part.dense[name] for part in parts]) for name in parts[0].dense},
             {name: Rows.join([part.ragged[name] for part in parts]) for name in parts[0].ragged},
             sum(part.tally for part in parts),
             Inputs.join(examples) if examples else None,
+            Past.join(pasts) if pasts else None,
         )
 
     def take(self, decisions: Tensor) -> Self:
@@ -93,6 +98,7 @@ class Inputs:
             self.masks.index_select(0, decisions),
             {name: values.index_select(0, decisions) for name, values in self.dense.items()},
             {name: rows.take(decisions) for name, rows in self.ragged.items()},
+            past=self.past and self.past.take(decisions),
         )
 
 

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ohhell_agents.models.agent import PolicyWithMemory
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.files import Probe
-from ohhell_env import Rules, VectorEnv
+from ohhell_env import Game, Rules, VectorEnv
 from ohhell_env.engine.state import Floats, Integers
 
 # Shares of the largest value. The second is for 16-bit floats, and a GPU's rounding of float32.
@@ -32,13 +33,20 @@ def take_probe(model: Model, rules: Rules) -> Probe:
 
 
 def probe_logits(model: Model, rules: Rules) -> Floats:
-    """Those of the legal moves. The model and torch's generator are left as they were."""
+    """The legal moves' logits, and any memories. The model and torch's generator are unchanged."""
     observations, masks = _decisions(rules)
     state = copy.deepcopy(model.network.state_dict())  # running statistics may learn from any call
     with drawing_from(0):
-        logits = model.policy(rules)(observations, masks)
+        policy, memories = model.policy(rules), []
+        if isinstance(policy, PolicyWithMemory):
+            kept = [np.zeros((16, policy.size), np.float32)]
+            for views in last_views(rules):
+                kept.append(policy.remember(kept[-1], views))
+            memories = [np.concatenate(kept)]
+        logits = policy(observations, masks, *memories)
     model.network.load_state_dict(state)
-    return np.asarray(logits[masks != 0])
+    # Early in training the logits may hardly depend on the memories.
+    return np.concatenate([logits[masks != 0], *(each[15::16, :1024].ravel() for each in memories)])
 
 
 @contextlib.contextmanager
@@ -46,6 +54,18 @@ def drawing_from(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed % 2**64)
         yield
+
+
+@functools.lru_cache(maxsize=8)
+def last_views(rules: Rules) -> Floats:
+    """(3, 16, size): those of three rounds in turn, for 16 seats. They too never change."""
+    views = []
+    for seed in range(16):
+        game = Game(rules, seed)
+        while game.rounds_finished < 3 and not game.over:
+            game.step((legal := game.legal_actions())[seed % len(legal)])
+        views.append([game.last_views(index % game.rounds_finished)[0] for index in range(3)])
+    return np.array(views).swapaxes(0, 1).copy()
 
 
 @functools.lru_cache(maxsize=8)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +14,14 @@ from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.files import Header, read_weights
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.open_hands import describe_open_hands
-from ohhell_agents.models.probe import drawing_from, probe_logits
+from ohhell_agents.models.probe import drawing_from, last_views, probe_logits
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_agents.runtime.imports import users_code
 from ohhell_env import OhHellError, Rules, VectorEnv
 from ohhell_env.engine.state import Floats, Games, Integers
-from ohhell_env.errors import quoted
+from ohhell_env.errors import in_range, quoted
+
+_MAX_MEMORY = 2**16
 
 
 class RawModel(Model):
@@ -33,15 +36,23 @@ class RawModel(Model):
             raise OhHellError(f"the model {name} must be a torch.nn.Module with parameters")
         super().__init__(network, None)
         self.name, self._make, self._rules = name, make, rules
+        if hasattr(network, "remember"):
+            if not hasattr(network, "memory_size"):
+                raise OhHellError(f"the model {name} has remember, so it needs a memory_size too")
+            self.memory_size = in_range(f"{name}.memory_size", network.memory_size, 1, _MAX_MEMORY)
         # A trial finds mistakes at once, sizes any lazy layer, and shows whether there are values.
         step = VectorEnv(3, rules, seed=0).reset()
         self.eval()
         with torch.no_grad():
-            _, values = self._run(self.tensor(step.observation), self.tensor(step.action_mask != 0))
+            seen, masks = self.tensor(step.observation), self.tensor(step.action_mask != 0)
+            memories = [seen.new_zeros(3, self.memory_size)] if self.memory_size else []
+            _, values = self._run(seen, masks, *memories)
+            for each in memories:
+                self.remember(each, self.tensor(last_views(rules)[0, :3]))
         with users_code(f"the state of {name}"):
             as_arrays(network.state_dict())  # better refused now than at the first save
         if needs_values and values is None:
-            self.critic = Critic(step.observation.shape[1])
+            self.critic = Critic(step.observation.shape[1] + self.memory_size)
 
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         dense = {"observations": self.tensor(observations)}
@@ -50,14 +61,23 @@ class RawModel(Model):
         return Inputs(self.tensor(masks != 0), dense, {})
 
     def forward(self, inputs: Inputs) -> Output:
-        logits, values = self._run(inputs.dense["observations"], inputs.masks)
+        seen = inputs.dense["observations"]
+        memories = [self.memories(inputs)] if self.memory_size else []
+        logits, values = self._run(seen, inputs.masks, *memories)
         if self.critic is not None:
-            values = self.critic(inputs.dense["observations"], inputs.dense["open_hands"])
+            known = torch.cat([seen, *memories], 1) if memories else seen
+            values = self.critic(known, inputs.dense["open_hands"])
         masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
         return Output(masked, logits.new_empty(0) if values is None else values)
 
     def policy(self, rules: Rules) -> Policy:
-        return self._logits
+        return self.with_memory(self._logits)
+
+    def remember(self, memories: Tensor, views: Tensor) -> Tensor:
+        network: Any = self.network
+        with users_code(f"{self.name}.remember"):
+            new = network.remember(memories.clone(), views.clone())
+        return self._checked("memories", new, torch.ones_like(memories, dtype=torch.bool))
 
     def load(self, path: Path, header: Header) -> None:
         """Takes the weights in a policy file, if they were trained in a module like this one."""
@@ -87,13 +107,14 @@ class RawModel(Model):
             )
 
     @torch.no_grad()
-    def _logits(self, observations: Floats, masks: Integers) -> Floats:
-        logits, _ = self._run(self.tensor(observations), self.tensor(masks != 0))
+    def _logits(self, observations: Floats, masks: Integers, *memories: Floats) -> Floats:
+        logits, _ = self._run(*map(self.tensor, (observations, masks != 0, *memories)))
         return np.where(masks != 0, logits.numpy(force=True), np.float32(-np.inf))
 
-    def _run(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor | None]:
+    def _run(self, seen: Tensor, masks: Tensor, *memories: Tensor) -> tuple[Tensor, Tensor | None]:
         with users_code(f"the model {self.name}"):
-            result = self.network(observations.clone())  # it may write to what it is given
+            # It may write to what it is given.
+            result = self.network(*(each.clone() for each in (seen, *memories)))
         logits, values = (
             result if isinstance(result, tuple) and len(result) == 2 else (result, None)
         )

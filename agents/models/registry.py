@@ -6,7 +6,7 @@ A released model is never edited. A better one gets a new folder and a new name 
 import dataclasses
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 ModelLike: TypeAlias = str | Callable[[Rules], Any]  # a name, or the class of a user's module
 
 CARD_MODELS = ("cards-v1", "cards-v2")  # these play under any rules, and without torch
-UPGRADES = {("cards-v1", "cards-v2")}  # a policy of the first can start a run of the second
-MODELS = (*CARD_MODELS, "mlp-v1")
-_SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1"}
+MEMORY_MODEL = "memory-v1"
+# A policy of the first can start a run of the second.
+UPGRADES = {("cards-v1", "cards-v2"), ("cards-v1", MEMORY_MODEL), ("cards-v2", MEMORY_MODEL)}
+MODELS = (*CARD_MODELS, "mlp-v1", MEMORY_MODEL)
+_SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1", "memory": MEMORY_MODEL}
 
 
 def model_name(model: ModelLike) -> str:
@@ -49,6 +51,10 @@ def build_model(model: ModelLike, rules: Rules, shape: Shape, needs_values: bool
     if (name := model_name(model)) in CARD_MODELS:
         built: Model = _module(name, "network").Cards(shape, needs_values)
         return built
+    if name == MEMORY_MODEL:
+        from ohhell_agents.models.memory_v1 import CardsWithMemory
+
+        return CardsWithMemory(rules, shape, needs_values)
     if name in MODELS:
         return RawModel(name, functools.partial(mlp, shape=shape), rules, needs_values)
     return RawModel(name, model if callable(model) else import_callable(name), rules, needs_values)
@@ -66,13 +72,16 @@ def save_policy(path: Path, header: Header, model: "Model") -> None:
 def load_weights(model: "Model", path: Path) -> None:
     """Refuses a file that is damaged, or whose network computed something else."""
     from ohhell_agents.models.raw import RawModel
-    from ohhell_agents.models.state import as_state
+    from ohhell_agents.models.state import as_state, shapes_for
 
     header = read_header(path)
     if isinstance(model, RawModel):
         model.load(path, header)
-    else:  # an earlier version lacks some parts, which stay as they are
+    elif header.model in CARD_MODELS:  # an earlier version lacks some parts, which stay as they are
         model.network.load_state_dict(as_state(_card_weights(path, header)), strict=False)
+    else:
+        shapes = shapes_for(model.network.state_dict())
+        model.network.load_state_dict(as_state(_finite_weights(path, shapes)))
 
 
 def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
@@ -103,6 +112,10 @@ def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
 
 def _card_weights(path: Path, header: Header) -> Arrays:
     shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
+    return _finite_weights(path, shapes)
+
+
+def _finite_weights(path: Path, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
     weights = read_weights(path, shapes)
     for name, values in weights.items():
         if values.dtype != np.float32 or not np.isfinite(values).all():
