@@ -44,12 +44,18 @@ def run(options: Options) -> None:
     if not is_leader():
         return
     from ohhell_agents.evaluation.duplicate import games_within, play_match
-    from ohhell_agents.evaluation.report import results_table
+    from ohhell_agents.evaluation.report import results_table, with_interval
+    from ohhell_agents.training.curves import read_metrics
+    from ohhell_agents.training.metrics import AGAINST
 
     settings = stored_settings(folder)
     rules, policy = settings.fixed_rules or Rules(), with_model(folder, options.model)
     games = games_within(MATCH_DECISIONS, rules)
     console.print(results_table([play_match(policy, name, rules, games) for name in _BASELINES]))
+    last = read_metrics(folder)[-1]
+    for key in (key for key in last if key.startswith(AGAINST) and f"{key}_ci95" in last):
+        name, margin = key.removeprefix(AGAINST), with_interval(last[key], last[f"{key}_ci95"])
+        say(console, f"In its last games of training, its margin against {name} was {margin}")
     say(console, f"The policy, its metrics and their curves are in {folder}")
 
     flags, run = settings.flags(), shlex.quote(str(folder))
@@ -59,7 +65,7 @@ def run(options: Options) -> None:
         own_rules = [flags["rules"]]
     same = [
         flags[name]
-        for name in ("algo", "options", "reward")
+        for name in ("algo", "options", "episode", "reward")
         if name in flags and getattr(settings, name) != getattr(Settings(), name)
     ]
     further = [*([flags["rules"]] if settings.rules == MIXED else own_rules), *model, *same]

@@ -21,6 +21,18 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
     return tally.interval()
 
 
+def interval_from_sums(count: float, total: float, squares: float) -> tuple[float, float]:
+    """`mean_interval` from the number of values, their sum and the sum of their squares."""
+    return total / count, _half_width(count, max(squares - total**2 / count, 0))
+
+
+def _half_width(count: float, squared_deviations: float) -> float:
+    if count < 2:
+        return math.inf
+    error = math.sqrt(squared_deviations / (count - 1) / count)
+    return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * error
+
+
 def finite_or_none(number: float) -> float | None:
     """A half-width for JSON, which has no infinity."""
     return number if math.isfinite(number) else None
@@ -42,7 +54,4 @@ class Tally:
         self.count += len(batch)
 
     def interval(self) -> tuple[float, float]:
-        if self.count < 2:
-            return self.mean, math.inf
-        error = math.sqrt(self._squared_deviations / (self.count - 1) / self.count)
-        return self.mean, float(stdtrit(self.count - 1, (1 + CONFIDENCE) / 2)) * error
+        return self.mean, _half_width(self.count, self._squared_deviations)

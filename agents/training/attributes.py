@@ -21,6 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.models.inputs import Inputs, Rows
+from ohhell_agents.models.past import Past
 from ohhell_agents.training.rollout import Batch, Rollout
 from ohhell_env import OhHellError
 
@@ -53,7 +54,7 @@ _KINDS: dict[type, _Kind] = {
 # The only objects that a file can have us make.
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset, bytes, torch.Size)}
 _MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Batch, Rollout, Inputs, Rows)}
+_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Batch, Rollout, Inputs, Rows, Past)}
 
 
 class _UnstorableError(Exception):

@@ -93,7 +93,8 @@ def restore(trainer: Trainer, folder: Path) -> list[bytes]:
         _load(trainer, arrays)
         batches, steps = (in_range(name, fields[name], 0) for name in ("batches", "steps"))
         reports = [dict(report) for report in fields["reports"]]
-        trainer.counts = Counts(batches, steps, float(fields["seconds"]), reports)
+        margins = np.reshape(np.array(fields.get("margins", []), float), (-1, 3)).tolist()
+        trainer.counts = Counts(batches, steps, float(fields["seconds"]), reports, margins)
     return parts
 
 

@@ -15,7 +15,14 @@ from ohhell_agents.models.shape import Shape
 from ohhell_agents.runtime.imports import IMPORT_PATH, import_path
 from ohhell_agents.runtime.workers import worker_count
 from ohhell_agents.training.defaults import defaults_for, expected_steps, model_for, useful_ranks
-from ohhell_agents.training.flags import AS_NAMES, AS_OPTIONS, AS_TEXT, AutoFloat, AutoInt
+from ohhell_agents.training.flags import (
+    AS_NAMES,
+    AS_NUMBERS,
+    AS_OPTIONS,
+    AS_TEXT,
+    AutoFloat,
+    AutoInt,
+)
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import as_amount, in_range, one_of, quoted, unknown
 
@@ -40,7 +47,7 @@ class Settings:
     algo: Annotated[str | type, AS_TEXT] = "ppo"
     """ppo, dmc, nfsp, mmd, or your own Algorithm as package.module:Class."""
     model: Annotated[ModelLike | Any, AS_TEXT] = None
-    """cards, cards-v2, mlp, or your own module as package.module:Class. By default `init`'s."""
+    """cards, cards-v2, memory, mlp, or your own as package.module:Class. By default `init`'s."""
     minutes: float | None = None
     """How long to train. With no budget given, three minutes."""
     steps: int | None = None
@@ -53,12 +60,16 @@ class Settings:
     """Carry on the run in `out`, or else the latest unfinished one under runs/."""
     init: str | None = None
     """A policy to start from: expert, generalist, a policy file or a run folder."""
-    opponents: Annotated[tuple[AgentLike, ...], AS_NAMES] = ()
+    opponents: Annotated[tuple[AgentLike, ...] | Any, AS_NAMES] = ()
     """Agents to seat against the learner at some tables. `past` is its own earlier policies."""
+    opponent_weights: Annotated[tuple[float, ...], AS_NUMBERS] = ()
+    """How often each of them is drawn for a seat, such as 3 1. By default, equally often."""
     opponent_share: float = 0.25
     """The share of tables that seat those opponents."""
+    episode: str = "round"
+    """round, or game for whole games, with the real standings and memories."""
     reward: str = "relative"
-    """relative (a round's points less the mean of the others') or points."""
+    """relative (a round's points less the mean of the others'), points, or in whole games win."""
     keep: int = 0
     """How many evenly spaced policies to keep in the folder's checkpoints/."""
     device: str = "cpu"
@@ -95,6 +106,17 @@ class Settings:
     reports: AutoInt = None
     """How many evenly spaced measurements go in metrics.jsonl, besides the early ones."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(pool := self.opponents, tuple | list):
+            from ohhell_agents.learner.opponents import Pool
+
+            if isinstance(pool, Pool):
+                if self.opponent_weights:
+                    raise OhHellError(
+                        "a Pool has weights of its own, so leave out opponent_weights"
+                    )
+                vars(self).update(opponents=pool.agents, opponent_weights=pool.weights)
+
     def checked(self, read_init: bool = True) -> Self:
         """These settings validated, with the rules read and every default filled in.
 
@@ -109,6 +131,8 @@ class Settings:
         filled = dataclasses.replace(filled, **left_out | {"batch": usual["batch"]})
         if self.rules == MIXED and filled.model_name not in CARD_MODELS:
             raise OhHellError("mixed rules need a cards model, since observations differ in size")
+        if one_of("episode", self.episode, ("round", "game")) == "round" and self.reward == "win":
+            raise OhHellError("the reward win is paid when a game ends, so it needs --episode game")
         if isinstance(self.algo, str) and ":" not in self.algo and self.algo not in ALGORITHMS:
             error = unknown("algorithm", self.algo, ALGORITHMS)
             raise OhHellError(f"{error}, or package.module:Class")
@@ -119,8 +143,9 @@ class Settings:
             out=None if self.out is None else Path(self.out),
             init=None if self.init is None else os.fspath(self.init),
             opponents=self._checked_opponents(),
+            opponent_weights=self._checked_weights(),
             opponent_share=as_amount("opponent_share", self.opponent_share, 1, zero=False),
-            reward=one_of("reward", self.reward, ("relative", "points")),
+            reward=one_of("reward", self.reward, ("relative", "points", "win")),
             keep=in_range("keep", self.keep, 0, 10_000),
             workers=None if self.workers is None else worker_count(self.workers),
             threads=None if self.threads is None else in_range("threads", self.threads, 1, 1024),
@@ -146,6 +171,10 @@ class Settings:
     @property
     def model_name(self) -> str:
         return model_name(self.model)
+
+    @property
+    def whole_games(self) -> bool:
+        return self.episode == "game"
 
     @property
     def shape(self) -> Shape:
@@ -188,6 +217,7 @@ class Settings:
             "model": self.model and self.model_name,
             "init": self.init and os.fspath(self.init),
             "opponents": [_opponent_name(each) for each in self.opponents],
+            "opponent_weights": list(self._checked_weights()),
             "options": self._checked_options(),
         }
 
@@ -229,11 +259,22 @@ class Settings:
     def _checked_opponents(self) -> tuple[AgentLike, ...]:
         if isinstance(self.opponents, str | os.PathLike | Agent):
             raise OhHellError(f"opponents must be a list, not {quoted(self.opponents)}")
+        if any(hasattr(each, "weights") and not isinstance(each, Agent) for each in self.opponents):
+            raise OhHellError("every seat draws from one pool, so give a Pool in place of the list")
         if self.rules == MIXED and any(isinstance(each, Agent) for each in self.opponents):
             raise OhHellError(
                 "an agent object knows one rule set, so a mix needs opponents by name"
             )
         return tuple(os.fspath(e) if isinstance(e, os.PathLike) else e for e in self.opponents)
+
+    def _checked_weights(self) -> tuple[float, ...]:
+        if isinstance(self.opponent_weights, tuple | list) and not self.opponent_weights:
+            return ()
+        from ohhell_agents.learner.opponents import Pool
+
+        if not self.opponents:
+            raise OhHellError("opponent_weights need opponents, and have one number for each")
+        return tuple(map(float, Pool(self.opponents, self.opponent_weights).weights))
 
     def _checked_options(self) -> dict[str, Any]:
         try:

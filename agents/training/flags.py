@@ -41,6 +41,9 @@ AutoFloat: TypeAlias = Annotated[float | Any, _one("FLOAT", float)]
 
 AS_TEXT = _one("NAME", str)
 AS_NAMES = _spec("[AGENT ...]", tuple, list)
+AS_NUMBERS = _spec(
+    "[FLOAT ...]", lambda words: (*map(float, words),), lambda all_: [*map(str, all_)]
+)
 AS_OPTIONS = _spec(
     "[NAME=VALUE ...]",
     read_options,

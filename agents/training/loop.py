@@ -17,7 +17,7 @@ import torch
 from ohhell_agents.training import checkpoint
 from ohhell_agents.training.curves import CURVES_NAME, curves_picture
 from ohhell_agents.training.devices import seeded
-from ohhell_agents.training.metrics import measure, report_games, tensorboard_log
+from ohhell_agents.training.metrics import margins_against, measure, report_games, tensorboard_log
 from ohhell_agents.training.status import Report, Status
 from ohhell_agents.training.trainer import Trainer
 from ohhell_env.io.files import write_atomically
@@ -90,7 +90,9 @@ def _report(trainer: Trainer, figures: dict[str, float]) -> None:
     trainer.stopwatch.lap("other")
     games = report_games(counts.steps - (counts.reports or [{"steps": 0}])[-1]["steps"], rules)
     with seeded(trainer.settings.seed, trainer.world.device):
-        match = measure(trainer.model, rules, games, trainer.world)
+        match = measure(trainer.model, rules, games, trainer.world, trainer.settings.whole_games)
+    match |= margins_against(trainer.settings.opponents, counts.margins)
+    counts.margins = []
     trainer.stopwatch.lap("reports")
     counts.reports.append(
         {

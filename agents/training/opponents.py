@@ -11,10 +11,11 @@ from ohhell_agents.core.agent import Agent, is_program
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
-from ohhell_agents.models.agent import PolicyAgent
+from ohhell_agents.models.agent import PolicyAgent, policy_agent
 from ohhell_agents.models.base import Model
 from ohhell_agents.runtime.imports import import_path
 from ohhell_agents.scripted.random_agent import RandomAgent
+from ohhell_agents.scripted.styles_v1 import SecretStyle
 from ohhell_agents.training.config import PAST, Settings
 from ohhell_agents.training.mix import random_rules
 from ohhell_agents.training.rollout import Tables
@@ -65,7 +66,7 @@ class Matchmaker:
             self.pool[snapshot % POOL_SIZE].load_state_dict(state)
 
     def seat(self, random: np.random.Generator) -> list[Tables]:
-        """The tables of one rollout, with a group for each rule set and opponent."""
+        """The tables of one rollout, with a group for self-play and one for opponents."""
         settings, agents = self._settings, self._agents
         share = settings.opponent_share if agents else 0.0
         rule_sets = (
@@ -75,19 +76,23 @@ class Matchmaker:
         )
         groups = []
 
-        def add(rules: Rules, count: float, opponent: Entrant | None = None) -> None:
-            seed = int(random.integers(2**63))
-            groups.append(Tables(rules, math.ceil(count), settings.reward, seed, opponent))
+        def add(rules: Rules, count: float, *opponents: Entrant) -> None:
+            seed, pool = int(random.integers(2**63)), (opponents, settings.opponent_weights)
+            episodes = settings.whole_games, self._model.memory_size > 0
+            groups.append(Tables(rules, math.ceil(count), settings.reward, seed, *pool, *episodes))
 
         for rules in rule_sets:
             choices_each = 1 + _CHOICE_SHARE * (np.mean(rules.hand_sizes) - 1)
+            choices_each *= len(rules.hand_sizes) if settings.whole_games else 1
             learners = share + (1 - share) * rules.players
             tables = settings.batch / self._ranks / len(rule_sets) / (choices_each * learners)
             if share < 1:
                 add(rules, tables * (1 - share))
-            for agent, loaded in zip(agents, self._loaded, strict=True):
-                opponent = Entrant(name_of(agent), self._opponent(agent, loaded, rules, random))
-                add(rules, tables * share / len(agents), opponent)
+            if opponents := [
+                Entrant(name_of(agent), self._opponent(agent, loaded, rules, random))
+                for agent, loaded in zip(agents, self._loaded, strict=True)
+            ]:
+                add(rules, tables * share, *opponents)
         return groups
 
     def _opponent(
@@ -96,13 +101,16 @@ class Matchmaker:
         """Our own agents get a new seed, since a checkpoint would not restore their generators."""
         seed = int(random.integers(2**63))
         if loaded is None:
-            return PolicyAgent(self._past[random.integers(POOL_SIZE)].policy(rules), rules, seed, 1)
-        if self._rules and type(loaded) is PolicyAgent:
-            return PolicyAgent(loaded.policy, rules, seed, loaded.temperature)
-        if self._rules and type(loaded) is not RandomAgent:
+            earlier = self._past[random.integers(POOL_SIZE)]
+            return policy_agent(earlier.policy(rules), rules, seed, 1)
+        if self._rules and isinstance(loaded, PolicyAgent) and _is_ours(loaded):
+            return policy_agent(loaded.policy, rules, seed, loaded.temperature)
+        if type(loaded) in (RandomAgent, SecretStyle):
+            return type(loaded)(rules, seed)  # type: ignore[call-arg]
+        if self._rules:
             return loaded
         with warnings.catch_warnings(action="ignore"):  # a mix is bound to hold other rules
-            return load("random" if type(loaded) is RandomAgent else agent, rules, seed)
+            return load(agent, rules, seed)
 
 
 def _is_ours(agent: object) -> bool:

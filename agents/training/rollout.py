@@ -1,7 +1,8 @@
-"""Plays a round at many tables, and keeps the learner's decisions. Every algorithm starts here.
+"""Plays at many tables, and keeps the learner's decisions. Every algorithm starts here.
 
-An episode is one seat's round. Rounds barely affect each other, and a whole game's score would bury
-each decision in twelve rounds of luck. No table outlives its rollout, so a checkpoint has no games.
+An episode is one seat's round, or its whole game. Rounds are the default, since they barely affect
+each other, and a game's score buries each decision in twelve rounds of luck. No table outlives its
+rollout, so a checkpoint has no games.
 """
 
 import dataclasses
@@ -17,14 +18,17 @@ from ohhell_agents.arena import CALLER
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.past import Past, Remember
 from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.models.standings import game_unit
 from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.state import Integers
+from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.errors import quoted
+from ohhell_env.observation import layout_of
 
-LAST = -1  # in `next_steps`: the seat had no further choice in its round
+LAST = -1  # in `next_steps`: the seat had no further choice in its episode
 
 
 class Turn(NamedTuple):
@@ -40,7 +44,7 @@ class Batch:
 
     inputs: Inputs
     actions: Tensor
-    rewards: Tensor  # what the episode ended with, scaled so that a made bid is worth about 1
+    rewards: Tensor  # from each decision to its episode's end; a made bid or a win is about 1
     extras: dict[str, Tensor]
 
     def __len__(self) -> int:
@@ -70,13 +74,15 @@ class Rollout(Batch):
 
     next_steps: Tensor  # the same seat's next decision, or LAST
 
+    def targets(self, values: Tensor) -> Tensor:
+        """What each seat is paid before its next decision, plus that decision's value."""
+        paid = self.rewards - self.rewards[self.next_steps]
+        return torch.where(self.next_steps == LAST, self.rewards, paid + values[self.next_steps])
+
     def advantages(self, values: Tensor, gae_lambda: float) -> Tensor:
         """Generalised advantage estimates along each episode, with no discount."""
-        errors = (
-            torch.where(self.next_steps == LAST, self.rewards, values[self.next_steps]) - values
-        )
         # LAST points to one more step, which has no error and is its own successor.
-        errors = functional.pad(errors, (0, 1))
+        errors = functional.pad(self.targets(values) - values, (0, 1))
         successors = functional.pad(self.next_steps, (0, 1), value=LAST)
         advantages, later, weight = errors[:-1].clone(), self.next_steps, gae_lambda
         while (later != LAST).any():
@@ -86,26 +92,79 @@ class Rollout(Batch):
 
 
 class Tables(Rounds):
-    """A random round at each table. With an `opponent`, the learner has one seat at each."""
+    """A random round at each table, or a whole game.
+
+    With `opponents`, the learner has one seat at each, and every other seat draws one of them.
+    """
 
     def __init__(
-        self, rules: Rules, count: int, reward: str, seed: int, opponent: Entrant | None = None
+        self,
+        rules: Rules,
+        count: int,
+        reward: str,
+        seed: int,
+        opponents: Sequence[Entrant] = (),
+        weights: Sequence[float] = (),
+        whole_games: bool = False,
+        keep_last_views: bool = False,
     ) -> None:
-        random = np.random.default_rng(seed)
-        seating = np.full((count, rules.players), 0 if opponent else CALLER)
-        seating[np.arange(count), random.integers(rules.players, size=count)] = CALLER
-        rounds = random.integers(len(rules.hand_sizes), size=count)
+        random, shape = np.random.default_rng(seed), (count, rules.players)
+        own_seats = random.integers(rules.players, size=count)
+        rounds = random.integers(len(rules.hand_sizes), size=count) * (not whole_games)
         self.units = payoffs_of(rules).unit[np.array(rules.hand_sizes)[rounds], None]
+        if whole_games:
+            self.units[:] = 1 if reward == "win" else game_unit(rules)
         # Made-up standings teach a model that reads the running scores to pay them no heed.
-        scores = (random.random(seating.shape) * rounds[:, None] * self.units).astype(np.int64)
-        super().__init__(rules, rounds, seed, reward, [*filter(None, [opponent])], seating, scores)
+        scores = (random.random(shape) * rounds[:, None] * self.units).astype(np.int64)
+        seating = np.full(shape, CALLER)
+        if opponents:
+            chances = np.divide(weights, sum(weights)) if weights else None
+            seating = random.choice(len(opponents), shape, p=chances)
+            seating[np.arange(count), own_seats] = CALLER
+        super().__init__(
+            rules, rounds, seed, reward, opponents, seating, scores, whole_games, keep_last_views
+        )
 
     def encode(self, model: Model, actions: int) -> tuple[Inputs, Integers]:
         """The waiting decisions, with masks that are `actions` wide, and their episodes."""
-        inputs = model.encode(self.rules, *self.decisions())
+        encode = model.encode_in_game if self.whole_games else model.encode
+        inputs = encode(self.rules, *self.decisions())
         if missing := actions - inputs.masks.shape[1]:
             inputs = dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
         return inputs, self.waiting * self.rules.players + self.arena.step.seat[self.waiting]
+
+    def paid(self) -> Floats:
+        """What each episode has been paid so far."""
+        return np.asarray((self.rewards / self.units).ravel(), np.float32)
+
+    def margins_against(self, opponent: int) -> Floats:
+        """For each finished game that it sat in, the learner's score less its seats' mean."""
+        seating, scores = self.arena.seating, self.final_scores
+        met = (seating == opponent).any(1)
+        theirs = scores[met].mean(1, where=seating[met] == opponent)
+        return np.asarray(scores[seating == CALLER][met] - theirs)
+
+
+class _LastViews:
+    """Every episode's last view of each round, for a model with memory."""
+
+    def __init__(self, groups: Sequence[Tables], model: Model) -> None:
+        rules, sizes = groups[0].rules, [len(group.rewards) for group in groups]
+        shape = (sum(sizes), rules.players, len(rules.hand_sizes), layout_of(rules).size)
+        self._views = torch.zeros(shape, device=model.device)
+        self._groups, self._model = dict(zip(groups, self._views.split(sizes), strict=True)), model
+        self._by_episode = self._views.flatten(0, 1)
+        self._reached: dict[Remember, tuple[Tensor, Tensor]] = {}
+
+    def past(self, episodes: Integers) -> Past:
+        """That of the waiting decisions."""
+        for group, views in self._groups.items():
+            while group.endings:
+                tables, rounds, seen = map(self._model.tensor, group.endings.pop())
+                views[tables, :, rounds] = seen
+        finished = np.concatenate([group.round[group.waiting] for group in self._groups])
+        tensor = self._model.tensor
+        return Past(self._by_episode, tensor(episodes), tensor(finished), self._reached)
 
 
 Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
@@ -119,11 +178,12 @@ def collect(
     actions: int,
     stopwatch: Stopwatch,
 ) -> Rollout:
-    """Plays every group's round to its end. `actions` is the most that any of their rules has."""
+    """Plays every group's episodes to their ends. `actions` is the most that their rules have."""
     firsts = np.cumsum([0, *(group.rewards.size for group in groups)])
     first_episode = dict(zip(groups, firsts, strict=False))
     draws = torch.rand(firsts[-1], device=model.device)
-    turns, episodes, choices, extras = [], [], [], []
+    last_views = _LastViews(groups, model) if model.memory_size else None
+    turns, episodes, choices, extras, paid_before = [], [], [], [], []
     while playing := [group for group in groups if len(group.waiting)]:
         stopwatch.lap("engine")
         parts, numbers = zip(*(group.encode(model, actions) for group in playing), strict=True)
@@ -131,8 +191,13 @@ def collect(
         episodes.append(
             np.concatenate([first_episode[g] + n for g, n in zip(playing, numbers, strict=True)])
         )
+        paid_before += [g.paid()[n] for g, n in zip(playing, numbers, strict=True) if g.whole_games]
+        if last_views:
+            turns[-1] = dataclasses.replace(turns[-1], past=last_views.past(episodes[-1]))
         stopwatch.lap("features")
         chosen, kept = _checked(act(Turn(turns[-1], draws[episodes[-1]])), len(turns[-1]))
+        if past := turns[-1].past:
+            past.reached = None  # an algorithm may keep these inputs until the weights have moved
         choices.append(chosen)
         extras.append(kept)
         moves = np.split(chosen.numpy(force=True), np.cumsum([len(part) for part in parts])[:-1])
@@ -141,11 +206,11 @@ def collect(
             group.play(own)
 
     episode = np.concatenate(episodes)
-    rewards = np.concatenate([(g.rewards / g.units).ravel() for g in groups], dtype=np.float32)
+    rewards = np.concatenate([group.paid() for group in groups])[episode]
     rollout = Rollout(
         Inputs.join(turns),
         torch.cat(choices),
-        model.tensor(rewards[episode]),
+        model.tensor(rewards - np.concatenate(paid_before) if paid_before else rewards),
         _join_extras(extras),
         model.tensor(_next_steps(episode)),
     )

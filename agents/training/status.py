@@ -13,6 +13,8 @@ class Counts:
     steps: int = 0  # decisions learned from, by all ranks
     seconds: float = 0.0
     reports: list[Report] = dataclasses.field(default_factory=list)
+    # For each opponent, of the margins since the last report: their number, sum and sum of squares.
+    margins: list[list[float]] = dataclasses.field(default_factory=list)
 
 
 class Status(NamedTuple):

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
 from ohhell_agents.runtime.imports import import_callable, users_code
@@ -16,7 +17,7 @@ from ohhell_agents.training.attributes import Attributes
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.devices import seeded
 from ohhell_agents.training.distributed import World
-from ohhell_agents.training.metrics import measure
+from ohhell_agents.training.metrics import measure, tally_margins
 from ohhell_agents.training.opponents import SNAPSHOTS, Matchmaker
 from ohhell_agents.training.optimizer import Optimizer, Pace
 from ohhell_agents.training.rollout import Tables, collect
@@ -41,6 +42,13 @@ class Trainer:
             self.model = build_model(settings.model, self.rules, settings.shape, kind.needs_values)
             if settings.init is not None and from_init:
                 load_weights(self.model, find_policy(settings.init))
+            if self.model.memory_size and not settings.whole_games:
+                raise OhHellError(
+                    f"the model {settings.model_name} remembers earlier rounds, and an episode of "
+                    "one round has none; train it with --episode game"
+                )
+            if settings.whole_games and isinstance(self.model.critic, Critic):
+                self.model.critic.read_standings()
             with users_code(self._label):
                 self.algorithm = kind(self.model, settings).to(world.device).eval()
             self._matchmaker = Matchmaker(settings, self.model, world.size)
@@ -54,9 +62,11 @@ class Trainer:
     def warm_up(self) -> None:
         """Has the kernels of rollouts and reports compiled, before workers and the clock start."""
         with seeded(self.settings.seed, self.world.device), users_code(self._label):
-            Tables(self.rules, 1, self.settings.reward, 0).encode(self.model, self._actions)
+            whole = self.settings.whole_games
+            tables = Tables(self.rules, 1, self.settings.reward, 0, whole_games=whole)
+            tables.encode(self.model, self._actions)
             self._matchmaker.warm_up(self.rules)
-            measure(self.model, self.rules, 1, World(self.world.device))
+            measure(self.model, self.rules, 1, World(self.world.device), whole)
 
     @property
     def progress(self) -> float:
@@ -82,6 +92,8 @@ class Trainer:
                 side_losses.append(loss.item())
             if side_losses:
                 logged["side_loss"] = float(np.mean(side_losses))
+        if self.settings.whole_games and self.settings.opponents:
+            self.counts.margins = tally_margins(self.counts.margins, groups, self.world)
         self.optimizer.average_weights()
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")

@@ -59,7 +59,10 @@ class Algorithm(nn.Module):
         parts = self.settings.minibatches
         for _ in range(self.settings.epochs if len(rollout) else 0):
             # Repeating a tiny rollout keeps every part from being empty.
-            order = torch.randperm(max(len(rollout), parts), device=self.model.device)
+            if (past := rollout.inputs.past) and len(rollout) >= parts:
+                order = past.shuffled()
+            else:
+                order = torch.randperm(max(len(rollout), parts), device=self.model.device)
             yield from map(rollout.take, (order % len(rollout)).tensor_split(parts))
 
     def update(self, loss: Tensor, only: nn.Module | None = None) -> None:

@@ -1,6 +1,6 @@
 """Deep Monte-Carlo, as in DouZero (Zha et al., 2021).
 
-Each action's value is fitted to the reward that its round ended with. Play is ε-greedy.
+Each action's value is fitted to what the rest of its episode paid. Play is ε-greedy.
 """
 
 from typing import Any, ClassVar

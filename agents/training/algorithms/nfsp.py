@@ -2,7 +2,7 @@
 
 Two networks learn. A *responder* learns action values by Q-learning from recent play. The *average*
 policy learns to imitate every move that the responder has ever chosen, from a uniform sample of
-them, and is the one that is saved. Each seat plays a whole round with one or the other.
+them, and is the one that is saved. Each seat plays a whole episode with one or the other.
 """
 
 import copy
@@ -25,7 +25,7 @@ from ohhell_agents.training.algorithms.base import (
 )
 from ohhell_agents.training.algorithms.dmc import VALUE_PER_LOGIT
 from ohhell_agents.training.config import Settings
-from ohhell_agents.training.rollout import LAST, Batch, Rollout, Turn
+from ohhell_agents.training.rollout import Batch, Rollout, Turn
 
 REPLAY_ROLLOUTS = 3
 RESERVOIR_CHUNKS, CHUNK = 256, 512  # the sample is kept and drawn in chunks of decisions
@@ -55,8 +55,7 @@ class NFSP(Algorithm):
 
     def learn(self, rollout: Rollout) -> Named:
         # The responder's values from when the rollout was played serve as the target network.
-        later = rollout.extras["best_values"][rollout.next_steps]
-        rollout.extras["targets"] = torch.where(rollout.next_steps == LAST, rollout.rewards, later)
+        rollout.extras["targets"] = rollout.targets(rollout.extras["best_values"])
         self.replay.append(rollout)
         self._sample(rollout)
         own_batch = self.settings.batch / self.optimizer.world.size

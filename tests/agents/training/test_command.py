@@ -82,7 +82,7 @@ def test_resuming_with_no_folder_named_passes_over_finished_runs(flags, capsys):
         ("--algo json:JSONDecoder", "must be a subclass"),
         ("--options clap=1", "did you mean 'clip'"),
         ("--options clip=wide", "clip must be like its default"),
-        ("--reward win", "choose from relative, points"),
+        ("--reward wins", "choose from relative, points, win"),
         ("--resume", "no run to resume"),
     ],
 )

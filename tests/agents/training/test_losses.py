@@ -94,6 +94,7 @@ def test_nfsp_bootstraps_from_the_next_decision_and_imitates_by_likelihood(monke
     logits = POLICY[:1].log().where(MASKS[:1], -1e9)
     monkeypatch.setattr(Fixed, "forward", lambda _, x: Output(logits.expand(len(x), 3), None))
     played = batch(responds=[True, False], best_values=[9.0, 0.25])
+    played.rewards[0] = -1  # both decisions are of one round
     rollout = Rollout(*vars(played).values(), tensor([1, LAST]))
     figures = nfsp.learn(rollout)
     assert rollout.extras["targets"].tolist() == [0.25, -1]

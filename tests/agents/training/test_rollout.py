@@ -40,7 +40,7 @@ def test_each_seats_decisions_are_chained_and_share_its_reward():
 @pytest.mark.parametrize(("reward", "paid"), [("relative", {10, -1, 0, -10}), ("points", {10, 0})])
 def test_against_opponents_only_the_learners_seat_is_kept(reward, paid):
     rules = Rules(players=2, hand_sizes=(1,), hook=False)
-    rollout = first_moves(Tables(rules, 50, reward, 0, Entrant("random", load("random", rules))))
+    rollout = first_moves(Tables(rules, 50, reward, 0, [Entrant("random", load("random", rules))]))
     assert len(rollout) == 50
     assert set(np.round(rollout.rewards.numpy() * payoffs_of(rules).unit[1])) == paid
 
