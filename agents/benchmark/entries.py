@@ -26,7 +26,7 @@ _SIZES = ("width", "depth", "card_width")
 TUNABLE = (
     *_SIZES,
     *("batch", "minibatches", "epochs", "optimizer", "learning_rate", "weight_decay"),
-    *("entropy", "gae_lambda", "reward"),
+    *("entropy", "gae_lambda", "reward", "episode"),
 )
 _FIXED = {field.name for field in dataclasses.fields(Settings)} - {*TUNABLE, "model"}
 _LONGEST_FOLDER = 120
@@ -38,6 +38,7 @@ _EXACT = {
     **{"optimizer": "muon", "learning_rate": 0.015, "weight_decay": 0.1},
     **{"entropy": 0.1, "gae_lambda": 0.6},
 }
+_REPEATED = _EXACT | {"width": 64, "batch": 8192, "learning_rate": 0.008, "weight_decay": 0.15}
 _TUNED = {"DMC": {"last_epsilon": 0.3}, "NFSP": {"learning_rate": 0.045}}
 
 
@@ -99,7 +100,10 @@ class Entry:
         """An algorithm's settings. A name that is not one of them is one of its options."""
         assert isinstance(self.given, str | type)
         sized, chosen = self.model_name in MODELS, self.tuned_for(task).settings
-        fields = {k: v for k, v in _EXACT.items() if task.exact and (sized or k not in _SIZES)}
+        usual = _EXACT if task.exact else _REPEATED if task.repeated else {}
+        fields: dict[str, Any] = {k: v for k, v in usual.items() if sized or k not in _SIZES}
+        if partner := task.sparring_partner:
+            fields |= {"episode": "game", "opponents": (partner,), "opponent_share": 1.0}
         fields |= {key: value for key, value in chosen.items() if key in TUNABLE}
         return Settings(
             rules=task.rules,
@@ -109,7 +113,7 @@ class Entry:
             reports=task.curve_points,
             keep=task.curve_points,
             options={key: value for key, value in chosen.items() if key not in TUNABLE},
-            **fields,  # type: ignore[arg-type]
+            **fields,
         )
 
 

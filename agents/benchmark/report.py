@@ -93,7 +93,7 @@ def _chart(rivals: Sequence[Summary]) -> Chart:
     title = f"{task.name}: {rivals[0].track}, with 95% intervals across seeds"
     if task.exact:
         return Chart(title, "steps", "NashConv", curves, task.references, is_error=True)
-    return Chart(title, "steps", f"margin against {task.opponents[0]}", curves)
+    return Chart(title, "steps", f"margin against {task.opponents[0]}", curves, task.references)
 
 
 def _section(rivals: Sequence[Summary], verdicts: Sequence[Comparison]) -> str:
@@ -108,8 +108,8 @@ def _section(rivals: Sequence[Summary], verdicts: Sequence[Comparison]) -> str:
         f"### {_plain(task.name)}: {_plain(rivals[0].track)}",
         f"A budget of {task.steps:,} steps. Margins are points a game over {task.games:,} "
         "deal sequences, with 95% intervals across seeds."
-        + f" NashConv is exact, and lower is better: {references}."
-        * task.exact,
+        + f" NashConv is exact, and lower is better: {references}." * task.exact
+        + f" Margins to compare with: {references}." * bool(references and not task.exact),
         table(headings, *map(_row, rivals)),
         "\n".join([*dict.fromkeys(map(_verdict, verdicts)), *notes]),
     ]
@@ -131,7 +131,7 @@ def _row(summary: Summary) -> list[str]:
         code(summary.label),
         f"{len(runs)}" + f" ({len(summary.errors)} failed)" * bool(summary.errors),
         *exact,
-        *(with_interval(*summary.margin(name)) for name in task.opponents),
+        *(with_interval(*summary.margin(name), 1 + task.repeated) for name in task.opponents),
         f"{statistics.fmean(run.matches[task.opponents[0]].bid_accuracy for run in runs):.1%}",
         f"{max(run.curve[-1].steps for run in runs):,}",
         f"{statistics.fmean(run.curve[-1].seconds for run in runs) / 60:.1f}",

@@ -16,7 +16,7 @@ from ohhell_env import OhHellError
 from ohhell_env.io.files import file_label, read_json, write_atomically
 
 _CURVE_POINTS = 20
-_KIND, _MAX_BYTES, _MAX_DEPTH = "benchmark file", 16_000_000, 8
+_KIND, _MAX_BYTES, _MAX_DEPTH = "benchmark file", 16_000_000, 16
 
 
 class Point(NamedTuple):
@@ -146,6 +146,7 @@ class Summary:
             "model": self.model,
             "track": self.track,
             **exact,
+            "references": dict(task.references),
             "opponents": {name: task.player(name) for name in task.opponents},
             "against": {name: _as_json(*self.margin(name)) for name in task.opponents},
             "curve": curve,

@@ -89,8 +89,9 @@ def make_current(cases: Sequence[Case], redo: bool) -> None:
     stale: dict[Path, str] = {}  # what changed, by folder
     for file, record in records.items():
         old = read_versioned(file) if file.exists() else record
+        keys = dict.fromkeys([*record, "repeated"])
         # As text, because the order of the opponents matters.
-        if changed := [k for k in record if json.dumps(old.get(k)) != json.dumps(record[k])]:
+        if changed := [k for k in keys if json.dumps(old.get(k)) != json.dumps(record.get(k))]:
             stale[file.parent] = f"the task {file.parent.name} (in its {', '.join(changed)})"
     for case in (case for case in cases if case.folder.parent not in stale):
         if case.is_stale() or (redo and case.is_doubtful()):
@@ -127,6 +128,7 @@ def _definition(task: Task) -> dict[str, Any]:
         "rules": task.rules.to_dict(),
         "opponents": {name: _identity(task.player(name), task) for name in task.opponents},
         **{key: getattr(task, key) for key in counts},
+        **({"repeated": True} if task.repeated else {}),
     }
 
 

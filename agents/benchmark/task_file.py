@@ -17,6 +17,7 @@ from ohhell_env.io.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 TaskLike: TypeAlias = Task | PathLike
 
 _KIND = "task file"
+_SWITCHES = ("exact", "repeated")
 _COUNTS = ("steps", "games", "deals", "curve_games", "curve_deals", "curve_points")
 
 
@@ -40,7 +41,7 @@ def _read_file(path: Path) -> Task:
     label, text = file_label(path, _KIND), plain_syntax(read_text(path, _KIND, MAX_BYTES))
     document = parse_toml(text, label.removeprefix("the "), MAX_DEPTH)
     try:
-        fields = plain_fields(document, "a task", ("rules", "opponents", "exact", *_COUNTS))
+        fields = plain_fields(document, "a task", ("rules", "opponents", *_SWITCHES, *_COUNTS))
         for key in ("steps", "rules"):
             if key not in fields:
                 raise OhHellError(f"it lacks {key!r}")

@@ -28,12 +28,13 @@ class Task:
     opponents: Sequence[str] = ("heuristic", "random")  # names for `load`; the first one ranks
     _: dataclasses.KW_ONLY
     exact: bool = False  # ranked by NashConv instead
+    repeated: bool = False  # trained on whole games against the first opponent, not by self-play
     games: int = 1000  # deal sequences against each opponent
     deals: int = 7_001  # their seed
     curve_games: int = 200
     curve_deals: int = 7_002  # other deals, so that choosing by the curve gains nothing unfairly
     curve_points: int = 20
-    # The NashConv of some policies to compare with. That of `uniform` is added if it is missing.
+    # Some policies' margins to compare with, or their NashConv. That of `uniform` is then added.
     references: Mapping[str, float] = dataclasses.field(default_factory=dict, hash=False)
     aliases: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)  # of opponents
 
@@ -43,14 +44,20 @@ class Task:
             raise OhHellError(
                 f"a task's name must suit a folder and have at most 80 letters, not {quoted(name)}"
             )
-        if not isinstance(self.exact, bool):
-            raise OhHellError(f"exact must be true or false, not {quoted(self.exact)}")
+        for key in ("exact", "repeated"):
+            if not isinstance(given := getattr(self, key), bool):
+                raise OhHellError(f"{key} must be true or false, not {quoted(given)}")
         checked = {key: in_range(key, getattr(self, key), *_LIMITS[key]) for key in _LIMITS}
         vars(self).update(checked, rules=load_rules(self.rules), opponents=_names(self.opponents))
 
     def player(self, opponent: str) -> str:
         """The name to load. `heuristic` stays its first version, whatever the latest is."""
         return {"heuristic": "heuristic-v1", **self.aliases}.get(opponent, opponent)
+
+    @property
+    def sparring_partner(self) -> str | None:
+        """The name to load for an opponent to train against."""
+        return self.player(self.opponents[0]) if self.repeated else None
 
     def with_steps(self, steps: int | None) -> Self:
         """On another budget a task gets another name, so the two are never confused."""
@@ -69,7 +76,11 @@ def _names(opponents: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(os.fspath, listed)))
 
 
-# `python -m benchmarks.mixing` works out the references.
+def _last_round(bid: int, tricks: int, hand_size: int) -> int:
+    return 10 + bid if bid == tricks and hand_size == 2 else 0
+
+
+# `python -m benchmarks.mixing` works out the references, and a test those of `repeated`.
 _LATEST = {
     "small": Task("small-v1", Rules(players=3, hand_sizes=(3, 4, 5)), 2_000_000),
     "river": Task("river-v1", Rules.preset("river"), 6_000_000),
@@ -97,6 +108,19 @@ _LATEST = {
         exact=True,
         curve_points=3,
         references={"uniform": 14.612, "CFR+ made deterministic": 1.419, "CFR+": 0.006},
+    ),
+    # Only the last round scores. Any earlier points for knowing the style would give it away.
+    "repeated": Task(
+        "repeated-v1",
+        Rules(2, [1] * 9 + [2], ranks=6, suits=1, trump="none", hook=False, scoring=_last_round),
+        1_000_000,
+        ["secret-style"],
+        repeated=True,
+        games=25_000,
+        curve_games=1000,
+        curve_points=10,
+        references={"best without memory": 4.2958, "best if told the style": 5.2861},
+        aliases={"secret-style": "ohhell_agents.scripted.styles_v1:SecretStyle"},
     ),
 }
 TASKS = _LATEST | {task.name: task for task in _LATEST.values()}

@@ -15,7 +15,7 @@ from ohhell_agents.benchmark.trial import Trial
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.exact import nash_conv
 from ohhell_agents.loading import AgentLike, load
-from ohhell_agents.models.registry import MODELS
+from ohhell_agents.models.registry import MEMORY_MODEL, MODELS
 from ohhell_agents.runtime.imports import users_code
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.curves import read_metrics
@@ -48,7 +48,10 @@ def warm_up(task: Task, model: str | None) -> None:
         agent: AgentLike = "random"
         if model is not None:
             model = model if model in MODELS else "mlp"
-            agent = train(Settings(rules=task.rules, model=model, steps=1, out=Path(folder)))
+            episode, out = "game" if model == MEMORY_MODEL else "round", Path(folder)
+            agent = train(
+                Settings(rules=task.rules, model=model, episode=episode, steps=1, out=out)
+            )
         play_match(agent, task.player(task.opponents[0]), task.rules, 1)
     if task.exact:
         nash_conv("random", task.rules)  # builds the tree
@@ -176,7 +179,17 @@ def _call_trainer(
 
     (folder := job.folder / name).mkdir(exist_ok=True)
     settings = dict(entry.settings)
-    trial = Trial(task.rules, budget, job.run.seed, folder, report, due, settings, job.threads)
+    trial = Trial(
+        task.rules,
+        budget,
+        job.run.seed,
+        folder,
+        report,
+        due,
+        settings,
+        job.threads,
+        task.sparring_partner,
+    )
     job.start_clock()
     with users_code(entry.algo):
         agent: AgentLike = entry.code(trial)

@@ -21,3 +21,4 @@ class Trial:
     due: Callable[[int], bool]  # whether the task's next point is reached
     settings: Mapping[str, Any]  # those of its entry in `--algos`
     threads: int  # `--threads`; torch is already set to it
+    opponent: str | None = None  # on a repeated task, the name of the one to train against

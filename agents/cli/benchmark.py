@@ -17,7 +17,7 @@ class Options:
     """
 
     tasks: tuple[str, ...] = ("small",)
-    """tiny, trio, nine, small, river or hard (river-v1 stays on that version), or a task file."""
+    """tiny, trio, nine, small, river, hard or repeated (river-v1 keeps that version), or a file."""
     algos: tuple[str, ...] = tuple(ALGORITHMS)
     """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Settings
     follow commas, and slashes sweep: ppo,entropy=0.05/0.2,clip=0.1 is two entries."""
@@ -28,7 +28,7 @@ class Options:
     steps: int | None = None
     """Another budget than the tasks' own, for trying things out. Its results are kept apart."""
     models: tuple[str, ...] = ("cards",)
-    """cards, mlp or package.module:Class. Every algorithm runs on each, in a table for each."""
+    """cards, memory, mlp or package.module:Class. Every algorithm runs on each."""
     labels: tuple[str, ...] = ()
     """What the reports call the entries: one label for each, in order."""
     picture: Path | None = None

@@ -165,7 +165,8 @@ def _draw_curves(
     if close_up:
         late, halves = _late(chart)
         room = np.clip(np.median(halves) * 1.1 * has_bands, np.ptp(late) / 12, np.ptp(late))
-        low, high = late.min() - room, late.max() + room
+        shown = late if chart.is_error else np.append(late, [*chart.references.values()])
+        low, high = shown.min() - room, shown.max() + room
         axes.set_ylim(max(low, 0) if chart.is_error else low, high)
         axes.set_title("close-up", loc="left", fontsize="medium")
         return
