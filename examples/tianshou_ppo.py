@@ -10,46 +10,102 @@ import tyro
 from safetensors.torch import load_model, save_model
 from tianshou.algorithm.modelfree.ppo import PPO
 from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
-from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.algorithm.optim import AdamOptimizerFactory, LRSchedulerFactoryLinear
 from tianshou.data import Batch, Collector, VectorReplayBuffer
-from tianshou.env import DummyVectorEnv
 from tianshou.trainer import OnPolicyTrainerParams
-from tianshou.utils.net.common import MLP, ActionReprNet
+from tianshou.utils.net.common import ActionReprNet
 
 from ohhell_agents import BatchAgent, play_match
-from ohhell_agents.learner import LearnerEnv, as_agent
+from ohhell_agents.learner import SlotActor, SlotCritic, as_agent
 from ohhell_env import Rules
 
 RULES = Rules.preset("river")
 ENCODING: dict[str, Any] = {"observation": "features", "actions": "slots"}
 WEIGHTS = Path("tianshou_ppo.safetensors")
-TABLES, STEPS_AN_UPDATE = 64, 2048
+TABLES, STEPS_AN_UPDATE = 512, 8192
 
 
-class MaskedActor(ActionReprNet[None]):
-    """Tianshou's PPO ignores masks, so the network applies them."""
+class Tables:
+    """Our vector environment as Tianshou's collector calls one, for `n_step` collection."""
 
-    def __init__(self, size: int, actions: int) -> None:
+    is_async = False
+
+    def __init__(self, envs: gymnasium.vector.VectorEnv[Any, Any, Any], seed: int) -> None:
+        self.envs, self.action_space = envs, envs.single_action_space
+        self.seen = Batch(envs.reset(seed=seed)[0])
+        self.infos = np.full(envs.num_envs, {})
+
+    def __len__(self) -> int:
+        return self.envs.num_envs
+
+    def reset(self, env_id: Any = slice(None)) -> tuple[Any, Any]:
+        # With "SameStep", a table whose episode has ended already shows its next one.
+        return self.seen[env_id], self.infos[env_id]
+
+    def step(self, actions: Any, env_id: Any) -> tuple[Any, ...]:
+        seen, rewards, terminated, truncated, _ = self.envs.step(actions)
+        self.seen = Batch(seen)
+        return self.seen, rewards, terminated, truncated, self.infos
+
+
+class Actor(ActionReprNet[None]):
+    def __init__(self) -> None:
         super().__init__()
-        self.layers = MLP(input_dim=size, output_dim=actions, hidden_sizes=(128, 128))
+        self.network = SlotActor()  # it applies the mask, which Tianshou's PPO ignores
 
     def forward(self, obs: Any, state: None = None, info: Any = None) -> tuple[torch.Tensor, None]:
-        illegal = torch.as_tensor(obs.action_mask == 0)
-        return self.layers(obs.observation).masked_fill(illegal, -1e9), None
+        return self.network(*map(torch.as_tensor, (obs.observation, obs.action_mask))), None
 
 
-class Critic(torch.nn.Module):
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.layers = MLP(input_dim=size, output_dim=1, hidden_sizes=(128, 128))
+class Critic(SlotCritic):
+    def forward(self, obs: Any) -> torch.Tensor:
+        return super().forward(torch.as_tensor(obs.observation))
 
-    def forward(self, obs: Batch) -> Any:
-        return self.layers(obs.observation)
+
+def train(steps: int, seed: int) -> None:
+    torch.manual_seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 (Tianshou shuffles with the global generator)
+    envs = gymnasium.make_vec(
+        "OhHell-v0",
+        TABLES,
+        rules=RULES,
+        episode="round",
+        reward="relative",
+        skip_forced=True,
+        autoreset_mode="SameStep",
+        **ENCODING,
+    )
+    actor = Actor()
+    schedule = LRSchedulerFactoryLinear(1, steps, STEPS_AN_UPDATE)
+    algorithm = PPO(
+        policy=DiscreteActorPolicy(actor=actor, action_space=envs.single_action_space),
+        critic=Critic(),
+        optim=AdamOptimizerFactory(lr=2e-3).with_lr_scheduler_factory(schedule),
+        gamma=1.0,
+        gae_lambda=0.8,
+        ent_coef=0.02,
+        max_batchsize=STEPS_AN_UPDATE // 4,
+    )
+    tables: Any = Tables(envs, seed)
+    buffer = VectorReplayBuffer(STEPS_AN_UPDATE, TABLES)
+    algorithm.run_training(
+        OnPolicyTrainerParams(
+            training_collector=Collector(algorithm, tables, buffer),
+            max_epochs=1,
+            epoch_num_steps=steps,
+            collection_step_num_env_steps=STEPS_AN_UPDATE,
+            batch_size=STEPS_AN_UPDATE // 8,
+            update_step_num_repetitions=2,
+            show_progress=False,
+            verbose=False,
+        )
+    )
+    save_model(actor, str(WEIGHTS))
 
 
 def agent(rules: Rules, seed: int | None = None) -> BatchAgent:
     """The saved actor as an agent. Any command takes it as `examples.tianshou_ppo:agent`."""
-    actor = MaskedActor(*sizes(rules))
+    actor = Actor()
     load_model(actor, WEIGHTS)
 
     @torch.no_grad()
@@ -59,49 +115,7 @@ def agent(rules: Rules, seed: int | None = None) -> BatchAgent:
     return as_agent(best_slots, rules, **ENCODING)
 
 
-def sizes(rules: Rules) -> tuple[int, int]:
-    space: Any = LearnerEnv(rules, **ENCODING).observation_space
-    return space["observation"].shape[0], space["action_mask"].shape[0]
-
-
-def make_env() -> Any:
-    # Tianshou's multi-agent wrapper drops what a seat is paid on other seats' turns. With one
-    # learner, the environment adds that to the reward of the learner's last move.
-    return gymnasium.make("OhHell-v0", rules=RULES, skip_forced=True, **ENCODING)
-
-
-def train(steps: int, seed: int) -> None:
-    torch.manual_seed(seed)
-    np.random.seed(seed)  # noqa: NPY002 (Tianshou shuffles with the global generator)
-    envs = DummyVectorEnv([make_env] * TABLES)
-    envs.seed(seed)
-    size, slots = sizes(RULES)
-    actor = MaskedActor(size, slots)
-    algorithm = PPO(
-        policy=DiscreteActorPolicy(actor=actor, action_space=gymnasium.spaces.Discrete(slots)),
-        critic=Critic(size),
-        optim=AdamOptimizerFactory(lr=1e-3),
-        gamma=0.9,  # a move pays off within its round
-        gae_lambda=0.8,
-        return_scaling=True,
-    )
-    buffer = VectorReplayBuffer(STEPS_AN_UPDATE, TABLES)
-    algorithm.run_training(
-        OnPolicyTrainerParams(
-            training_collector=Collector(algorithm, envs, buffer),
-            max_epochs=1,
-            epoch_num_steps=steps,
-            collection_step_num_env_steps=STEPS_AN_UPDATE,
-            batch_size=256,
-            update_step_num_repetitions=2,
-            show_progress=False,
-            verbose=False,
-        )
-    )
-    save_model(actor, str(WEIGHTS))
-
-
-def main(steps: int = 40 * STEPS_AN_UPDATE, seed: int = 0, games: int = 1000) -> None:
+def main(steps: int = 200 * STEPS_AN_UPDATE, seed: int = 0, games: int = 1000) -> None:
     train(steps, seed)
     for opponent in ("random", "heuristic"):
         result = play_match(agent(RULES), opponent, RULES, games, seed=1234)

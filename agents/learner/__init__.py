@@ -6,6 +6,7 @@ import lazy_loader
 
 if TYPE_CHECKING:
     from ohhell_agents.learner.encoding import as_agent
+    from ohhell_agents.learner.networks import SlotActor, SlotCritic
     from ohhell_agents.learner.opponents import Pool
     from ohhell_agents.learner.rllib import for_rllib
     from ohhell_agents.learner.sb3 import for_sb3 as for_sb3
@@ -13,12 +14,21 @@ if TYPE_CHECKING:
     from ohhell_agents.learner.vector import LearnerVectorEnv
 
 # `for_sb3` is left out, since it needs an extra.
-__all__ = ["LearnerEnv", "LearnerVectorEnv", "Pool", "as_agent", "for_rllib"]
+__all__ = [
+    "LearnerEnv",
+    "LearnerVectorEnv",
+    "Pool",
+    "SlotActor",
+    "SlotCritic",
+    "as_agent",
+    "for_rllib",
+]
 
 __getattr__, _, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "encoding": ["as_agent"],
+        "networks": ["SlotActor", "SlotCritic"],
         "opponents": ["Pool"],
         "rllib": ["for_rllib"],
         "sb3": ["for_sb3"],

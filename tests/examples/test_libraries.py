@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from ohhell_agents import play_match
-from ohhell_agents.learner import LearnerEnv, LearnerVectorEnv
+from ohhell_agents.learner import LearnerVectorEnv
 from ohhell_env import Rules
 
-TABLES, STEPS = 8, 256
+TABLES, STEPS, UPDATES = 8, 256, 2
 
 
 def spy(monkeypatch, owner, method, note):
@@ -28,16 +28,10 @@ def spy(monkeypatch, owner, method, note):
 def sb3_ppo(monkeypatch, stored):
     buffers = pytest.importorskip("sb3_contrib.common.maskable.buffers")
 
-    from ohhell_agents.learner import for_sb3
-
     def note(_, buffer, observation, actions, rewards, *rest):
         stored.append((observation["action_mask"].copy(), actions.ravel(), rewards.copy()))
 
     spy(monkeypatch, buffers.MaskableDictRolloutBuffer, "add", note)
-    # Unscaled points, so that they can be added up.
-    example = importlib.import_module("examples.sb3_ppo")
-    monkeypatch.setattr(example, "POINTS_A_BID", 1)
-    monkeypatch.setattr(example, "for_sb3", lambda *a, reward, **k: for_sb3(*a, **k))
 
 
 def tianshou_ppo(monkeypatch, stored):
@@ -61,25 +55,34 @@ def torchrl_ppo(monkeypatch, stored):
 
 
 @pytest.fixture
-def scores(monkeypatch):
-    """After each step of any environment: the learner's score, and whether it starts again at 0."""
-    steps = []
+def played(monkeypatch):
+    """For each step of the tables: the masks before it, the gains in score, and which ended."""
+    steps, last = [], {"score": np.zeros(TABLES)}
 
-    def note(result, *_):
-        *_, over, _, info = result
+    def note_reset(result, *_):
+        seen, info = result
+        last["score"] = np.where(info["_score"], info["score"], last["score"])
+        last["mask"] = seen["action_mask"].copy()
+
+    def note_step(result, *_):
+        seen, _, over, _, info = result
         score = np.where(over, info.get("final_info", info)["score"], info["score"])
-        if "final_info" in info:  # SB3's episodes are rounds, after which a game may go on
-            over = over & (info["score"] == 0)
-        steps.append((score, over))
+        steps.append((last["mask"], score - last["score"], over.copy()))
+        note_reset((seen, info))
 
-    for env in (LearnerEnv, LearnerVectorEnv):
-        spy(monkeypatch, env, "step", note)
+    spy(monkeypatch, LearnerVectorEnv, "reset", note_reset)
+    spy(monkeypatch, LearnerVectorEnv, "step", note_step)
+    # Plain points, so that they can be compared with the score.
+    start = LearnerVectorEnv.__init__
+    monkeypatch.setattr(LearnerVectorEnv, "__init__", lambda *a, reward, **k: start(*a, **k))
     return steps
 
 
 @pytest.mark.slow
+# TorchRL gives this warning about its own classes as it is imported.
+@pytest.mark.filterwarnings("ignore:.*inherits from WeightUpdaterBase:DeprecationWarning")
 @pytest.mark.parametrize("library", [sb3_ppo, tianshou_ppo, torchrl_ppo])
-def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch, capsys, tmp_path):
+def test_masks_are_obeyed_and_every_reward_arrives(library, played, monkeypatch, capsys, tmp_path):
     stored = []
     library(monkeypatch, stored)
     example = importlib.import_module(f"examples.{library.__name__}")
@@ -88,20 +91,20 @@ def test_masks_are_obeyed_and_every_reward_arrives(library, scores, monkeypatch,
     monkeypatch.setattr(example, "TABLES", TABLES)
     monkeypatch.setattr(example, "STEPS_AN_UPDATE", STEPS)
     monkeypatch.setattr(example, "WEIGHTS", tmp_path / "weights.safetensors")
-    example.main(steps=2 * STEPS, games=8)
+    example.main(steps=UPDATES * STEPS, games=8)
 
     masks, actions, rewards = map(np.array, zip(*stored, strict=True))
-    assert actions.shape == (2 * STEPS // TABLES, TABLES)
+    assert actions.shape == (UPDATES * STEPS // TABLES, TABLES)
     assert np.take_along_axis(masks, actions[..., None], axis=2).all()
     assert not masks.all()
 
-    score, over = (np.reshape(column, actions.shape) for column in zip(*scores, strict=True))
-    assert over.sum(axis=0).min() >= 5
-    returns = np.zeros(TABLES)
-    for step in range(len(rewards)):
-        returns += rewards[step]
-        assert np.array_equal(returns, score[step])
-        returns[over[step]] = 0
-    assert re.search(r"margin against random: [+-][\d.]+ ± [\d.]+", capsys.readouterr().out)
+    true_masks, gains, over = map(np.array, zip(*played, strict=True))
+    assert np.array_equal(masks, true_masks)
+    assert np.array_equal(rewards, gains)
+    assert np.array_equal(rewards != 0, over)  # each episode is one round
+    assert over.sum(axis=0).min() >= 15
 
+    printed = capsys.readouterr().out
+    assert re.search(r"margin against random: [+-][\d.]+ ± [\d.]+", printed)
+    assert library is not sb3_ppo or "ep_rew_mean" in printed
     assert play_match(f"{example.__name__}:agent", "random", example.RULES, games=2).games == 2

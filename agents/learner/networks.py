@@ -1,0 +1,56 @@
+"""An actor and a critic for features and slots, which any PyTorch library can train."""
+
+from torch import Tensor, nn
+
+from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE
+from ohhell_agents.models.layout import width_of
+from ohhell_env import OhHellError
+
+_SHARED = width_of(TABLE) + CARD_WIDTH  # the table and the hand come before the slots
+_SLOT = width_of(MOVE)
+_ILLEGAL = -1e9  # finite, so that an entropy or a product with zero stays a number
+
+
+class SlotActor(nn.Module):
+    """Scores every slot with the same weights, which learns far faster than a flat network."""
+
+    def __init__(self, width: int = 48) -> None:
+        super().__init__()
+        self.context = nn.Sequential(
+            nn.Linear(_SHARED, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+        self.move = nn.Linear(_SLOT, width)
+        self.score = nn.Sequential(
+            nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
+        )
+
+    def forward(self, observation: Tensor, action_mask: Tensor) -> Tensor:
+        """The logits, (..., slots). An illegal slot's gives it no probability."""
+        legal = action_mask > 0
+        if observation.shape[-1] != _SHARED + _SLOT * legal.shape[-1]:
+            raise OhHellError('SlotActor needs observation="features" and actions="slots"')
+        context = self.context(observation[..., :_SHARED])
+        moves = observation[..., _SHARED:].unflatten(-1, (-1, _SLOT))
+        # Most slots are empty, so only the legal ones are scored.
+        *rows, _ = slots = legal.nonzero(as_tuple=True)
+        scores = self.score(self.move(moves[slots]) + context[tuple(rows)])
+        return observation.new_full(legal.shape, _ILLEGAL).masked_scatter(legal, scores)
+
+
+class SlotCritic(nn.Module):
+    """Estimates the return from the table and the hand, and leaves the slots unread."""
+
+    def __init__(self, width: int = 64) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(_SHARED, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, 1),
+        )
+
+    def forward(self, observation: Tensor) -> Tensor:
+        """The values, (..., 1)."""
+        values: Tensor = self.layers(observation[..., :_SHARED])
+        return values
