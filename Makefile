@@ -10,7 +10,10 @@ RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 train: .venv/.core
 	$(BIN)/python train.py $(ARGS)
 
-# Compiling first saves the two test processes from each doing all of it.
+# Compiling first saves the two test processes from each doing all of it. Most of the compiler's
+# time goes on optimising, so only test-all runs the code as fully optimised as users get it.
+test: export NUMBA_OPT := 1
+test: export NUMBA_LOOP_VECTORIZE := 0
 test: .venv/.dev
 	$(BIN)/ohhell compile
 	$(PYTEST) $(ARGS)

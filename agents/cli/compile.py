@@ -1,5 +1,6 @@
 """`ohhell compile`: fills the cache of compiled code on purpose."""
 
+import gc
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -40,6 +41,7 @@ def run(options: Options) -> None:
 
 
 def _as_job(work: Callable[[], None], _: Tell) -> None:
+    gc.freeze()  # the compiler sets off many collections
     work()
 
 

@@ -30,7 +30,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
 from ohhell_env.errors import in_range
-from ohhell_env.jit.kernel import kernel, wide
+from ohhell_env.jit.kernel import kernel, outlined, wide
 from ohhell_env.observation import layout_of
 from ohhell_env.seeds import game_seed
 
@@ -113,7 +113,7 @@ def _sample(specs: Specs, views: Games, samplers: NDArray[Any], out: Games) -> b
     return True
 
 
-@kernel
+@outlined
 def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     """Readies a seeded sampler for a view, and returns whether any deal fits it.
 
@@ -151,7 +151,7 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     return True
 
 
-@kernel
+@outlined
 def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> None:
     """Gives a copy of the prepared view new hidden hands, and any hidden bids at random.
 
@@ -200,7 +200,7 @@ def _shuffle_until_fit(sampler: Sampler) -> bool:
     return False
 
 
-@kernel
+@outlined
 def stir(sampler: Sampler, moves_a_place: int) -> None:
     """Each move swaps one place's card away until it gets a card that fits.
 

@@ -73,7 +73,10 @@ def address(app: Starlette, listener: socket.socket) -> str:
 
 def server_of(app: Starlette) -> uvicorn.Server:
     # At "info", every request would be logged with the secret.
-    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+    # Uvicorn's own log_config would close every logging handler in the process.
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2
+    )
     return uvicorn.Server(config)
 
 

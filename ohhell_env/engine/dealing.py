@@ -7,7 +7,7 @@ import numpy as np
 from ohhell_env.engine.bidding import left_of, open_bidding
 from ohhell_env.engine.spec import TURN_UP, Spec
 from ohhell_env.engine.state import NOTHING, UNNAMED, GameRecord
-from ohhell_env.jit.kernel import kernel, unsigned, wide
+from ohhell_env.jit.kernel import kernel, outlined, unsigned, wide
 
 # Each seed has separate streams of random numbers: one for each round, and these two.
 _FIRST_DEALER, _NEXT_GAME = 1000, 1001
@@ -57,7 +57,7 @@ def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
     open_bidding(spec, game)
 
 
-@kernel
+@outlined
 def deal(spec: Spec, game: GameRecord) -> None:
     """Shuffles, deals and opens round `game.round`."""
     stream, size = scramble(game.seed, wide(game.round)), spec.hand_sizes[game.round]

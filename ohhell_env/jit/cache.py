@@ -80,7 +80,8 @@ def _homes() -> list[str]:
 def _fingerprint(entry: Any) -> str:
     """Covers every kernel that `entry` reaches, and their constants. Numba adds types and CPU."""
     values = [entry, *(value for kernel in kernels_under(entry) for value in globals_of(kernel))]
-    facts = numba.__version__, _config.BOUNDSCHECK, entry.__module__, list(map(_describe, values))
+    settings = numba.__version__, _config.BOUNDSCHECK, int(_config.OPT), _config.LOOP_VECTORIZE
+    facts = settings, entry.__module__, list(map(_describe, values))
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

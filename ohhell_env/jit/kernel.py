@@ -62,6 +62,10 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     return call
 
 
+# For a large kernel with several callers. Copying it into each would only slow the compiler down.
+outlined = kernel(forceinline=False)
+
+
 def specialised(function: Function, *example: Any) -> Function:
     """A kernel's machine code for arguments like `example`, several times quicker to call.
 

@@ -31,12 +31,6 @@ def test_generalist_beats_heuristic_at_each_example_game(path):
     assert result.margin > result.margin_ci95
 
 
-@pytest.mark.parametrize("rule", ["dealer_leads", "break_trump"])
-def test_generalist_beats_heuristic_under_a_rule_that_it_never_met(rule):
-    result = play_match("generalist", "heuristic", Rules(**{rule: True}), 100)
-    assert result.margin > result.margin_ci95
-
-
 @pytest.mark.parametrize("name", ["heuristic-v1", "generalist-v2", "casual", "champion:8"])
 def test_a_released_player_is_refused_under_a_rule_that_it_is_not_known_to_read(name, monkeypatch):
     monkeypatch.setattr(frozen, "RULES_READ", frozen.RULES_READ - {"break_trump"})

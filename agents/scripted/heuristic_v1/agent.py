@@ -23,7 +23,7 @@ from ohhell_agents.scripted.heuristic_v1.chances import (
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
-from ohhell_env.jit.kernel import kernel, wide
+from ohhell_env.jit.kernel import kernel, outlined, wide
 
 _BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope of one later
 
@@ -45,7 +45,7 @@ def _choose_moves(specs: Specs, games: Games, notes: NDArray[Any], out: Integers
         out[row] = choose_move(specs[0], games[row], notes[0])
 
 
-@kernel
+@outlined
 def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     """The action for the seat to act. It reads that seat's hand and what is public, no more."""
     if game.legal_count == 1:
@@ -57,7 +57,7 @@ def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     return spec.first_bid + _weigh_bids(spec, game, notes)
 
 
-@kernel
+@outlined
 def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
     """Notes the points to be expected from each bid, under the scoring in force."""
     rate_hand(spec, game, notes)
@@ -69,7 +69,7 @@ def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
     _note_bid_values(spec, game, notes)
 
 
-@kernel
+@outlined
 def _note_bid_values(spec: Spec, game: GameRecord, notes: Notes) -> None:
     exceeds = notes.exceeds
     for bid in range(game.size + 1):
@@ -93,7 +93,7 @@ def best_bid(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     return best
 
 
-@kernel
+@outlined
 def _weigh_bids(spec: Spec, game: GameRecord, notes: Notes) -> Any:
     """Values the bids, and returns the best, or the one that stands for a seat naming trump."""
     value_bids(spec, game, notes)

@@ -27,7 +27,7 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen
-from ohhell_env.jit.kernel import kernel, wide
+from ohhell_env.jit.kernel import kernel, outlined, wide
 
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
@@ -89,7 +89,7 @@ def new_notes() -> NDArray[Any]:
     return np.zeros(1, NOTES)
 
 
-@kernel
+@outlined
 def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
     """Counts the cards, and notes each held card's chances in the tricks after the open one."""
     _count_cards(spec, game, notes)
