@@ -66,7 +66,7 @@ class Game:
         rules = load_rules(rules)
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
         self._adopt(rules, new_games(1), skip_forced)
-        self.turn = self._kernels.begin(self._specs, self._games, game_seed(seed), dealer)
+        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer)
         if deals is not None:
             self._deals = read_deals(rules, deals, self._games["dealer"].item())
             self._use_given_deal()
@@ -85,7 +85,7 @@ class Game:
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
         self.actions, self.layout, self._specs = _derived_from(rules)
-        self._kernels, self._players = _kernels(), rules.players
+        self._players = rules.players
         self._blanks = _blank_rows(self.layout.size, len(self.actions))
         self._deals = self._finished = ()
         self.over = False
@@ -109,14 +109,14 @@ class Game:
     def following(self) -> Self:
         """A new game, whose seed follows from this one's."""
         game = self._alike(new_games(1))
-        game.turn = self._kernels.begin_next(self._specs, self._games, game._games)
+        game.turn = _kernels.begin_next(self._specs, self._games, game._games)
         return game
 
     def _alike(self, games: Games) -> Self:
         twin = object.__new__(type(self))
         twin.rules, twin._games, twin.skip_forced = self.rules, games, self.skip_forced
         twin.actions, twin.layout, twin._specs = self.actions, self.layout, self._specs
-        twin._kernels, twin._players, twin._blanks = self._kernels, self._players, self._blanks
+        twin._players, twin._blanks = self._players, self._blanks
         twin._deals = twin._finished = ()
         twin.over = False
         return twin
@@ -127,7 +127,7 @@ class Game:
             action = int(action) if type(action) is np.int64 else as_integer("an action", action)
         turn = tables.ILLEGAL
         if 0 <= action < 2**63:
-            turn = self._kernels.play(self._specs, self._games, action, self.skip_forced)
+            turn = _kernels.play(self._specs, self._games, action, self.skip_forced)
         if turn < 0:
             return self._ended(turn, action)
         self.turn = turn
@@ -138,7 +138,7 @@ class Game:
         if type(action) is not np.int64 and not (type(action) is int and 0 <= action < 2**63):
             return None if self.step(action) else self.observe()
         seen, mask = next(self._blanks)
-        play = self._kernels.play_and_observe
+        play = _kernels.play_and_observe
         turn = play(self._specs, self._games, action, self.skip_forced, seen, mask)
         if turn < 0:
             self._ended(turn, int(action))
@@ -193,7 +193,7 @@ class Game:
         elif type(seat) is not int or not 0 <= seat < self._players:
             seat = in_range("seat", seat, 0, self._players - 1)
         observation, mask = next(self._blanks)
-        self._kernels.observe(self._specs, self._games, seat, observation, mask)
+        _kernels.observe(self._specs, self._games, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def last_views(self, round: int = -1) -> Floats:
@@ -237,7 +237,7 @@ class Game:
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            self._kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
+            _kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
         return out
 
     @property
@@ -270,7 +270,7 @@ class Game:
         if outcome == tables.ILLEGAL:
             raise OhHellError(self.refusal(action))
         self._finished += (self._games.tobytes(),)
-        turn = self._kernels.deal_next(self._specs, self._games)
+        turn = _kernels.deal_next(self._specs, self._games)
         if turn == tables.GAME_ENDED:
             self.over, self.turn = True, self._games["turn"].item()
         else:
@@ -303,21 +303,24 @@ def _blank_rows(size: int, actions: int) -> Iterator[tuple[Floats, NDArray[np.in
     return itertools.chain.from_iterable(map(block, itertools.count()))
 
 
+def _for_one_table(function: Callable[..., Any], *example: Any) -> Any:
+    """An attribute that compiles its kernel when it is first needed."""
+    return functools.cached_property(
+        lambda _: specialised(function, spec_of(Rules()), new_games(1), *example)
+    )
+
+
 class _Kernels:
     """Those that every game calls, where a look at the types would cost more than their work."""
 
-    def __init__(self) -> None:
-        def for_one_table(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
-            return specialised(function, spec_of(Rules()), new_games(1), *example)
-
-        row, mask = np.empty(1, _FLOAT32), np.empty(1, _INT8)
-        self.begin = for_one_table(tables.begin, np.uint64(0), 0)
-        self.begin_next = for_one_table(tables.begin_next, new_games(1))
-        self.play = for_one_table(tables.play, 0, False)
-        self.observe = for_one_table(tables.observe, 0, row, mask)
-        self.play_and_observe = for_one_table(tables.play_and_observe, 0, False, row, mask)
-        self.pay = for_one_table(tables.pay, 0, row)
-        self.deal_next = for_one_table(tables.deal_next)
+    _row, _mask = np.empty(1, _FLOAT32), np.empty(1, _INT8)
+    begin = _for_one_table(tables.begin, np.uint64(0), 0)
+    begin_next = _for_one_table(tables.begin_next, new_games(1))
+    play = _for_one_table(tables.play, 0, False)
+    observe = _for_one_table(tables.observe, 0, _row, _mask)
+    play_and_observe = _for_one_table(tables.play_and_observe, 0, False, _row, _mask)
+    pay = _for_one_table(tables.pay, 0, _row)
+    deal_next = _for_one_table(tables.deal_next)
 
 
-_kernels = functools.cache(_Kernels)
+_kernels = _Kernels()

@@ -15,6 +15,8 @@ from ohhell_env import PRESETS, Game, Rules
 
 STORED = Path(__file__).parent / "stored"
 
+pytestmark = pytest.mark.stored
+
 
 @pytest.mark.parametrize(
     ("name", "preset"),

@@ -1,6 +1,5 @@
 """`ohhell compile`: fills the cache of compiled code on purpose."""
 
-import gc
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -28,40 +27,33 @@ class Options:
 
 
 def run(options: Options) -> None:
+    # Kernels that share callees are quickest to compile in one process.
+    jobs = [partial(_as_job, work) for work in (_scripted_players, _models, _searches, _tools)]
     workers = worker_count(options.workers, bytes_each=10**9)
-    # Forked workers inherit what all of them need. The longest jobs go first.
-    jobs = [_first_model, _second_model, _montecarlo, _searches, _tools]
-    with progress_bar(1 + len(jobs), "compiling") as bar, warnings.catch_warnings(action="ignore"):
-        _engine()
-        bar.advance(1)
-        with share_out([partial(_as_job, job) for job in jobs], workers) as finished:
-            for _ in finished:
-                bar.advance(1)
+    with progress_bar(len(jobs), "compiling") as bar, share_out(jobs, workers) as finished:
+        for _ in finished:
+            bar.advance(1)
     say(Console(), "Everything is compiled.")
 
 
 def _as_job(work: Callable[[], None], _: Tell) -> None:
-    gc.freeze()  # the compiler sets off many collections
-    work()
+    with warnings.catch_warnings(action="ignore"):  # of policies under other rules than their own
+        work()
 
 
-def _engine() -> None:
-    ohhell_agents.play_match("random", "heuristic", _small_game(), 1)
+def _models() -> None:
+    observation = ohhell_env.Game(seed=0).observe()
+    for name in ("expert-v1", "expert-v2"):
+        ohhell_agents.load(name).act(observation)
+    for model in ("cards-v1", "cards-v2", "mlp-v1"):
+        _train(model)
 
 
-def _first_model() -> None:
-    _train("cards-v1")
-    _train("mlp-v1")
-
-
-def _second_model() -> None:
-    _train("cards-v2")
-
-
-def _montecarlo() -> None:
+def _scripted_players() -> None:
     from ohhell_agents.search.odds import chances_of_making
 
     rules = _small_game()
+    ohhell_agents.play_match("random", "heuristic", rules, 1)
     observation = ohhell_env.Game(rules, 0).observe()
     ohhell_agents.load("montecarlo:2", rules).act(observation)
     ohhell_agents.sample_games(observation, rules)
@@ -69,12 +61,12 @@ def _montecarlo() -> None:
 
 
 def _searches() -> None:
+    from ohhell_agents.scripted.random_agent import RandomAgent
     from ohhell_agents.search.champion import ChampionAgent
 
     for bidding in ("turns", "simultaneous"):
         rules = _small_game().replace(bidding=bidding)
-        champion = ChampionAgent(ohhell_agents.load("random", rules), deals=2)  # type: ignore[arg-type]
-        ohhell_agents.play_match(champion, "random", rules, 2)
+        ohhell_agents.play_match(ChampionAgent(RandomAgent(rules, 0), deals=2), "random", rules, 2)
 
 
 def _tools() -> None:
@@ -83,7 +75,6 @@ def _tools() -> None:
     rules = _small_game()
     ohhell_agents.nash_conv("random", Rules(2, [1], ranks=3, suits=1))
     tables = ohhell_env.VectorEnv(2, rules, threads=2)
-    tables.reset()
     tables.step(tables.reset().action_mask.argmax(axis=1))
     env, learner = ohhell_env.env(rules), LearnerEnv(rules, "random")
     for each in (env, env, learner):
@@ -96,6 +87,8 @@ def _tools() -> None:
             game.why_illegal(card)
         game.step(game.legal_actions()[0])
     game.rewards()
+    env.reset()
+    env.step(env.game.legal_actions()[0])
     game.last_views()
 
 

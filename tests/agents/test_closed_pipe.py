@@ -36,7 +36,6 @@ def closed_pipe():
 def test_a_command_ends_as_if_it_were_read(line, status, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "stdin", None)
-    monkeypatch.setattr("ohhell_agents.cli.train.MATCH_DECISIONS", 1000)
     Path("one.toml").write_text("hand_sizes = [7]")
     Record.of(Game(seed=0)).save("game.json")
     with (

@@ -25,6 +25,7 @@ def test_it_plays_legally(name, rules, seed):
     assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_generalist_beats_heuristic_at_each_example_game(path):
     result = play_match("generalist", "heuristic", path, 40)

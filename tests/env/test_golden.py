@@ -15,6 +15,8 @@ from tests.env.playing import sights
 
 STORED = Path(__file__).parents[1] / "stored"
 
+pytestmark = pytest.mark.stored
+
 
 def replay_round(game, moves):
     """A round as it is stored. Digests cover each seat's observation and mask at every move."""

@@ -124,6 +124,7 @@ def test_a_users_own_numba_code_compiles_beside_a_warm_cache(tmp_path):
     assert (done.stdout, done.stderr) == ("42\n", "")
 
 
+@pytest.mark.slow
 def test_without_the_compiler_the_games_are_the_same(tmp_path, capsys):
     exec(A_LITTLE_OF_EVERYTHING, {})
     done = run(tmp_path, A_LITTLE_OF_EVERYTHING, NUMBA_DISABLE_JIT="1")

@@ -66,6 +66,7 @@ def test_one_seed_has_no_interval_and_another_budget_is_kept_apart(out):
     assert result["against"]["random"]["margin_ci95"] is None
 
 
+@pytest.mark.slow
 def test_the_built_in_algorithms_run_on_one_budget(out):
     assert benchmark(out, *ALGORITHMS, seeds=1, more=["--steps", "5000"]) == 0
     assert [result["trainer"] for result in results(out)] == list(ALGORITHMS)

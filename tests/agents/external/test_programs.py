@@ -74,8 +74,8 @@ def test_a_batch_is_sent_without_waiting_for_each_reply(program):
 @pytest.mark.parametrize(
     "command",
     [
-        "evaluate {} --against random heuristic --games 3",
-        "tournament {} random heuristic --games 3",
+        "evaluate {} --against random heuristic --games 300 --workers 2",
+        "tournament {} random heuristic --games 300 --workers 2",
         "exploit {} --steps 1000 --games 2 --out run",
         "train --opponents {} --steps 1000 --out run",
     ],

@@ -150,6 +150,7 @@ def test_a_name_can_give_the_temperature_unless_it_is_a_path(tmp_path, monkeypat
         load("expert@2", temperature=3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_the_levels_rise_in_order_under_any_rules():
     for rules in (Rules(), Rules(players=3, trump="auction")):

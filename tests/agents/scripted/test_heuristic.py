@@ -30,6 +30,7 @@ def test_it_beats_random_under_every_rule_set(name):
     assert result.margin > result.margin_ci95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULE_SETS)
 def test_open_hands_change_nothing_so_playouts_do_not_peek(name):
     rules = peak_round(RULE_SETS[name])
@@ -112,6 +113,7 @@ def test_it_makes_a_hopeless_bid_where_failing_that_way_scores_better():
     assert move_of(HeuristicAgent, game) == "bid 0"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hands", "bids", "changes", "bounds"),
     [
@@ -127,6 +129,7 @@ def test_the_bounds_on_a_hands_tricks(hands, bids, changes, bounds):
     assert trick_bounds(staged(hands, bids, **changes)) == bounds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULE_SETS)
 def test_no_round_ends_outside_the_bounds(name):
     rules = RULE_SETS[name].replace(hand_sizes=(1, 2, 3, RULE_SETS[name].peak))

@@ -32,6 +32,7 @@ def test_a_move_depends_on_the_observation_and_the_seed_alone():
     assert [agent.act(game.observe()) for game in games[::-1]] == together[::-1]
 
 
+@pytest.mark.slow
 def test_it_beats_the_agent_that_it_searches_on():
     rules = Rules(players=2, hand_sizes=(5,))
     champion = ChampionAgent(load("heuristic", rules), deals=96)

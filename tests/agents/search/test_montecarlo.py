@@ -42,6 +42,7 @@ def test_a_move_depends_on_the_view_and_the_seed_alone():
     assert load("montecarlo:3", seed=6).act_batch(*as_batch(games)).tolist() != expected
 
 
+@pytest.mark.slow
 def test_it_beats_the_heuristic():
     result = play_match("montecarlo:48", "heuristic", Rules(players=2, hand_sizes=(8,)), 250)
     assert result.margin > result.margin_ci95
@@ -53,6 +54,7 @@ def test_it_reads_the_bids_already_made(bids, bid):
     assert move_of(MonteCarloAgent, game) == bid
 
 
+@pytest.mark.slow
 def test_play_outs_fill_in_hidden_bids_without_peeking_at_them():
     rules, notes = Rules(hand_sizes=(5,), bidding="simultaneous"), new_notes()[0]
     for seed in range(10):

@@ -1,13 +1,11 @@
 import pytest
 
-from ohhell_agents.cli import train as command
 from ohhell_agents.training import loop
 
 
 @pytest.fixture(autouse=True)
 def quick_ending(request, monkeypatch):
     """The picture and the closing matches would take longer than these runs do."""
-    monkeypatch.setattr(command, "MATCH_DECISIONS", 1000)
     if "pictures" not in request.fixturenames:
         monkeypatch.setattr(loop, "curves_picture", lambda runs: b"")
 
