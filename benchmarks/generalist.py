@@ -34,6 +34,17 @@ RULE_SETS = {
     "9 players, progressive, 2 decks": Rules(players=9, decks=2, scoring="progressive"),
     "10 players, 73 cards": Rules.preset("five-hundred", deck="500-73"),
     "12 players, 3 decks, cancel": Rules(players=12, decks=3, duplicates="cancel"),
+    "river with dealer_leads": Rules(dealer_leads=True),
+    "river with break_trump": Rules(break_trump=True),
+    "10 cards; 5 a trick bid, 1 an overtrick, −5 a trick bid if short": Rules(
+        hand_sizes=[10],
+        scoring={"made": "5 * bid", "missed": "5 * bid + off if tricks > bid else -5 * bid"},
+    ),
+    "3 players, 12 cards; 10 a trick bid, or −10 a trick short": Rules(
+        players=3,
+        hand_sizes=[12],
+        scoring={"made": "10 * bid", "missed": "10 * bid if tricks > bid else -10 * off"},
+    ),
 }
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias
 
 from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
@@ -126,7 +126,6 @@ class Rules:
     suits: int
     dealer_leads: bool
     break_trump: bool
-    _shape = cast(_Shape | None, None)  # of a schedule that the user did not give; it is no field
 
     def __init__(
         self,
@@ -192,8 +191,9 @@ class Rules:
         """
         fields = {name: getattr(self, name) for name in FIELDS}
         fields |= {one_of("rule", name, FIELDS): value for name, value in changes.items()}
-        shape = self._shape if changes.get("hand_sizes") is None else None
+        shape = None
         if changes.get("hand_sizes") is None:
+            shape = vars(self).get("_shape")
             table = Rules(**{name: fields[name] for name in _TABLE_FIELDS})
             fields["hand_sizes"] = shape(table.largest_hand) if shape else self.hand_sizes
         return type(self)(**fields)._shaped(shape)
@@ -245,6 +245,7 @@ class Rules:
         return named_scoring(self.scoring, multiplier)(bid, tricks, hand_size)
 
     def _shaped(self, shape: _Shape | None) -> Self:
+        """Notes the shape of a schedule that the user did not give. It is no field."""
         object.__setattr__(self, "_shape", shape)
         return self
 

@@ -11,6 +11,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import IO
 
 from ohhell_env import OhHellError
@@ -46,17 +47,18 @@ class Program:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise OhHellError(f"cannot start the program {command!r}: {reason}") from None
+        assert process.stdin and process.stderr
         self.lock, self._owed = threading.Lock(), threading.Semaphore(0)
         self._requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[bytes | ProgramError] = queue.SimpleQueue()
         self._errors: collections.deque[int] = collections.deque(maxlen=_ERRORS_KEPT)
         # None of the threads holds this object, or it would never go.
-        jobs = [
-            (_write, (process.stdin, self._requests)),
-            (_read, (process, self._owed, self._replies)),
-            (_keep_the_end, (process.stderr, self._errors)),
-        ]
-        threads = [threading.Thread(target=job, args=args, daemon=True) for job, args in jobs]
+        jobs = (
+            partial(_write, process.stdin, self._requests),
+            partial(_read, process, self._owed, self._replies),
+            partial(_keep_the_end, process.stderr, self._errors),
+        )
+        threads = [threading.Thread(target=job, daemon=True) for job in jobs]
         self.close = weakref.finalize(self, _end, process, self._requests, threads, os.getpid())
         for thread in threads:
             thread.start()
@@ -97,7 +99,8 @@ def program_for(command: str) -> Program:
 @contextlib.contextmanager
 def programs_kept() -> Iterator[None]:
     """Keeps every program that starts meanwhile for the whole block, and ends it then."""
-    _keepers.append(kept := [])
+    kept: list[Program] = []
+    _keepers.append(kept)
     try:
         yield
     finally:
