@@ -14,7 +14,7 @@ from ohhell_env.engine.rewards import win_shares
 START = "expert-v2"
 
 
-def main(steps: int = 1_500_000, games: int = 2500, out: Path = Path("runs/winning")) -> None:
+def main(steps: int = 1_500_000, games: int = 4000, out: Path = Path("runs/winning")) -> None:
     """Trains on from the expert by self-play, and plays each result against three experts."""
     run = Settings(model="memory-v1", init=START, episode="game", steps=steps, reports=1)
     wins = {}

@@ -171,6 +171,9 @@ def _draw_curves(
         axes.set_title("close-up", loc="left", fontsize="medium")
         return
     axes.set_ylabel(label(chart.y_label, 45))
+    if chart.references and not chart.is_error:  # with room for the highest one's name
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, max(high, max(chart.references.values()) + (high - low) / 12))
     axes.set_title("whole run" * paired, loc="left", fontsize="medium")
     if chart.is_error and (levels := _in_view(chart)).any():
         axes.set_yscale("log")
