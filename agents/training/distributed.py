@@ -75,11 +75,26 @@ def joined(store: Any, rank: int, size: int, backend: str, interface: str | None
                 undo.callback(os.environ.update, {_INTERFACE: os.environ[_INTERFACE]})
             undo.callback(os.environ.pop, _INTERFACE)
             os.environ[_INTERFACE] = interface
+        undo.enter_context(_starting_patient_threads())
         distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
     try:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """Threads that start meanwhile never interrupt another as they wake.
+
+    Gloo's would interrupt the holder of a lock that they then spin on, for milliseconds a call.
+    """
+    with contextlib.ExitStack() as undo:
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            with contextlib.suppress(OSError):  # a sandbox may forbid it
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 @contextlib.contextmanager
