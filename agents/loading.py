@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ohhell_agents.core.agent import PROGRAM, Agent, is_program, remembers
 from ohhell_agents.core.frozen import require_readable
@@ -16,10 +16,20 @@ from ohhell_agents.runtime.imports import IMPORT_PATH, import_callable
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
 
+
+class _Champion(NamedTuple):
+    """What a version of `champion` is made of. Under other rules, the generalists stand in."""
+
+    policy: str
+    rollout_policy: str
+    sharpness: float
+
+
+CHAMPIONS = {"champion-v1": _Champion("expert-v2", "expert-v1", 10.0)}  # the latest last
 SCRIPTED = ("random", "heuristic", "montecarlo")
-SEARCHES = ("montecarlo", "champion")
-LATEST = {"heuristic": "heuristic-v1", **names.LATEST}
-BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1", "champion")
+SEARCHES = ("montecarlo", "champion", *CHAMPIONS)
+LATEST = {"heuristic": "heuristic-v1", **names.LATEST, "champion": list(CHAMPIONS)[-1]}
+BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1", "champion", *CHAMPIONS)
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 
@@ -81,6 +91,8 @@ def versioned_name(name: str, rules: Rules) -> str:
 def pinned(name: str, latest: dict[str, str]) -> str:
     """`name` with the version that `latest` gives it, if it has none."""
     base, _ = names.split_temperature(name)
+    if re.fullmatch("champion:[0-9]+", base):
+        base = "champion"
     return latest.get(base, base) + name.removeprefix(base)
 
 
@@ -139,15 +151,15 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
     if colon and not re.fullmatch("[0-9]{1,9}", deals):
         raise OhHellError(f"{quoted(name)} must end in a number of deals, like {search}:512")
     effort: dict[str, Any] = {"deals": int(deals)} if colon else {}
-    if search == "champion":
+    if version := CHAMPIONS.get(LATEST.get(search, search)):
         from ohhell_agents.search.champion import ChampionAgent
 
-        # The first version plays rollouts in half the time.
-        policy, quick = (
+        policy, stand_in = (
             _policy(names.best_suited(each, rules), rules, seed, 0.0, None)
-            for each in ("expert", "expert-v1")
+            for each in (version.policy, version.rollout_policy)
         )
-        return ChampionAgent(policy, seed, rollout_policy=quick, **effort)
+        effort |= {"rollout_policy": stand_in, "sharpness": version.sharpness}
+        return ChampionAgent(policy, seed, **effort)
     from ohhell_agents.search.montecarlo import MonteCarloAgent
 
     return MonteCarloAgent(rules, seed, **effort)

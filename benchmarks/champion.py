@@ -2,10 +2,12 @@
 
     python -m benchmarks.champion                     # whole games
     python -m benchmarks.champion --last-rounds 1     # from close standings
+    python -m benchmarks.champion --rollouts expert-v1 --sharpness 10    # other designs too
 
 *Played* compares the results of the same deals, with the search and without. *By decision* sums
 what each changed move gains on fresh deals that fit the real opponents' moves. That is far less
-noisy, but it trusts the sampler and the model of the standings.
+noisy, but it trusts the sampler and the model of the standings. Other designs are asked in the same
+positions, and are judged by decision on the same deals.
 """
 
 import time
@@ -25,6 +27,7 @@ from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.hidden.views import views_of
+from ohhell_agents.loading import CHAMPIONS, LATEST
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead
 from ohhell_env import Game, VectorEnv, load_rules
@@ -38,9 +41,12 @@ JUDGED = 192  # the fresh deals on which a changed move is scored
 
 @dataclass(frozen=True)
 class Options:
-    policy: str = "expert"
-    rollout_policy: str = "expert-v1"
-    against: str = "expert-v1"
+    champion: str = LATEST["champion"]
+    rollouts: tuple[str, ...] = ()
+    """Other policies to try in its rollouts."""
+    sharpness: tuple[float, ...] = ()
+    """Other sharpnesses at which to try reading the play."""
+    against: str = "expert-v2"
     rules: str = "river"
     games: int = 600
     """Each has its own deals, and the searcher in seat 0."""
@@ -73,28 +79,40 @@ class Table(BatchAgent):
 
 
 class Searcher:
-    """Makes the champion's moves, times them, and sums what they gain at each table."""
+    """Makes the champion's moves. For each design, it times them and sums what they gain."""
 
     def __init__(self, policy: Any, options: Options, aim: str) -> None:
-        quick: Any = load(options.rollout_policy, policy.rules)
-        self._champion = ChampionAgent(policy, options.seed, options.deals, aim == "win", quick)
-        self._champion.act(Game(policy.rules, 0).observe())  # loads the compiled code
-        self._table = Table(policy, load(options.against, policy.rules))
-        self._judge = Lookahead(Entrant("table", self._table), policy.rules, JUDGED, False, None)
-        self.gains, self.seconds, self.moves = np.zeros((2, options.games)), 0.0, 0
+        own, rules = CHAMPIONS[options.champion], policy.rules
+        designs = {options.champion: own}
+        designs |= {f"rolling out {r}": own._replace(rollout_policy=r) for r in options.rollouts}
+        designs |= {f"at sharpness {s:g}": own._replace(sharpness=s) for s in options.sharpness}
+        self.names, self._policy, self._champions = list(designs), policy, []
+        for _, rollouts, sharpness in designs.values():
+            stand_in: Any = load(rollouts, rules)
+            how = options.seed, options.deals, aim == "win", stand_in, sharpness
+            self._champions.append(ChampionAgent(policy, *how))
+            self._champions[-1].estimates(Game(rules, 0).observe())  # loads the compiled code
+        self._table = Table(policy, load(options.against, rules))
+        self._judge = Lookahead(Entrant("table", self._table), rules, JUDGED, False, None)
+        self.gains = np.zeros((len(designs), 2, options.games))
+        self.seconds, self.moves = np.zeros(len(designs)), 0
 
     def __call__(self, seen: Floats, masks: Any, tables: Integers) -> Integers:
-        start, rules = time.process_time(), self._champion.rules
-        actions = self._champion.act_batch(seen, masks)
-        self.seconds += time.process_time() - start
-        self.moves += len(actions)
-        usual = self._champion.policy.act_batch(seen, masks)
-        for row in np.flatnonzero(actions != usual):
-            self._table.hand = layout_of(rules).split(seen[row])["hand"]
-            view, moves = views_of(rules, seen[row : row + 1]), np.array([usual[row], actions[row]])
-            tally = self._judge.measure(view, moves, self.moves + int(row), JUDGED)
-            self.gains[:, tables[row]] += np.diff([tally.margins, 100 * tally.wins])[:, 0] / JUDGED
-        return actions
+        rules, actions = self._policy.rules, [self._policy.act_batch(seen, masks)]
+        for design, champion in enumerate(self._champions):
+            start = time.process_time()
+            actions.append(champion.act_batch(seen, masks))
+            self.seconds[design] += time.process_time() - start
+        for row, chosen in enumerate(np.transpose(actions)):
+            self.moves += 1
+            moves, places = np.unique(chosen, return_inverse=True)
+            if len(moves) > 1:
+                self._table.hand = layout_of(rules).split(seen[row])["hand"]
+                view = views_of(rules, seen[row : row + 1])
+                found = self._judge.measure(view, moves, self.moves, JUDGED)
+                worth = np.c_[found.margins.mean(axis=1), 100 * found.wins.mean(axis=1)][places]
+                self.gains[:, :, tables[row]] += worth[1:] - worth[0]
+        return np.asarray(actions[1])
 
 
 def play(mover: Callable[..., Integers], options: Options, games: int) -> NDArray[np.float64]:
@@ -134,20 +152,24 @@ def show(label: str, differences: NDArray[np.float64]) -> None:
 
 
 def main(options: Options) -> None:
-    policy: Any = load(options.policy, options.rules)
+    name = CHAMPIONS[options.champion].policy
+    policy: Any = load(name, options.rules)
 
     def unsearched(seen: Floats, masks: Any, tables: Integers) -> Any:
         return policy.act_batch(seen, masks)
 
     print(f"| against {options.against} | margin | wins, % |\n|---|--:|--:|")
-    row(options.policy, *play(unsearched, options, options.policy_games))
+    row(name, *play(unsearched, options, options.policy_games))
     plain, added = play(unsearched, options, options.games), {}
     for aim in ("win", "margin") if options.last_rounds else ("win",):
         searcher = Searcher(policy, options, aim)
         results = play(searcher, options, options.games)
-        row(f"for the {aim}, {1000 * searcher.seconds / searcher.moves:.0f} ms a move", *results)
-        added[aim] = np.array([results - plain, searcher.gains])
+        row(f"for the {aim}, {1000 * searcher.seconds[0] / searcher.moves:.0f} ms a move", *results)
+        added[aim] = np.array([results - plain, searcher.gains[0]])
         show("less the policy", added[aim])
+        for design, label in enumerate(searcher.names[1:], start=1):
+            label += f", in {searcher.seconds[design] / searcher.seconds[0]:.2f} times as long"
+            row(f"{label}, less {options.champion}", *searcher.gains[design] - searcher.gains[0])
     if options.last_rounds:
         show("for the win less for the margin", added["win"] - added["margin"])
 

@@ -1,6 +1,7 @@
 """The default rules and length of a match, for the commands that play one."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from ohhell_env import Rules, load_rules
@@ -25,7 +26,9 @@ def games_for(given: int | None, agents: Sequence[str], rules: Rules) -> int:
 
 def default_games(agents: Sequence[str], rules: Rules) -> int:
     """Search is a thousand times slower than the other players, so it gets fewer games."""
-    moves = [_SEARCH_MOVES.get(os.fspath(agent).partition(":")[0]) for agent in agents]
+    moves = [
+        _SEARCH_MOVES.get(re.split(r":|-v\d+(?::|$)", os.fspath(agent))[0]) for agent in agents
+    ]
     if not any(moves):
         return DEFAULT_GAMES
     from ohhell_agents.evaluation.duplicate import games_within

@@ -41,6 +41,10 @@ def distribution(
     return np.asarray(legal / sums[:, :1])
 
 
+def has_distribution(agent: BatchAgent) -> bool:
+    return _overrides(agent, "action_probabilities")
+
+
 def _declares(agent: object, method: str) -> bool:
     return _overrides(agent, method) if isinstance(agent, BatchAgent) else hasattr(agent, method)
 

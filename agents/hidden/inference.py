@@ -29,7 +29,8 @@ from ohhell_env.engine.state import (
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, wide
 
-_POOL = 3  # uniform deals for each deal that is wanted
+_POOL, THOROUGH_POOL = 3, 6  # uniform deals for each deal that is wanted
+_WIDER = 3  # further pools, for one seat alone
 # The likelihood of a move that the stand-in would never make: where it is a guess at the others,
 # and where it is the very agent that plays.
 _SLIP, _EXACT_SLIP = 0.008, 0.003
@@ -42,7 +43,6 @@ _GRAIN = 2**16  # of a random share; `draw` has no finer one
 class Sample(NamedTuple):
     games: Games
     hands: Integers  # (deals, players): the same number in a column is the same sampled hand
-    asked: int  # the stand-in's decisions that they took
 
 
 class Posterior:
@@ -68,40 +68,60 @@ class Posterior:
         if bids_are_hidden(self._specs[0], view[0]):
             self._waves, self._hidden_bids = [], count
 
-    def sample(self, count: int) -> Sample:
-        pool = new_games(count * _POOL if self._waves else count)
-        _deal(self._specs, self._view, self._samplers, pool)
+    def sample(self, count: int, thorough: bool = False) -> Sample:
+        """A `thorough` sample looks longer for the rare hands that explain a surprising move."""
+        pool = self._uniform(
+            count * (THOROUGH_POOL if thorough else _POOL) if self._waves else count
+        )
         players = self._stand_in.rules.players
         if not self._waves:
-            each_its_own = np.arange(count).repeat(players).reshape(count, players)
-            return Sample(pool, each_its_own, self._make_hidden_bids(pool))
-        log_weights, asked = self._weigh(pool)
+            self._make_hidden_bids(pool)
+            return Sample(pool, np.arange(count).repeat(players).reshape(count, players))
+        log_weights = self._weigh(pool, self._waves)
         # Whole deals are the start, and all there is where the stock is too small to mix hands.
         whole = _cumulative(log_weights.sum(axis=0))
         hands = np.searchsorted(whole, (np.arange(count) + 0.5) / count).repeat(players)
-        deals = Sample(new_games(count), hands.reshape(count, players), asked)
+        if thorough:
+            pool, log_weights = self._widened(pool, log_weights, count)
+        deals = Sample(new_games(count), hands.reshape(count, players))
         spare = np.empty((2, MAX_KINDS), np.int8)
-        _mix(self._specs, pool, _cumulative(log_weights), self._samplers, spare, *deals[:2])
+        _mix(self._specs, pool, _cumulative(log_weights), self._samplers, spare, *deals)
         return deals
 
-    def _make_hidden_bids(self, games: Games) -> int:
-        """Makes each bid that the observer cannot see the stand-in's own. Returns how many."""
+    def _uniform(self, count: int) -> Games:
+        pool = new_games(count)
+        _deal(self._specs, self._view, self._samplers, pool)
+        return pool
+
+    def _widened(self, pool: Games, log_weights: Any, count: int) -> tuple[Games, Any]:
+        """With more hands for the seat whose weight lies on the fewest, if they are too few."""
+        weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+        effective = weights.sum(axis=1) ** 2 / np.square(weights).sum(axis=1)
+        if effective[seat := effective.argmin()] >= count / 2:
+            return pool, log_weights
+        more = self._uniform(_WIDER * len(pool))
+        waves = [steps[self._seats[steps] == seat] for steps in self._waves]
+        added = np.full((len(weights), len(more)), -np.inf)
+        added[seat] = self._weigh(more, list(filter(len, waves)))[seat]
+        return np.concatenate([pool, more], dtype=pool.dtype), np.hstack([log_weights, added])
+
+    def _make_hidden_bids(self, games: Games) -> None:
+        """Makes each bid that the observer cannot see the stand-in's own."""
         rows, first_bid = np.arange(len(games)), self._specs["first_bid"].item()
         for step, seat in enumerate(self._seats[: self._hidden_bids]):
             seen, masks = self._seen_at(games, rows, np.full(len(games), step))
-            games["bids"][:, seat] = self._stand_in.actions(seen, masks)[0] - first_bid
-        return self._hidden_bids * len(games)
+            games["bids"][:, seat] = self._stand_in.actions(seen, masks) - first_bid
 
     def _seen_at(self, games: Games, rows: Integers, steps: Integers) -> tuple[Floats, Any]:
         seen, masks = self._stand_in.blank_rows(len(rows))
         _replay(self._specs, games, rows, steps, self._moves, self._scratch, seen, masks)
         return seen, masks
 
-    def _weigh(self, pool: Games) -> tuple[NDArray[np.float64], int]:
-        """Each hand's log likelihood, as (players, pool), and the decisions that it took."""
-        log_weights, asked = np.zeros((self._stand_in.rules.players, len(pool))), 0
+    def _weigh(self, pool: Games, waves: list[Any]) -> NDArray[np.float64]:
+        """Each hand's log likelihood, as (players, pool)."""
+        log_weights = np.zeros((self._stand_in.rules.players, len(pool)))
         slip = _EXACT_SLIP if self._sharpness is None else _SLIP
-        for steps in self._waves:
+        for steps in waves:
             so_far = log_weights[self._seats[steps]]
             alive = so_far >= so_far.max(axis=1, keepdims=True) + np.log(_RULED_OUT)
             places, rows = map(np.ascontiguousarray, np.nonzero(alive))
@@ -109,23 +129,18 @@ class Posterior:
             likelihoods, free = np.ones(len(rows)), np.count_nonzero(masks, axis=1) > 1
             if free.any():
                 made = self._moves[steps[places[free]]]
-                likelihoods[free], count = self._likelihoods(seen[free], masks[free], made)
-                asked += count
+                likelihoods[free] = self._likelihoods(seen[free], masks[free], made)
             means = np.bincount(places, likelihoods) / alive.sum(axis=1)
             factors = means[:, None].repeat(len(pool), axis=1)
             factors[alive] = likelihoods
             log_weights[self._seats[steps]] += np.log(factors + slip)
-        return log_weights, asked
+        return log_weights
 
-    def _likelihoods(
-        self, observations: Floats, masks: NDArray[np.int8], made: Integers
-    ) -> tuple[NDArray[Any], int]:
+    def _likelihoods(self, observations: Floats, masks: NDArray[np.int8], made: Integers) -> Any:
         if self._sharpness is None:
-            actions, asked = self._stand_in.actions(observations, masks)
-            return actions == made, asked
-        probabilities, asked = self._stand_in.probabilities(observations, masks)
-        sharp = probabilities**self._sharpness
-        return sharp[np.arange(len(made)), made] / sharp.sum(axis=1), asked
+            return self._stand_in.actions(observations, masks) == made
+        sharp = self._stand_in.probabilities(observations, masks) ** self._sharpness
+        return sharp[np.arange(len(made)), made] / sharp.sum(axis=1)
 
 
 def _cumulative(log_weights: NDArray[np.float64]) -> NDArray[np.float64]:

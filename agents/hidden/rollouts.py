@@ -22,6 +22,7 @@ class StandIn:
     def __init__(self, entrant: Entrant, rules: Rules) -> None:
         self._entrant, self.rules = entrant, rules
         self._salt = np.random.default_rng(0).integers(2**63, size=layout_of(rules).size)
+        self.asked = 0  # the decisions so far, in which a batch's equal rows count once
         self.memories: Any = None  # if the agent has them: each seat's, by places from the dealer
 
     def blank_rows(self, count: int) -> tuple[Floats, NDArray[np.int8]]:
@@ -29,35 +30,33 @@ class StandIn:
         observations = np.empty((count, len(self._salt)), np.float32)
         return observations, np.empty((count, len(actions_of(self.rules))), np.int8)
 
-    def actions(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Integers, int]:
-        """Its legal actions, and how many rows it was asked about: equal rows count once."""
+    def actions(self, observations: Floats, masks: NDArray[np.int8]) -> Integers:
         first, inverse = self._distinct(observations)
         memories = self.memories
         if memories is not None:
             dealers = observations[first, layout_of(self.rules).slices["dealer"]].argmax(axis=1)
             memories = memories[-dealers % self.rules.players]
-        actions = self._entrant.answers(observations, masks, first, memories=memories)
-        return actions[inverse], len(first)
+        return self._entrant.answers(observations, masks, first, memories=memories)[inverse]
 
-    def probabilities(self, observations: Floats, masks: NDArray[np.int8]) -> tuple[Floats, int]:
-        """As `actions`, for one of our own policies."""
+    def probabilities(self, observations: Floats, masks: NDArray[np.int8]) -> Any:
+        """Only for one of our own agents."""
         first, inverse = self._distinct(observations)
         agent: Any = self._entrant.agent
-        return agent.probabilities_batch(observations[first], masks[first])[inverse], len(first)
+        return agent.probabilities_batch(observations[first], masks[first])[inverse]
 
     def _distinct(self, observations: Floats) -> tuple[Integers, Integers]:
         hashes = observations.view(np.int32) @ self._salt
-        return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+        self.asked += len(first)
+        return first, inverse
 
 
-def roll_out(stand_in: StandIn, games: Games, actions: Integers) -> int:
-    """Makes each game's action and finishes its round. Returns the number of decisions asked."""
-    specs, rows, asked = spec_of(stand_in.rules), np.arange(len(games)), 0
+def roll_out(stand_in: StandIn, games: Games, actions: Integers) -> None:
+    """Makes each game's action and finishes its round."""
+    specs, rows = spec_of(stand_in.rules), np.arange(len(games))
     observations, masks = stand_in.blank_rows(len(games))
     while left := _advance(specs, games, rows, actions.astype(np.int64), observations, masks):
-        actions, count = stand_in.actions(observations[:left], masks[:left])
-        asked += count
-    return asked
+        actions = stand_in.actions(observations[:left], masks[:left])
 
 
 @kernel

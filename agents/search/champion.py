@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.core.distribution import has_distribution
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.views import views_of
+from ohhell_agents.search.estimates import Appraisal, Estimate, appraise
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
 from ohhell_agents.search.playouts import seed_for
 from ohhell_env.engine.state import PLAY, Floats, Games
 from ohhell_env.seeds import game_seed
 
-_SHARPNESS = 10.0  # the others are taken to play nearly the policy's best move
-_CLEAR = 2.0  # standard errors
+_TINY = 1e-300  # below any probability but 0
 
 
 class _Scope(NamedTuple):
@@ -33,20 +34,12 @@ _LAST_ROUNDS = (_Scope(True, 8, 0.0, 4), _Scope(True, 8, 0.005, 3))  # the very 
 _EARLIER = _Scope(False, 6, 0.005, 3)
 
 
-class Estimate(NamedTuple):
-    """What a move leads to. Its costs are against the champion's own move."""
-
-    margin: float  # for this round, in points
-    win_chance: float
-    cost: float  # in points
-    win_cost: float
-    clear: bool  # whether it is worse by more than the sampling can explain
-
-
 class ChampionAgent(BatchAgent):
     """Makes `policy`'s move, unless a search of at most `deals` deals finds a clearly better one.
 
-    The search takes every seat to be `rollout_policy`, which is by default `policy` itself.
+    The search takes every seat to be `rollout_policy`, which is by default `policy` itself. It
+    reads the others' moves at `sharpness`, as in `Posterior`, and it never makes a move to which
+    the policy gives a probability of 0.
     A move depends on the seed and the observation alone, not on the batch or on earlier calls.
     """
 
@@ -57,38 +50,45 @@ class ChampionAgent(BatchAgent):
         deals: int = DEFAULT_DEALS,
         for_the_win: bool = True,
         rollout_policy: BatchAgent | None = None,
+        sharpness: float = 1.0,
     ) -> None:
         super().__init__(policy.rules)
         self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
+        # An agent with no distribution gives its move a 1, and its zeros rule nothing out.
+        self._rules_out = has_distribution(policy)
         stand_in = Entrant("the champion's policy", rollout_policy or policy)
-        self._search = Lookahead(stand_in, policy.rules, deals, for_the_win, _SHARPNESS)
+        self._search = Lookahead(stand_in, policy.rules, deals, for_the_win, sharpness)
+        # A sharper reading rests on a few hands, and people are not the policy anyway.
+        self.appraiser = Lookahead(stand_in, policy.rules, deals, for_the_win, 1.0)
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
         views = views_of(self.rules, observations, masks)
         priors = self.policy.action_probabilities(observations, masks)
-        return np.array(
-            [
-                self._move(views[row : row + 1], priors[row], seed_for(observation, self._seed))
-                for row, observation in enumerate(observations)
-            ],
-            np.int64,
-        )
+        seeds = (seed_for(observation, self._seed) for observation in observations)
+        moves = (self._move(views[r : r + 1], priors[r], s) for r, s in enumerate(seeds))
+        return np.fromiter(moves, np.int64)
 
     def estimates(self, observation: Mapping[str, Any]) -> dict[int, Estimate]:
         """For each legal action, its own first, on other deals than those that it chose by."""
+        return self._appraise(observation, self.act(observation)).estimates
+
+    def advice(self, observation: Mapping[str, Any]) -> dict[int, Estimate]:
+        """As `estimates`, but if they show a clearly better move than its own, that comes first."""
+        found = self._appraise(observation, self.act(observation))
+        priors = self.policy.probabilities(observation)
+        for move in found.better:
+            if priors[move] or not self._rules_out:
+                return self._appraise(observation, move, attempt=1).estimates
+        return found.estimates
+
+    def _appraise(self, observation: Mapping[str, Any], first: int, attempt: int = 0) -> Appraisal:
         seen, masks = self.checked_single(observation)
-        view, own = views_of(self.rules, seen, masks), self.act(observation)
+        view, seed = views_of(self.rules, seen, masks), seed_for(seen[0], self._seed ^ attempt)
         legal = sorted(view["legal"][0, : view["legal_count"].item()].tolist())
-        moves = np.array([own, *(move for move in legal if move != own)])
-        deals = max(1, self._search.deals // 2)
-        found = self._search.measure(view, moves, seed_for(seen[0], self._seed) ^ 1, deals)
-        margins, wins = found.margins / deals, found.wins / deals
-        worse = found.gains < -_CLEAR * found.errors
-        columns = (margins, wins, margins[0] - margins, wins[0] - wins, worse)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return dict(zip(moves.tolist(), map(Estimate._make, rows), strict=True))
+        moves = np.array([first, *(move for move in legal if move != first)])
+        return appraise(self.appraiser, view, moves, seed)
 
     def _move(self, view: Games, priors: Floats, seed: int) -> int:
         usual, scope = int(priors.argmax()), _EARLIER
@@ -98,5 +98,6 @@ class ChampionAgent(BatchAgent):
         reach = scope.cards * max(1, math.sqrt(self._search.deals / DEFAULT_DEALS))
         if view["held"][0, 0] > reach or not (scope.bids or view["phase"].item() == PLAY):
             return usual
-        moves = likeliest_moves(self.rules, view, priors, usual, scope.least, scope.moves)
+        least = max(scope.least, _TINY * self._rules_out)
+        moves = likeliest_moves(self.rules, view, priors, usual, least, scope.moves)
         return self._search.best(view, moves, seed)

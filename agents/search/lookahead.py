@@ -1,13 +1,13 @@
 """One move of lookahead: rolls moves out on the same deals, until it is clear which to make."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.entrant import Entrant
-from ohhell_agents.hidden.inference import Posterior
+from ohhell_agents.hidden.inference import Posterior, Sample
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.search.standings import standings_of
 from ohhell_env import Rules
@@ -23,24 +23,31 @@ DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
 _WIN = 3.0  # a won game's value, in standard deviations of a game's points
 _MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
 _FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
-_DECISIONS_A_DEAL = 20  # what a search may ask of its stand-in, so that large hands get fewer deals
+DECISIONS_A_DEAL = 20  # what a search may ask of its stand-in, so that large hands get fewer deals
 _CLEAR, _CERTAIN = 1.2, 3.0  # standard errors that change the move, and that end the search too
 _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
 _WORTHWHILE = 0.04  # in standard deviations of a round's points
 
 
+class Outcomes(NamedTuple):
+    """Where some moves led on the same deals, as (moves, deals)."""
+
+    margins: NDArray[np.float64]
+    wins: NDArray[np.float64]
+    gains: NDArray[np.float64]  # in value, over the first move
+    hands: Integers  # as in `Sample`
+
+
 class Comparison:
     """Running sums for some moves, each against the first on the same deals."""
 
-    def __init__(self, moves: Integers, players: int) -> None:
-        self.moves, self.asked = moves, 0
-        self.deals = np.zeros(len(moves), np.int64)
-        self.margins, self.wins, self._gains = np.zeros((3, len(moves)))
-        self._squares = np.zeros((len(moves), players))
+    def __init__(self, moves: int, players: int) -> None:
+        self.deals, self._gains = np.zeros(moves, np.int64), np.zeros(moves)
+        self._squares = np.zeros((moves, players))
 
-    def add(self, places: Integers, values: NDArray[np.float64], hands: Integers) -> None:
-        """Takes in the values, (places, deals), of moves that start with the first."""
-        gains = values - values[0]
+    def add(self, places: Integers, found: Outcomes) -> None:
+        """Takes in the outcomes of some of the moves, which start with the first."""
+        gains, hands = found.gains, found.hands
         self.deals[places] += len(hands)
         self._gains[places] += gains.sum(axis=1)
         # Deals that share a hand are not independent, so they count as one larger piece of luck.
@@ -83,13 +90,14 @@ class Lookahead:
         if len(moves) == 1:
             return int(moves[0])
         posterior = Posterior(self.stand_in, view, seed, self._sharpness)
-        comparison, running = Comparison(moves, self._rules.players), np.arange(len(moves))
+        comparison, running = Comparison(len(moves), self._rules.players), np.arange(len(moves))
         spread = self._standings.spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
         stage = max(_FIRST_STAGE, _FIRST_STAGE * self.deals // DEFAULT_DEALS)
-        while len(running) > 1 and comparison.asked < self.deals * _DECISIONS_A_DEAL:
+        limit = self.stand_in.asked + self.deals * DECISIONS_A_DEAL
+        while len(running) > 1 and self.stand_in.asked < limit:
             count = min(stage, _LARGEST_STAGE, self.deals - comparison.deals[0])
-            self._try(posterior, view, comparison, running, count)
+            comparison.add(running, self._try(view, moves[running], posterior.sample(count)))
             gains, errors = comparison.gains[running], comparison.errors[running]
             if comparison.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
                 break
@@ -100,35 +108,31 @@ class Lookahead:
         gains, errors = comparison.gains[running], comparison.errors[running]
         return int(moves[running[np.where(gains > _CLEAR * errors, gains, 0).argmax()]])
 
-    def measure(self, view: Games, moves: Integers, seed: int, deals: int) -> Comparison:
-        """Rolls every one of `moves` out on `deals` deals."""
+    def measure(
+        self, view: Games, moves: Integers, seed: int, deals: int, thorough: bool = False
+    ) -> Outcomes:
+        """Rolls every one of `moves` out on `deals` deals. `thorough` is as in `Posterior`."""
         posterior = Posterior(self.stand_in, view, seed, self._sharpness)
-        comparison = Comparison(moves, self._rules.players)
+        stages: list[Outcomes] = []
         for done in range(0, deals, _LARGEST_STAGE):
             count = min(_LARGEST_STAGE, deals - done)
-            self._try(posterior, view, comparison, np.arange(len(moves)), count)
-        return comparison
+            found = self._try(view, moves, posterior.sample(count, thorough))
+            numbered = stages[-1].hands.max() + 1 if stages else 0
+            stages.append(found._replace(hands=found.hands + numbered))
+        margins, wins, gains, hands = zip(*stages, strict=True)
+        return Outcomes(np.hstack(margins), np.hstack(wins), np.hstack(gains), np.vstack(hands))
 
-    def _try(
-        self,
-        posterior: Posterior,
-        view: Games,
-        comparison: Comparison,
-        places: Integers,
-        count: int,
-    ) -> None:
-        deals, players = posterior.sample(count), self._rules.players
-        games = deals.games.take(np.tile(np.arange(count), len(places)))
-        moves = comparison.moves[places].repeat(count)
-        comparison.asked += deals.asked + roll_out(self.stand_in, games, moves)
+    def _try(self, view: Games, moves: Integers, deals: Sample) -> Outcomes:
+        count, players = deals.hands.shape
+        games = deals.games.take(np.tile(np.arange(count), len(moves)))
+        roll_out(self.stand_in, games, moves.repeat(count))
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
         wins = self._standings.win_chances(scores, view["round"].item(), view["dealer"].item())
         wins = wins.reshape(-1, count)
-        comparison.margins[places] += margins.sum(axis=1)
-        comparison.wins[places] += wins.sum(axis=1)
-        comparison.add(places, self._worth[0] * margins + self._worth[1] * wins, deals.hands)
+        values = self._worth[0] * margins + self._worth[1] * wins
+        return Outcomes(margins, wins, values - values[0], deals.hands)
 
 
 def likeliest_moves(

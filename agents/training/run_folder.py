@@ -142,7 +142,7 @@ def decode_settings(fields: Any) -> Settings:
             stored["batch"] = min(stored["batch"], max(stored["steps"] // 32, 1024))
             stored["minibatches"] = min(stored["minibatches"], stored["batch"] // 16)
     # A name such as `expert` goes on meaning what it did when the run began.
-    latest = fields.get("latest", {name: f"{name}-v1" for name in LATEST})
+    latest = {name: f"{name}-v1" for name in LATEST} | fields.get("latest", {})
     stored["opponents"] = [pinned(name, latest) for name in stored["opponents"]]
     stored["init"] = stored["init"] and pinned(stored["init"], latest)
     stored["rules"] = MIXED if stored["rules"] == MIXED else rules_from_fields(stored["rules"])

@@ -8,14 +8,14 @@ from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.inference import _EXACT_SLIP, Posterior
 from ohhell_agents.hidden.rollouts import StandIn
 from ohhell_agents.hidden.views import views_of
-from ohhell_env import Game
+from ohhell_env import Game, observation_from
 from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, staged
 
 
-def sample(game, count, agent="heuristic"):
+def sample(game, count, thorough=False):
     view = views_of(game.rules, game.observe()["observation"][None])
-    stand_in = StandIn(Entrant(agent, load(agent, game.rules)), game.rules)
-    games = Posterior(stand_in, view, 0, None).sample(count).games
+    stand_in = StandIn(Entrant("heuristic", load("heuristic", game.rules)), game.rules)
+    games = Posterior(stand_in, view, 0, None).sample(count, thorough).games
     return [Game.from_record(game.rules, games[row:]) for row in range(count)]
 
 
@@ -49,3 +49,15 @@ def test_hands_are_as_likely_as_bayes_rule_makes_them(decks):
     assert weights[True, False] > 0.4 * weights.total()  # against 0.17 for uniform deals
     for trumps, weight in weights.items():
         assert found[trumps] / 3000 == pytest.approx(weight / weights.total(), abs=0.04)
+
+
+def test_a_thorough_sample_finds_more_of_the_rare_hands_that_explain_a_move():
+    game = staged(["AS KS QS", "2C 3C 4C", "5D 6D 7D"], "3, 0", turned="2S")
+    agent = load("heuristic", game.rules)
+
+    def explaining(thorough):
+        hands = {dealt.round.hands[1] for dealt in sample(game, 200, thorough)}
+        firsts = (observation_from(game.rules, 0, 2, 0, hand, "2S") for hand in hands)
+        return sum(game.actions.name(agent.act(seen)) == "bid 3" for seen in firsts)
+
+    assert explaining(True) > 4 * explaining(False) > 0

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from ohhell_agents import load, play_match
+from ohhell_agents import BatchAgent, load, play_match
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.loading import versioned_name
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.exploit import lookahead_gains
 from ohhell_agents.search.standings import standings_of
-from ohhell_env import OhHellError, Rules
+from ohhell_env import OhHellError, Rules, observation_from
+from ohhell_env.actions import actions_of
 from ohhell_env.observation import SCORE_SCALE
 from tests.agents.scripted.positions import RULE_SETS, as_batch, choices, peak_round, staged
 
@@ -49,7 +51,7 @@ def test_it_gives_up_its_bid_when_only_that_can_win_the_game(lead, move):
     seen = game.observe()
     scores = game.layout.split(seen["observation"])["scores"]
     scores[:] = np.array([lead, -50, -50, 0]) / SCORE_SCALE
-    assert game.actions.name(load("champion", game.rules).act(seen)) == move
+    assert game.actions.name(load("champion-v1", game.rules).act(seen)) == move
 
 
 def test_estimates_cover_every_move_and_price_a_certain_mistake():
@@ -60,6 +62,76 @@ def test_estimates_cover_every_move_and_price_a_certain_mistake():
     assert (duck.cost, duck.win_cost, duck.clear) == (0, 0, False)
     assert (take.win_chance, take.clear) == (0, True)
     assert take.cost == duck.margin - take.margin > 8
+
+
+class Stubborn(BatchAgent):
+    """It gives its lowest action a probability of `low`, and the highest all the rest."""
+
+    def __init__(self, rules, low):
+        super().__init__(rules)
+        self.low = low
+
+    def choose(self, observations, masks):
+        return self.action_probabilities(observations, masks).argmax(axis=1)
+
+    def action_probabilities(self, observations, masks):
+        rows, probabilities = np.arange(len(masks)), np.zeros(masks.shape, np.float32)
+        probabilities[rows, masks.argmax(axis=1)] += self.low
+        probabilities[rows, -1 - masks[:, ::-1].argmax(axis=1)] += 1 - self.low
+        return probabilities
+
+
+@pytest.mark.parametrize(("low", "move"), [(1e-30, "2H"), (0, "QH")])
+def test_it_never_makes_or_advises_a_move_that_its_policy_rules_out(low, move):
+    # Under the stricter policy, the others' bids of 0 have no probability either.
+    game = staged(["5H 6C", "6H 6D", "7H 8C", "QH 2H"], "0, 0, 0, 0, 5H, 6H, 7H", turned="2S")
+    champion = ChampionAgent(Stubborn(game.rules, low))
+    advice = champion.advice(game.observe())
+    assert champion.act(game.observe()) == next(iter(advice)) == game.actions.id(move)
+    assert advice[game.actions.id("2H")].margin > advice[game.actions.id("QH")].margin + 5
+
+
+def test_its_advice_mends_a_bid_that_it_leaves_to_the_policy_in_play():
+    rules = Rules(hand_sizes=(1, 1, 1))
+    seen = observation_from(rules, 0, 3, 0, ["AS"], "2S")
+    champion, names = ChampionAgent(Stubborn(rules, 0.9)), actions_of(rules).names
+    assert names[champion.act(seen)] == "bid 0"
+    assert [(names[move], each.clear) for move, each in champion.advice(seen).items()] == [
+        ("bid 1", False),
+        ("bid 0", True),
+    ]
+
+
+@pytest.mark.slow
+def test_marks_hold_where_few_hands_explain_a_rivals_play():
+    # The first marks called the king clearly worse than the queen on three of these seeds.
+    moves = ["bid 1", "bid 0", "bid 2", "bid 0", "8C", "5C", "3C", "7C", "6C", "4C"]
+    hand = ["3C", "KD", "QH", "9S", "QS"]
+    seen = observation_from("river", 0, 1, 2, hand, "3H", moves, [0, 0, 0, 12])
+    found = [load("champion-v1", seed=seed).estimates(seen) for seed in range(10)]
+    king, queen = map(actions_of(Rules()).id, ("KD", "QH"))
+    assert not any(each[king].clear or each[queen].clear for each in found)
+    differences = np.array([each[queen].margin - each[king].margin for each in found])
+    reaches = [each[king].cost_ci95 + each[queen].cost_ci95 for each in found]
+    assert np.count_nonzero(abs(differences - differences.mean()) > reaches) <= 1
+
+
+@pytest.mark.stored
+def test_the_first_version_keeps_its_moves():
+    rules = Rules(hand_sizes=(4, 3, 5))
+    moves = load("champion-v1", rules).act_batch(*as_batch(choices(rules, 1)))
+    assert " ".join(map(str, moves)) == (
+        "53 52 52 52 19 0 17 41 34 35 41 34 35 28 52 52 52 54 30 25 19 2 30 25 28 54 52 53 52 50 "
+        "25 17 26 33 37 27 20 18 47 17 51"
+    )
+
+
+def test_its_version_is_recorded_with_its_effort():
+    latest = versioned_name("champion", Rules())
+    assert latest.startswith("champion-v")
+    assert versioned_name("champion:8", Rules(players=5)) == f"{latest}:8"
+    assert versioned_name("champion-v1:8", Rules()) == "champion-v1:8"
+    assert load("champion-v1:8").appraiser.deals == 8
 
 
 def test_win_chances_follow_the_standings():
