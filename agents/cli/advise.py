@@ -15,6 +15,7 @@ from ohhell_env.errors import in_range, printable
 from ohhell_env.io.lenient import whole_number
 
 if TYPE_CHECKING:
+    from ohhell_agents.search.estimates import Estimate
     from ohhell_env.game import Observation
     from ohhell_env.rounds import Round
 
@@ -39,14 +40,14 @@ class Options:
     """A preset's name, or the path of a TOML or JSON rules file."""
     players: int | None = None
     """The size of the table, you included, if it differs from the rules'."""
-    agent: str = "expert"
-    """The agent that advises."""
+    agent: str = "champion"
+    """The agent that advises. champion says what each move costs, and how sure it is."""
     model: str | None = None
     """The class of your own network, as module:Class, if the agent is a policy that needs it."""
     seed: int = 0
     """Fixes the simulation, and the agent's own random choices."""
     json: bool = False
-    """Print one line of JSON, as `ohhell bot` would answer."""
+    """Print one line of JSON, with the move as `ohhell bot` would give it."""
 
 
 class _Reading(NamedTuple):
@@ -59,6 +60,7 @@ class _Reading(NamedTuple):
 def run(options: Options) -> None:
     from ohhell_agents.entrant import Entrant
     from ohhell_agents.external.bot import reply_to
+    from ohhell_agents.search.champion import ChampionAgent
     from ohhell_agents.search.odds import DEALS, chances_of_making
 
     changes = {} if options.players is None else {"players": options.players}
@@ -69,6 +71,8 @@ def run(options: Options) -> None:
 
     def reply(reading: _Reading) -> dict[str, Any]:
         agent = load(options.agent, rules, options.seed, model=options.model)
+        if isinstance(agent, ChampionAgent):
+            return _with_costs(agent.advice(reading.observation), names)
         return reply_to(Entrant(options.agent, agent), rules, reading.observation)
 
     # A search's answer varies with its sample, and only the standings make the round matter to it.
@@ -86,17 +90,62 @@ def run(options: Options) -> None:
         write_out(sys.stdout, json.dumps(advice | ({"chances": chances} if chances else {})) + "\n")
         return
     legal = [names[action] for action in observation["action_mask"].nonzero()[0]]
-    shares = advice.get("probabilities") or {move: move == advice["move"] for move in legal}
-    legal.sort(key=lambda move: (-shares[move], -chances.get(move, 0)))
-    adviser, width = printable(options.agent).rjust(4), max(map(len, legal)) + 4
-    lines = [_summary(rules, readings), ""]
-    lines.append(f"{'move':{width}}{adviser}{'  chance to make it' if chances else ''}")
-    for move in legal:
-        chance = f"{chances[move]:19.0%}" if chances else ""
-        lines.append(f"{move:{width}}{shares[move]:{len(adviser)}.0%}{chance}")
+    legal.sort(key=lambda move: -chances.get(move, 0))
+    if "estimates" in advice:
+        columns, notes = _cost_columns(advice), _how_sure(advice)
+    else:
+        shares = advice.get("probabilities") or {move: move == advice["move"] for move in legal}
+        legal.sort(key=lambda move: -shares[move])
+        columns, notes = {printable(options.agent): {m: f"{shares[m]:.0%}" for m in legal}}, []
     if chances:
-        lines += ["", f"The chances come from {DEALS:,} deals, played out by heuristic."]
-    Console().out("\n".join(lines), highlight=False)
+        columns["chance to make it"] = {move: f"{chances[move]:.0%}" for move in legal}
+        notes.append(f"The chances of making a bid come from {DEALS:,} deals played by heuristic.")
+    paragraphs = _summary(rules, readings), _table(columns), "\n".join(notes)
+    Console().out("\n\n".join(filter(None, paragraphs)), highlight=False)
+
+
+def _with_costs(estimates: "dict[int, Estimate]", names: Sequence[str]) -> dict[str, Any]:
+    first, *others = estimates
+    others.sort(key=lambda move: (estimates[move].win_cost, estimates[move].cost))
+    return {
+        "move": names[first],
+        "sure": all(estimates[move].clear for move in others),
+        "estimates": {names[move]: estimates[move]._asdict() for move in (first, *others)},
+    }
+
+
+def _cost_columns(advice: dict[str, Any]) -> dict[str, dict[str, str]]:
+    chances, costs, verdicts = {}, {}, {}
+    for move, each in advice["estimates"].items():
+        chances[move] = f"{each['win_chance']:.1%}"
+        costs[move] = f"{each['cost']:z.1f} ± {each['cost_ci95']:.1f}"
+        verdicts[move] = "clearly worse" if each["clear"] else "too close to call"
+    costs[advice["move"]], verdicts[advice["move"]] = "", "advised"
+    return {"verdict": verdicts, "points lost": costs, "chance to win": chances}
+
+
+def _how_sure(advice: dict[str, Any]) -> list[str]:
+    first, *others = advice["estimates"]
+    if not others:
+        return [f"{first} is your only move."]
+    close = [move for move in others if not advice["estimates"][move]["clear"]]
+    return [
+        f"The advice is {first}, but these may be as good: {', '.join(close)}."
+        if close
+        else f"The advice is {first}, and every other move is clearly worse.",
+        "Points lost are against that move, with 95% intervals. The chance is of winning the game.",
+    ]
+
+
+def _table(columns: dict[str, dict[str, str]]) -> str:
+    """The moves come in the order of the first column."""
+    moves = list(next(iter(columns.values())))
+    lines = [move.ljust(max(map(len, moves)) + 2).ljust(4) for move in ("move", *moves)]
+    for title, cells in columns.items():
+        texts = [title, *(cells[move] for move in moves)]
+        width = max(map(len, texts)) + 2
+        lines = [line + text.rjust(width) for line, text in zip(lines, texts, strict=True)]
+    return "\n".join(lines)
 
 
 def _readings(options: Options, rules: Rules) -> list[_Reading]:

@@ -14,7 +14,7 @@ from ohhell_env.observation import layout_of
 def advise(capsys, tmp_path):
     def advise(line, agent="heuristic", status=0, **rules):
         (tmp_path / "rules.json").write_text(json.dumps(rules))
-        flags = ["--agent", agent, "--rules", str(tmp_path / "rules.json")]
+        flags = ["--rules", str(tmp_path / "rules.json"), *(["--agent", agent] if agent else [])]
         assert main(["advise", *shlex.split(line), *flags]) == status
         printed = capsys.readouterr()
         return printed.err if status else printed.out
@@ -144,3 +144,19 @@ def test_json_is_the_bots_reply(advise):
     reply = json.loads(advise("--hand as --turned 2s --json", "expert"))
     assert reply["move"] == "bid 1" and reply["probabilities"]["bid 1"] > 0.99
     assert reply["chances"] == {"bid 0": 0, "bid 1": 1}
+
+
+def test_by_default_a_search_says_what_each_move_costs_and_how_sure_it_is(advise):
+    line = "--hand qh 2h --turned 2s --bids 0 0 0 0 --played 5h 6h 7h"
+    text, reply = advise(line, None), json.loads(advise(f"{line} --json", None))
+    assert "The advice is 2H, and every other move is clearly worse." in text
+    assert (reply["move"], reply["sure"], list(reply["estimates"])) == ("2H", True, ["2H", "QH"])
+    assert "clearly worse {cost:.1f} ± {cost_ci95:.1f}".format(**reply["estimates"]["QH"]) in (
+        " ".join(text.split())
+    )
+
+
+def test_it_is_not_sure_between_cards_that_do_equally_well(advise):
+    line = "--hand 3h 2h --turned 2s --bids 0 0 0 0 --played 5h 6h 7h"
+    assert "may be as good" in advise(line, None)
+    assert not json.loads(advise(f"{line} --json", None))["sure"]
