@@ -28,7 +28,7 @@ COMMANDS = {
     "plot": "draw the learning curves of several runs together",
     "evaluate": "play duplicate matches against opponents",
     "tournament": "rank several agents against each other",
-    "exploit": "train a best response, to see how beatable an agent is",
+    "exploit": "look for a best response, to see how beatable an agent is",
     "benchmark": "compare training algorithms over several seeds",
     "play": "sit at the table, in the terminal or the browser",
     "advise": "rank your moves in a hand at a real table",
