@@ -26,10 +26,11 @@ class _Champion(NamedTuple):
 
 
 CHAMPIONS = {"champion-v1": _Champion("expert-v2", "expert-v1", 10.0)}  # the latest last
-SCRIPTED = ("random", "heuristic", "montecarlo")
+SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
 SEARCHES = ("montecarlo", "champion", *CHAMPIONS)
-LATEST = {"heuristic": "heuristic-v1", **names.LATEST, "champion": list(CHAMPIONS)[-1]}
-BUILT_IN = (*SCRIPTED, *names.POLICIES, "heuristic-v1", "champion", *CHAMPIONS)
+_FROZEN = {"amateur": "amateur-v1", "heuristic": "heuristic-v1"}
+LATEST = {**_FROZEN, **names.LATEST, "champion": list(CHAMPIONS)[-1]}
+BUILT_IN = (*SCRIPTED, *names.POLICIES, *_FROZEN.values(), "champion", *CHAMPIONS)
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 
@@ -60,7 +61,7 @@ def load(
         return ProgramAgent(str(name).removeprefix(PROGRAM), rules)
     base, named_temperature = names.split_temperature(os.fspath(name))
     scripted = isinstance(name, str) and (
-        base in (*SCRIPTED, "heuristic-v1") or base.partition(":")[0] in SEARCHES
+        base in (*SCRIPTED, *_FROZEN.values()) or base.partition(":")[0] in SEARCHES
     )
     if isinstance(name, str) and base != "random" and base.partition(":")[0] in BUILT_IN:
         require_readable(base, rules)
@@ -143,6 +144,10 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
         from ohhell_agents.scripted.random_agent import RandomAgent
 
         return RandomAgent(rules, seed)
+    if name.startswith("amateur"):
+        from ohhell_agents.scripted.amateur_v1 import AmateurAgent
+
+        return AmateurAgent(rules, seed)
     if name.startswith("heuristic"):
         from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent
 

@@ -7,8 +7,9 @@ import dataclasses
 import functools
 import importlib
 from collections.abc import Callable, Mapping
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -22,13 +23,14 @@ from ohhell_env.errors import quoted, unknown
 
 if TYPE_CHECKING:
     from ohhell_agents.models.base import Model
+    from ohhell_agents.models.cards_v1.network import Cards
 
 ModelLike: TypeAlias = str | Callable[[Rules], Any]  # a name, or the class of a user's module
 
-CARD_MODELS = ("cards-v1", "cards-v2")  # these play under any rules, and without torch
+CARD_MODELS = ("cards-v1", "cards-v2", "cards-v3")  # these play under any rules, without torch
 MEMORY_MODEL = "memory-v1"
 # A policy of the first can start a run of the second.
-UPGRADES = {("cards-v1", "cards-v2"), ("cards-v1", MEMORY_MODEL), ("cards-v2", MEMORY_MODEL)}
+UPGRADES = {*combinations(CARD_MODELS, 2), ("cards-v1", MEMORY_MODEL), ("cards-v2", MEMORY_MODEL)}
 MODELS = (*CARD_MODELS, "mlp-v1", MEMORY_MODEL)
 _SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1", "memory": MEMORY_MODEL}
 
@@ -77,8 +79,8 @@ def load_weights(model: "Model", path: Path) -> None:
     header = read_header(path)
     if isinstance(model, RawModel):
         model.load(path, header)
-    elif header.model in CARD_MODELS:  # an earlier version lacks some parts, which stay as they are
-        model.network.load_state_dict(as_state(_card_weights(path, header)), strict=False)
+    elif header.model in CARD_MODELS:
+        cast("Cards", model).network.start_from(as_state(_card_weights(path, header)))
     else:
         shapes = shapes_for(model.network.state_dict())
         model.network.load_state_dict(as_state(_finite_weights(path, shapes)))

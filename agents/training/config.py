@@ -47,7 +47,7 @@ class Settings:
     algo: Annotated[str | type, AS_TEXT] = "ppo"
     """ppo, dmc, nfsp, mmd, or your own Algorithm as package.module:Class."""
     model: Annotated[ModelLike | Any, AS_TEXT] = None
-    """cards, cards-v2, memory, mlp, or your own as package.module:Class. By default `init`'s."""
+    """cards, cards-v3, memory, mlp, or your own as package.module:Class. By default `init`'s."""
     minutes: float | None = None
     """How long to train. With no budget given, three minutes."""
     steps: int | None = None

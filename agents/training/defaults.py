@@ -47,9 +47,12 @@ def model_for(model: ModelLike | None, sizes: dict[str, Any], init: str | None) 
         if not fits and {header.model, name} & set(MODELS):
             raise OhHellError(f"init is a {header.model}, so it cannot train as {name}")
         if header.model in MODELS:
-            if (asked := dataclasses.replace(header.shape, **sizes)) != header.shape:
+            asked = kept = dataclasses.replace(header.shape, **sizes)
+            if name == "cards-v3" and asked.depth > header.shape.depth > 1:  # layers can be added
+                kept = dataclasses.replace(asked, depth=header.shape.depth)
+            if kept != header.shape:
                 raise OhHellError(f"init has the {header.shape}, so it cannot train as {asked}")
-            sizes = dataclasses.asdict(header.shape)
+            sizes = dataclasses.asdict(asked)
     name = model_name(model or "cards")
     if sizes and name not in MODELS:
         raise OhHellError(f"{', '.join(sizes)} would be ignored: your model sets its own size")

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ohhell_env import Rules
-from ohhell_env.scoring import SCORINGS, ScoringFunction
+from ohhell_env.rules import MAX_HAND
+from ohhell_env.scoring import MAX_POINTS, SCORINGS, ScoringFunction
 
-_PLAYERS = {2: 9, 3: 14, 4: 28, 5: 12, 6: 9, 7: 6, 8: 7, 9: 3, 10: 6, 11: 2, 12: 4}
+_PLAYERS = {2: 9, 3: 14, 4: 38, 5: 11, 6: 7, 7: 5, 8: 5, 9: 3, 10: 4, 11: 1, 12: 3}
 _SIZES_EACH = 3
 
 
@@ -27,49 +28,68 @@ def random_rules(random: np.random.Generator) -> Rules:
         table = Rules(players, decks=decks, suits=suits, ranks=max(ranks, -(-players // suits)))
     peak = min(table.largest_hand, pick({7: 6, 13: 12, 26: 2}))
     # A rotation plays like its entries, and one fixed suit like another.
-    trump = pick({"turn-up": 11, "auction": 4, "clubs": 2, "none": 3})
+    trump = pick({"turn-up": 11, "auction": 5, "clubs": 2, "none": 3})
     return table.replace(
         # One draw past the peak makes full deals, which play differently, twice as common.
         hand_sizes=np.minimum(random.integers(1, peak + 2, _SIZES_EACH), peak),
         duplicates=pick({"first": 1, "cancel": 1}),
         trump=trump,
         must_trump=pick({True: 1, False: 5}),
+        dealer_leads=pick({True: 1, False: 7}),
+        break_trump=pick({True: 1, False: 7}),
         bidding=pick({"turns": 6, "simultaneous": trump != "auction"}),
         hook_from=pick({1: 9, 4: 1}),
         full_deal=pick({"dealer-card": 3, "none": 1}),
         allow_no_trump=pick({True: 3, False: 1}),
         allow_inversion=pick({True: 3, False: 1}),
         hook=pick({True: 4, False: 1}),
-        scoring=pick({**dict(zip(SCORINGS, (4, 6, 3, 2), strict=True)), _house_scoring(random): 5}),
+        scoring=pick({**dict(zip(SCORINGS, (4, 7, 2, 1), strict=True)), _any_scoring(random): 9}),
     )
 
 
-def _house_scoring(random: np.random.Generator) -> ScoringFunction:
-    """A family that takes in most house rules, from Spades-like contracts to avoiding tricks."""
+def _any_scoring(random: np.random.Generator) -> ScoringFunction:
+    """A table of points in general: a reward for the bid, a slope in tricks, and a cost on each
+    side of the bid, with terms of any relative size, and now and then bumps in all of them."""
 
-    def among(*values: int) -> int:
-        return int(random.choice(values))
+    def size(chance: float, least: float, most: float) -> float:
+        """A term that is present with some chance, and as likely at one scale as at another."""
+        return (random.random() < chance) * least * (most / least) ** random.random()
 
-    bonus, per_bid, per_square = (
-        among(0, 1, 5, 10, 10, 20),
-        among(0, 1, 2, 5, 10),
-        among(0, 0, 1),
-    )
-    nil_bonus, nil_per_card = among(0, 0, 0, -5, 5, 20), among(0, 0, 0, 1, 5)
-    per_trick, per_lost_bid = among(0, 0, 0, 1, 1, 3, -1, -3), among(0, 0, 0, 1, 10)
-    per_under, per_over = (among(0, 0, 1, 2, 5, 10),) * 2
-    if random.random() < 0.3:
-        per_over = among(-1, 0, 1, 5)
-    overtricks_count, miss_power = random.random() < 0.15, among(1, 1, 1, 2)
+    def sign(positive: float) -> int:
+        return 1 if random.random() < positive else -1
+
+    def cost() -> tuple[float, ...]:
+        return (
+            size(0.2, 1, 20),
+            size(0.5, 1, 15),
+            random.choice([1, 1, 1, 1.5, 2]),
+            size(0.3, 1, 10),
+        )
+
+    bonus, per_bid, per_square = size(0.7, 1, 25), size(0.75, 1, 12), size(0.2, 0.3, 3)
+    nil, per_card = size(0.35, 2, 40) * sign(0.7), size(0.2, 0.5, 4)
+    per_card_for_nil_only = random.random() < 0.6
+    per_trick, per_overtrick = size(0.4, 1, 10) * sign(0.75), size(0.5, 0.5, 5) * sign(0.7)
+    kept_over = random.choice([0, 1, random.random()], p=[0.55, 0.37, 0.08])
+    kept_near, nil_can_go_over = size(0.12, 0.2, 1), random.random() < 0.5
+    under = cost()
+    over = under if random.random() < 0.6 else cost()
+    over = (0, 0, 1, 0) if kept_over and random.random() < 0.75 else over
+    bumps = size(0.15, 0.5, 5) * random.normal(size=(3, 2 * MAX_HAND + 1))
 
     def points(bid: int, tricks: int, hand_size: int) -> int:
-        total = per_trick * tricks
-        if tricks == bid or (overtricks_count and tricks > bid > 0):
-            total += bonus + per_bid * bid + per_square * bid**2
-            total += 0 if bid else nil_bonus + nil_per_card * hand_size
+        reward = bonus + per_bid * bid + per_square * bid**2 + nil * (bid == 0)
+        reward += per_card * hand_size * (bid == 0 or not per_card_for_nil_only)
+        total = per_trick * tricks + bumps[0, tricks] + bumps[1, tricks - bid]
+        if tricks == bid:
+            total += reward + bumps[2, bid]
         else:
-            total -= per_lost_bid * bid
-        per_miss = per_over if tricks > bid else per_under
-        return int(total - per_miss * abs(tricks - bid) ** miss_power)
+            off, is_over = abs(tricks - bid), tricks > bid
+            flat, per_miss, power, per_lost_bid = over if is_over else under
+            total += kept_near * reward * (off == 1) / 2
+            total -= flat + per_miss * off**power + per_lost_bid * bid
+            if is_over and kept_over and (bid or nil_can_go_over):
+                total += kept_over * reward + per_overtrick * off
+        return round(max(-MAX_POINTS, min(total, MAX_POINTS)))
 
     return points

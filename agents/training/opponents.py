@@ -14,6 +14,7 @@ from ohhell_agents.loading import AgentLike, load
 from ohhell_agents.models.agent import PolicyAgent, policy_agent
 from ohhell_agents.models.base import Model
 from ohhell_agents.runtime.imports import import_path
+from ohhell_agents.scripted.amateur_v1 import AmateurAgent
 from ohhell_agents.scripted.random_agent import RandomAgent
 from ohhell_agents.scripted.styles_v1 import SecretStyle
 from ohhell_agents.training.config import PAST, Settings
@@ -105,7 +106,7 @@ class Matchmaker:
             return policy_agent(earlier.policy(rules), rules, seed, 1)
         if self._rules and isinstance(loaded, PolicyAgent) and _is_ours(loaded):
             return policy_agent(loaded.policy, rules, seed, loaded.temperature)
-        if type(loaded) in (RandomAgent, SecretStyle):
+        if type(loaded) in (RandomAgent, AmateurAgent, SecretStyle):
             return type(loaded)(rules, seed)  # type: ignore[call-arg]
         if self._rules:
             return loaded

@@ -79,11 +79,16 @@ class Rollout(Batch):
         paid = self.rewards - self.rewards[self.next_steps]
         return torch.where(self.next_steps == LAST, self.rewards, paid + values[self.next_steps])
 
-    def advantages(self, values: Tensor, gae_lambda: float) -> Tensor:
-        """Generalised advantage estimates along each episode, with no discount."""
+    def advantages(self, values: Tensor, gae_lambda: float, cut: Tensor | None = None) -> Tensor:
+        """Generalised advantage estimates along each episode, with no discount.
+
+        At the decisions that `cut` picks, their value stands in for the rest of the episode.
+        """
         # LAST points to one more step, which has no error and is its own successor.
         errors = functional.pad(self.targets(values) - values, (0, 1))
         successors = functional.pad(self.next_steps, (0, 1), value=LAST)
+        if cut is not None:
+            errors[:-1][cut], successors[:-1][cut] = 0, LAST
         advantages, later, weight = errors[:-1].clone(), self.next_steps, gae_lambda
         while (later != LAST).any():
             advantages += weight * errors[later]

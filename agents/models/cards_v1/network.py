@@ -60,6 +60,10 @@ class Network(nn.Module):
         embedded = add_product(moves.spread(context), moves["features"], self.move.weight).relu_()
         return self.score(self.mix(embedded).relu_()).squeeze(1), hidden
 
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """An earlier version's weights lack some parts, which stay as they are."""
+        self.load_state_dict(weights, strict=False)
+
     def belief_weights(self) -> Arrays:
         """Those that the features depend on."""
         return as_arrays({"tell_factors": self.tell_factors})

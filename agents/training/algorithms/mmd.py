@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ohhell_agents.models.base import Model
-from ohhell_agents.training.algorithms.base import Named, at_actions, sample
+from ohhell_agents.training.algorithms.base import Named
 from ohhell_agents.training.algorithms.ppo import PPO
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.rollout import Batch, Turn
@@ -37,8 +37,8 @@ class MMD(PPO):
 
     def act(self, turn: Turn) -> tuple[Tensor, Named]:
         logits, values = self.model(turn.inputs)
-        actions, policy = sample(logits), logits.log_softmax(1)
-        extras = {"log_probs": at_actions(policy, actions), "values": values, "policy": policy}
+        actions, extras = self.choose(logits, values)
+        extras["policy"] = logits.log_softmax(1)
         if self.magnet is not None:
             due = int(self.progress * (self.options["magnet_refreshes"] + 1))
             if due > self.refreshed:

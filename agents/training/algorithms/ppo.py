@@ -1,14 +1,17 @@
 """Proximal policy optimisation (Schulman et al., 2017), with generalised advantage estimation."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.training.algorithms.base import Algorithm, Named, at_actions
-from ohhell_agents.training.rollout import Batch, Rollout
+from ohhell_agents.training.algorithms.base import Algorithm, Named, at_actions, sample
+from ohhell_agents.training.rollout import Batch, Rollout, Turn
+from ohhell_env.errors import as_amount
 
 CRITIC_WARM_UP = 0.04  # of a run from `init`, whose new critic would otherwise spoil the policy
+_EXPLORING_TEMPERATURE = 8.0
 
 
 class PPO(Algorithm):
@@ -17,17 +20,35 @@ class PPO(Algorithm):
         "value_coef": 1.0,
         "normalize_advantages": True,
         "final_entropy_share": 0.1,  # of `settings.entropy`, which falls in a straight line
+        "exploration": 0.0,  # the share of moves that are drawn at a high temperature
     }
 
+    def act(self, turn: Turn) -> tuple[Tensor, Named]:
+        return self.choose(*self.model(turn.inputs))
+
+    def choose(self, logits: Tensor, values: Tensor) -> tuple[Tensor, Named]:
+        """Exploring moves lead to positions that good play avoids, and are not learned from."""
+        actions = sample(logits)
+        extras = {"log_probs": at_actions(logits.log_softmax(1), actions), "values": values}
+        if share := as_amount("exploration", self.options["exploration"], 0.5):
+            odd = sample(logits / _EXPLORING_TEMPERATURE)
+            extras["explored"] = (torch.rand_like(values) < share) & (odd != actions)
+            actions = torch.where(extras["explored"], odd, actions)
+        return actions, extras
+
     def learn(self, rollout: Rollout) -> Named:
-        values = rollout.extras["values"]
-        advantages = rollout.advantages(values, self.settings.gae_lambda)
+        values, explored = rollout.extras["values"], rollout.extras.get("explored")
+        advantages = rollout.advantages(values, self.settings.gae_lambda, explored)
         returns = values + advantages
         explained_variance = 1 - advantages.var(correction=0) / (returns.var(correction=0) + 1e-8)
         if self.options["normalize_advantages"]:
             advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-6)
         rollout.extras.update(advantages=advantages, returns=returns)
         return super().learn(rollout) | {"explained_variance": explained_variance}
+
+    def minibatches(self, rollout: Batch) -> Iterator[Batch]:
+        explored = rollout.extras.get("explored")
+        return super().minibatches(rollout if explored is None else rollout.take(~explored))
 
     def loss(self, batch: Batch) -> tuple[Tensor, Named]:
         logits, values = self.model(batch.inputs)

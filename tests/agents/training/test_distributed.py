@@ -116,7 +116,7 @@ def test_the_default_count_stops_where_more_would_not_help(monkeypatch):
 
     assert Settings().checked().ranks() == ranks(steps=5000) == 1
     assert ranks(threads=2) == ranks(device="cuda") == 1
-    assert (ranks(minutes=0.5), ranks(), ranks(batch=2**18)) == (2, 8, 8)
+    assert (ranks(minutes=0.5), ranks(), ranks(batch=2**18)) == (4, 8, 8)
 
 
 @pytest.mark.slow
