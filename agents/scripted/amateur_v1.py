@@ -18,15 +18,15 @@ from ohhell_env.jit.kernel import kernel, wide
 
 # The range that each habit is drawn from.
 _HABITS = {
-    "trump_worth": (0.7, 2.0),  # in a count of its tricks
-    "honour_power": (3.0, 8.0),
-    "optimism": (-0.45, 0.2),  # in tricks
+    "trump_worth": (1.3, 2.6),  # in a count of its tricks
+    "honour_power": (5.0, 11.0),
+    "optimism": (-0.35, 0.1),  # in tricks
     "trump_weight": (0.3, 1.2),  # a trump's strength in play, beside an ace's 1
-    "leads_high": (-0.2, 1.0),  # when it needs tricks
+    "leads_high": (0.1, 1.0),  # when it needs tricks
     "leads_trumps": (-1.0, 0.5),
     "wins_high": (-1.0, 1.0),  # with seats yet to play
-    "sheds_high": (-0.1, 1.0),  # when it needs none
-    "likes_length": (-0.1, 0.1),
+    "sheds_high": (0.2, 1.0),  # when it needs none
+    "likes_length": (-0.1, 0.04),
     "grabs_when_over": (-1.0, 1.0),
 }
 _STYLE = np.dtype([(name, np.float64) for name in _HABITS])

@@ -26,7 +26,7 @@ from ohhell_env import Rules
 
 POOL_SIZE = 8
 SNAPSHOTS = 20  # evenly spaced over the budget
-_MIXED_RULE_SETS = 8  # in each batch
+_LEAST_RULE_SETS, _STEPS_A_RULE_SET = 8, 4096  # in each batch of a mix
 _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
@@ -70,10 +70,11 @@ class Matchmaker:
         """The tables of one rollout, with a group for self-play and one for opponents."""
         settings, agents = self._settings, self._agents
         share = settings.opponent_share if agents else 0.0
+        draws = max(_LEAST_RULE_SETS, settings.batch // _STEPS_A_RULE_SET)
         rule_sets = (
             [self._rules]
             if self._rules
-            else [random_rules(random) for _ in range(math.ceil(_MIXED_RULE_SETS / self._ranks))]
+            else [random_rules(random) for _ in range(math.ceil(draws / self._ranks))]
         )
         groups = []
 

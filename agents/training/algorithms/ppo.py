@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.training.algorithms.base import Algorithm, Named, at_actions, sample
+from ohhell_agents.training.defaults import expected_steps
 from ohhell_agents.training.rollout import Batch, Rollout, Turn
 from ohhell_env.errors import as_amount
 
-CRITIC_WARM_UP = 0.04  # of a run from `init`, whose new critic would otherwise spoil the policy
+# The start of a run from `init`, whose new critic would otherwise spoil the policy.
+_WARM_UP_SHARE, _WARM_UP_STEPS = 0.04, 2_000_000  # whichever is less
 _EXPLORING_TEMPERATURE = 8.0
 
 
@@ -81,5 +83,7 @@ class PPO(Algorithm):
         return float(self.settings.entropy * (1 - fall))
 
     def update(self, loss: Tensor, only: nn.Module | None = None) -> None:
-        warming_up = self.settings.init is not None and self.progress < CRITIC_WARM_UP
+        steps = expected_steps(self.settings.steps, self.settings.minutes)
+        end = min(_WARM_UP_SHARE, _WARM_UP_STEPS / steps)
+        warming_up = self.settings.init is not None and self.progress < end
         super().update(loss, (self.model.critic or only) if warming_up else only)
