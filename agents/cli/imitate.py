@@ -26,6 +26,8 @@ class Options:
     """Fixes the deals and every random choice."""
     bids: bool = False
     """Try other bids too, and not only other cards."""
+    strangers: bool = False
+    """Also learn among players of other styles, and after odd bids."""
 
 
 def run(options: Options) -> None:

@@ -11,7 +11,7 @@ from ohhell_env.actions import actions_of
 from ohhell_env.engine.moves import apply_choice
 from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import OVER, Floats, Games, Integers
+from ohhell_env.engine.state import OVER, Flags, Floats, Games, Integers
 from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 
@@ -51,12 +51,26 @@ class StandIn:
         return first, inverse
 
 
-def roll_out(stand_in: StandIn, games: Games, actions: Integers) -> None:
-    """Makes each game's action and finishes its round."""
+def roll_out(
+    stand_in: StandIn,
+    games: Games,
+    actions: Integers,
+    stranger: tuple[StandIn, Flags] | None = None,
+) -> None:
+    """Makes each game's action and finishes its round.
+
+    A `stranger` is another agent, with the seats that it takes: (games, players).
+    """
     specs, rows = spec_of(stand_in.rules), np.arange(len(games))
     observations, masks = stand_in.blank_rows(len(games))
     while left := _advance(specs, games, rows, actions.astype(np.int64), observations, masks):
-        actions = stand_in.actions(observations[:left], masks[:left])
+        if stranger is None:
+            actions = stand_in.actions(observations[:left], masks[:left])
+            continue
+        theirs, actions = stranger[1][rows[:left], games["turn"][rows[:left]]], rows[:left].copy()
+        for agent, picked in ((stand_in, ~theirs), (stranger[0], theirs)):
+            if picked.any():
+                actions[picked] = agent.actions(observations[:left][picked], masks[:left][picked])
 
 
 @kernel

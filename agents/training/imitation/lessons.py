@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ohhell_agents.arena import CALLER
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.scripted.amateur_v1 import AmateurAgent
 from ohhell_agents.training.rounds import Rounds
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.state import GAME, PLAY, Floats, Games, Integers, games_from_bytes
@@ -24,6 +26,7 @@ _TEMPERATURE, _BRANCHING = 4.0, 2.5
 _CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
 _BID_SHARE = 0.5
 _SAMPLE = 0.12  # of all decisions
+_STRANGE_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.5, 0.1, 12.0
 
 
 class Lesson(NamedTuple):
@@ -38,10 +41,19 @@ class Lesson(NamedTuple):
     gains: Floats  # in margin, scaled so that a made bid is worth about 1
 
 
-def gather(teacher: PolicyAgent, tables: int, seed: int, bids: bool) -> Lesson:
-    """Plays one round at each table. With `bids`, it branches at bids and calls too."""
+def gather(
+    teacher: PolicyAgent, tables: int, seed: int, bids: bool, strangers: bool = False
+) -> Lesson:
+    """Plays one round at each table. With `bids`, it branches at bids and calls too.
+
+    With `strangers`, an amateur fills all seats but one at some tables, and some bids are odd.
+    """
     rules, random = teacher.rules, np.random.default_rng(seed)
-    played = Rounds(rules, random.integers(len(rules.hand_sizes), size=tables), seed)
+    amateur = Entrant("amateur", AmateurAgent(rules, seed))
+    theirs = np.arange(rules.players) != random.integers(rules.players, size=(tables, 1))
+    theirs &= random.random((tables, 1)) < _STRANGE_TABLES * strangers
+    rounds = random.integers(len(rules.hand_sizes), size=tables)
+    played = Rounds(rules, rounds, seed, entrants=[amateur], seating=np.where(theirs, 0, CALLER))
     sample, branches = [], []
     while len(rows := played.waiting):
         seen, masks, games = played.decisions()
@@ -51,11 +63,15 @@ def gather(teacher: PolicyAgent, tables: int, seed: int, bids: bool) -> Lesson:
         sample.append((views.take(kept), games.take(kept), logits[kept]))
         kept, others = _branches(views, logits, rules.players, bids, random)
         branches.append((views.take(kept), logits[kept], others, games.take(kept), rows[kept]))
+        if strangers and not bids:  # a branch at a bid must have the same later bids as its line
+            odd = (views["phase"] != PLAY) & (random.random(len(rows)) < _ODD_BIDS)
+            logits = logits + odd[:, None] * random.gumbel(0, _ODD_TEMPERATURE, logits.shape)
         played.play(logits.argmax(1))
 
     views, logits, others, games, rows = map(_join, zip(*branches, strict=True))
     seats = games["turn"].copy()
-    roll_out(StandIn(Entrant("the teacher", teacher), rules), games, others)
+    stranger = (StandIn(amateur, rules), theirs[rows]) if strangers else None
+    roll_out(StandIn(Entrant("the teacher", teacher), rules), games, others, stranger)
     points = games["scores"][:, : rules.players]  # every table started from none
     margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
     gains = margins[np.arange(len(rows)), seats] - played.rewards[rows, seats]

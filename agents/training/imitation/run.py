@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ohhell_agents.models.agent import PolicyAgent
-from ohhell_agents.models.cards_v2.network import Cards
+from ohhell_agents.models.cards_v3.network import Cards
 from ohhell_agents.models.files import POLICY_NAME, Header, read_header
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.probe import drawing_from
@@ -28,7 +28,8 @@ from ohhell_env.engine.state import GAME
 from ohhell_env.errors import in_range, quoted
 from ohhell_env.io.files import write_atomically
 
-_BATCH, _MIXED_RULE_SETS = 8192, 32  # rounds in a batch, and rule sets in a batch of the mix
+_BATCH = 8192  # rounds
+_MIXED_RULE_SETS, _STYLES = 32, 4  # in a batch of the mix, and amateurs in any other
 _EPOCHS = 2
 
 
@@ -45,8 +46,9 @@ def imitate(
     seed: int = 0,
     bids: bool = False,
     progress: Callable[[float], None] = lambda share: None,
+    strangers: bool = False,
 ) -> Path:
-    """Writes a `cards-v2` policy that improves on `teacher` into `out`, and returns its path.
+    """Writes a `cards-v3` policy that improves on `teacher` into `out`, and returns its path.
 
     `rules` are by default the teacher's. `progress` is called with each further share that is done.
     """
@@ -59,20 +61,21 @@ def imitate(
     load_policy(source, fixed or Rules(), None)  # a damaged one is refused before any work
 
     name = MIXED if fixed is None else "RULES_FILE" if fixed.name == "custom" else fixed.name
-    words = [teacher, "--rules", name, "--rounds", rounds, "--seed", seed, *["--bids"] * bids]
+    words = [teacher, "--rules", name, "--rounds", rounds, "--seed", seed]
+    words += ["--bids"] * bids + ["--strangers"] * strangers
     command = f"ohhell imitate {shlex.join(map(str, words))}"
-    made = Header(fixed, "cards-v2", header.shape, command, seed, header.steps)
+    made = Header(fixed, "cards-v3", header.shape, command, seed, header.steps)
 
     # Lessons hold the engine's private records, so only an equal run of this version reuses them.
     weights = source.read_bytes()
-    origin = weights + repr((fixed and fixed.to_dict(), bids, GAME.descr)).encode()
+    origin = weights + repr((fixed and fixed.to_dict(), bids, strangers, GAME.descr)).encode()
     folder = Path(out, f"lessons-{hashlib.blake2b(origin, digest_size=8).hexdigest()}")
     with claim_folder(Path(out), "unfinished imitation", f"lessons-{'[0-9a-f]' * 16}"):
         if not result.exists():
             folder.mkdir(exist_ok=True)
             # The teacher's own file changes if its run is still going.
             write_atomically(folder / POLICY_NAME, weights)
-            save_policy(result, made, _teach(folder, made, batches, bids, progress))
+            save_policy(result, made, _teach(folder, made, batches, bids, strangers, progress))
         elif not folder.exists() or read_header(result).command != command:
             raise OhHellError(f"{str(out)!r} already holds a policy; choose a new folder")
         shutil.rmtree(folder)
@@ -84,6 +87,7 @@ def _teach(
     made: Header,
     batches: list[list[_Deal]],
     bids: bool,
+    strangers: bool,
     progress: Callable[[float], None],
 ) -> Cards:
     """The student of the policy in `folder`, where the lessons are kept too."""
@@ -95,7 +99,7 @@ def _teach(
             path = folder / f"{deal.seed}-{deal.rounds}.npz"
             if (lesson := _read(path)) is None:
                 agent = PolicyAgent(load_policy(teacher, played, None), played)
-                _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids))
+                _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids, strangers))
             yield played, lesson
 
     with drawing_from(made.seed):
@@ -116,7 +120,7 @@ def _teach(
 
 def _plan(rounds: int, seed: int, fixed: Rules | None) -> list[list[_Deal]]:
     """The lessons of each batch. Runs with other seeds share none of them."""
-    together = 1 if fixed else _MIXED_RULE_SETS
+    together = _STYLES if fixed else _MIXED_RULE_SETS
     size = _BATCH // together
     starts = range(0, rounds, size)
     seeds = np.random.SeedSequence(seed).generate_state(len(starts), np.uint64).tolist()

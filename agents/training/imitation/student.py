@@ -1,4 +1,4 @@
-"""Fits a `cards-v2` network to lessons: first its reader, and then its moves."""
+"""Fits a `cards-v3` network to lessons: first its reader, and then its moves."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ohhell_agents.models.base import ILLEGAL_LOGIT
-from ohhell_agents.models.cards_v2.network import Cards
+from ohhell_agents.models.cards_v3.network import Cards
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.training.algorithms.base import at_actions
 from ohhell_agents.training.distributed import World
@@ -77,12 +77,16 @@ class Student:
         teacher = functional.pad(tensor(logits), (0, width - logits.shape[1]), value=-np.inf)
         inputs = self._model.features(rules, views, teacher.isfinite())
         labels = {
-            "teacher": teacher.clamp(min=ILLEGAL_LOGIT),
+            "teacher": teacher.where(inputs.masks, ILLEGAL_LOGIT),
             "weights": teacher.new_full((len(views),), weight),
             "others": tensor(others),
             "gains": tensor(gains),
         }
-        return dataclasses.replace(inputs, dense=inputs.dense | labels)
+        # An earlier version's move may be one that the student rules out.
+        kept = at_actions(inputs.masks, teacher.argmax(1)) & at_actions(
+            inputs.masks, tensor(others)
+        )
+        return dataclasses.replace(inputs, dense=inputs.dense | labels).take(kept.nonzero()[:, 0])
 
 
 def loss(logits: Tensor, labels: dict[str, Tensor]) -> Tensor:
