@@ -26,7 +26,7 @@ _TEMPERATURE, _BRANCHING = 4.0, 2.5
 _CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
 _BID_SHARE = 0.5
 _SAMPLE = 0.12  # of all decisions
-_STRANGE_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.5, 0.1, 12.0
+_STRANGE_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.08, 12.0
 
 
 class Lesson(NamedTuple):

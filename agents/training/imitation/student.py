@@ -20,8 +20,8 @@ from ohhell_env.engine.state import PLAY, Floats, Games, Integers
 
 Lessons = Sequence[tuple[Rules, Lesson]]
 
-_READER = Pace(learning_rate=0.008, weight_decay=0.02)
-_POLICY = Pace(learning_rate=0.002, weight_decay=0.02)
+_RATES, _WEIGHT_DECAY = (0.008, 0.002), 0.02  # of the reader, and of the policy
+_REFINING = 0.35  # of those rates, for a teacher whose own reader they would spoil
 _MINIBATCH = 2048
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
@@ -34,8 +34,10 @@ class Student:
 
     def __init__(self, model: Cards, learns_bids: bool) -> None:
         self._model, self._learns_bids, world = model, learns_bids, World(model.device)
-        self._reader_optimizer = Optimizer(model.network.reader, _READER, world)
-        self._optimizer, self._branches = Optimizer(model, _POLICY, world), 0
+        share = _REFINING if model.network.reader.answer.weight.any() else 1
+        reading, playing = (Pace(share * rate, _WEIGHT_DECAY) for rate in _RATES)
+        self._reader_optimizer = Optimizer(model.network.reader, reading, world)
+        self._optimizer, self._branches = Optimizer(model, playing, world), 0
 
     def learn_to_read(self, lessons: Lessons, start: float, end: float) -> None:
         model = self._model
