@@ -45,7 +45,7 @@ def _models() -> None:
     observation = ohhell_env.Game(seed=0).observe()
     for name in ("expert-v1", "expert-v2"):
         ohhell_agents.load(name).act(observation)
-    for model in ("cards-v1", "cards-v2", "mlp-v1"):
+    for model in ("cards-v1", "cards-v3", "mlp-v1"):
         _train(model)
 
 
@@ -53,7 +53,7 @@ def _scripted_players() -> None:
     from ohhell_agents.search.odds import chances_of_making
 
     rules = _small_game()
-    ohhell_agents.play_match("random", "heuristic", rules, 1)
+    ohhell_agents.play_match("amateur", "heuristic", rules, 1)
     observation = ohhell_env.Game(rules, 0).observe()
     ohhell_agents.load("montecarlo:2", rules).act(observation)
     ohhell_agents.sample_games(observation, rules)

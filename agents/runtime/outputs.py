@@ -51,11 +51,8 @@ EVALUATION = json_kind("the results of ohhell evaluate", "agent", "rules", "seed
 TOURNAMENT = json_kind("the results of ohhell tournament", "rules", "standings", "matches")
 EXPLOIT = json_kind("the result of ohhell exploit", "agent", "rules", "gain")
 RECORD = json_kind("a game record", "format", "rules", "rounds")
-# Matplotlib signs the formats in the first group, so a paper or a screenshot does not pass.
-PICTURE = pattern_kind(
-    "a chart",
-    rb"(\x89PNG|%PDF|<\?xml).*Matplotlib|\xff\xd8\xff\xe0|RIFF....WEBP|II\*\x00",
-)
+# Every chart is signed, so a paper or a photograph does not pass.
+PICTURE = pattern_kind("a chart", rb"(\x89PNG|%PDF|<\?xml|\xff\xd8|RIFF|II\*).*Matplotlib")
 
 
 def check_outputs(*outputs: tuple[Path | None, Kind]) -> None:

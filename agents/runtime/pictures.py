@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ohhell_env import OhHellError
 from ohhell_env.errors import printable
@@ -16,7 +16,15 @@ from ohhell_env.io.files import PathLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff")
+# Where Pillow takes the signature that Matplotlib itself puts only in the first three.
+_SIGNED_IN = {
+    "jpg": "comment",
+    "jpeg": "comment",
+    "webp": "xmp",
+    "tif": "software",
+    "tiff": "software",
+}
+FORMATS = ("png", "svg", "pdf", *_SIGNED_IN)
 
 
 def picture_format(path: PathLike) -> str:
@@ -41,11 +49,12 @@ def picture(
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    file = io.BytesIO()
+    file, kind = io.BytesIO(), picture_format(path)
+    signed: Any = {"pil_kwargs": {_SIGNED_IN[kind]: b"Matplotlib"}} if kind in _SIGNED_IN else {}
     fonts = _fonts("".join(map(printable, names)))
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.family": fonts}):
         draw(figure := Figure(inches, layout="constrained"))
-        figure.savefig(file, format=picture_format(path), dpi=120)
+        figure.savefig(file, format=kind, dpi=120, **signed)
     return file.getvalue()
 
 

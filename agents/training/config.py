@@ -102,7 +102,7 @@ class Settings:
     entropy: AutoFloat = None
     """The bonus for keeping options open, in PPO and MMD. It falls over the run."""
     gae_lambda: AutoFloat = None
-    """How far advantages trust the round's result (1) over the critic (0)."""
+    """How far advantages trust the episode's result (1) over the critic (0)."""
     reports: AutoInt = None
     """How many evenly spaced measurements go in metrics.jsonl, besides the early ones."""
 

@@ -53,7 +53,7 @@ def _any_scoring(random: np.random.Generator) -> ScoringFunction:
 
     def size(chance: float, least: float, most: float) -> float:
         """A term that is present with some chance, and as likely at one scale as at another."""
-        return (random.random() < chance) * least * (most / least) ** random.random()
+        return float((random.random() < chance) * least * (most / least) ** random.random())
 
     def sign(positive: float) -> int:
         return 1 if random.random() < positive else -1

@@ -89,7 +89,7 @@ class Rollout(Batch):
         successors = functional.pad(self.next_steps, (0, 1), value=LAST)
         if cut is not None:
             errors[:-1][cut], successors[:-1][cut] = 0, LAST
-        advantages, later, weight = errors[:-1].clone(), self.next_steps, gae_lambda
+        advantages, later, weight = errors[:-1].clone(), successors[:-1], gae_lambda
         while (later != LAST).any():
             advantages += weight * errors[later]
             later, weight = successors[later], weight * gae_lambda

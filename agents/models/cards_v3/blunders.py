@@ -2,6 +2,9 @@
 
 Such a mistake is too rare or too cheap for rewards to train it away, but any player can see it.
 The proofs let the others hold any unseen card of a suit that they have not shown out of.
+
+In a trick, a card's *threat* is the number of unseen cards that may still beat it, or `_BEATEN`.
+Of two cards in the same trick, the one under less threat wins whenever the other does.
 """
 
 from typing import Any
@@ -11,72 +14,91 @@ import numpy as np
 from ohhell_env.engine.duties import DUTIES, suits_due
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import (
-    MAX_KINDS,
-    NOTHING,
-    PLAY,
-    SUIT_COUNT,
-    Floats,
-    GameRecord,
-    Games,
-    Integers,
-)
+from ohhell_env.engine.state import MAX_CARDS, MAX_KINDS, NOTHING, PLAY, Floats, GameRecord, Games
 from ohhell_env.engine.tricks import led_suit, strength, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, outlined, wide
+from ohhell_env.rules import MAX_HAND
 
-ENDING = 4  # with at most this many cards, every line of play is tried
+# With at most this many cards, every line of play is tried, and lines are compared deal by deal.
+_ENDING, _COMPARED = 4, 3
 _WORTH = 0.2  # in pay-offs; less may be well spent on spoiling another seat's bid
+_BEATEN, _DUTIES = MAX_CARDS, len(DUTIES)
 
-# A trick, as sets of the hand's slots: those that can take it, those that can lose it, and then
-# those that meet each duty.
-_WINS, _LOSES, _DUE = range(3)
-_DUTIES = len(DUTIES)
-_FLOOR, _CEILING = range(2)  # the pay-off that the seat can force, and the most it can hope for
+# A hand is a set of the view's slots, with a bit for each.
+_TRICK = np.dtype(
+    [
+        ("leads", np.int64),  # whether the seat does
+        ("threats", np.int64, MAX_HAND),
+        ("due", np.int64, _DUTIES),  # the slots that meet each duty
+    ]
+)
+_NOTES = np.dtype(
+    [
+        ("suits", np.int64, MAX_HAND),
+        ("above", np.int64, MAX_HAND),  # unseen cards of the slot's suit
+        ("trump_suit", np.int64),
+        ("trumps", np.int64),  # unseen
+        # By the hand that is left, the further tricks taken, and whether the seat is on lead:
+        ("floor", np.float32, (2**_ENDING, _ENDING + 1, 2)),  # the pay-off that it can force
+        ("ceiling", np.float32, (2**_ENDING, _ENDING + 1, 2)),  # the most that it can hope for
+        ("as_good", np.uint8, (2**_ENDING, 2**_ENDING, _ENDING + 1, 2)),  # as a second hand
+    ],
+    align=True,
+)
 
 
 @kernel
 def rule_out_blunders(specs: Specs, views: Games, payoffs: Floats) -> None:
     """Takes them out of each view's legal moves."""
-    spec, tops = specs[0], np.empty(SUIT_COUNT, np.int64)
-    tricks = np.empty((1 + MAX_KINDS, _DUE + _DUTIES), np.int64)
-    bounds = np.empty((2**ENDING, ENDING + 1, 2, 2), np.float32)
+    # A kernel would free an array of its own while one of its records was still in use.
+    _rule_out(specs, views, payoffs, np.empty(1, _NOTES), np.empty(2 + MAX_KINDS, _TRICK))
+
+
+@outlined
+def _rule_out(specs: Specs, views: Games, payoffs: Floats, room: Any, tricks: Any) -> None:
+    spec, notes, now = specs[0], room[0], tricks[0]
     for index in range(len(views)):
         view = views[index]
         if view.phase != PLAY or view.legal_count == 1 or spec.cancel:  # any card may be cancelled
             continue
-        pays = payoffs[view.size, view.bids[0], view.tricks[0] :]
-        _find_tops(spec, view, tops)
-        wins, loses = _open_trick(spec, view, tops)
-        _drop(view, _wrong_ends_of_suits(spec, view, pays, wins, loses))
-        if view.held[0] <= ENDING and view.legal_count > 1:
-            _solve(view, tricks[: _list_tricks(spec, view, tops, tricks)], pays, bounds)
-            _drop(view, _outdone(view, bounds, wins, loses))
+        pays, cards = payoffs[view.size, view.bids[0], view.tricks[0] :], wide(view.held[0])
+        _count_higher_cards(spec, view, notes)
+        _describe_trick(spec, view, notes, wide(view.leader or spec.players), now)
+        if cards <= _ENDING:
+            later = tricks[1 : 1 + _list_later_tricks(spec, view, notes, tricks[1:])]
+            _find_bounds(notes, later, pays, cards)
+            _compare_hands(notes, later, cards)
+        for slot in range(cards):
+            for other in range(cards if is_legal(view, wide(view.hands[0, slot])) else 0):
+                if other != slot and is_legal(view, wide(view.hands[0, other])):
+                    wrong = _is_wrong_end(notes, now, pays, cards, slot, other)
+                    if wrong or (cards <= _ENDING and _is_outdone(notes, now, cards, slot, other)):
+                        _drop(view, wide(view.hands[0, slot]))
+                        break
 
 
 @kernel
-def _drop(view: GameRecord, slots: int) -> None:
+def _drop(view: GameRecord, card: int) -> None:
     kept = 0
     for move in range(view.legal_count):
-        card = view.legal[kept] = view.legal[move]
-        stays = True
-        for slot in range(view.held[0]):
-            stays &= not (slots >> slot & 1 and view.hands[0, slot] == card)
-        kept += stays
+        view.legal[kept] = view.legal[move]
+        kept += view.legal[move] != card
     view.legal_count = kept
 
 
 @kernel
-def _find_tops(spec: Spec, view: GameRecord, tops: Integers) -> None:
-    """Counts the unseen cards, and notes the highest of each suit."""
+def _count_higher_cards(spec: Spec, view: GameRecord, notes: Any) -> None:
     count_unseen(spec, view, wide(0), view.unseen)
     suits, ranks = spec.suit[view.trump], spec.rank[view.trump]
-    for suit in range(SUIT_COUNT):
-        tops[suit] = NOTHING
+    notes.trump_suit, notes.trumps = trump_suit(view), 0
     for card in range(spec.kinds):
-        top = tops[suits[card]]
-        if view.unseen[card] > 0 and (top == NOTHING or ranks[card] > ranks[top]):
-            tops[suits[card]] = card
+        notes.trumps += view.unseen[card] * (suits[card] == notes.trump_suit)
+    for slot in range(view.held[0]):
+        own, above = view.hands[0, slot], 0
+        for card in range(spec.kinds):
+            above += view.unseen[card] * ((suits[card] == suits[own]) & (ranks[card] > ranks[own]))
+        notes.suits[slot], notes.above[slot] = suits[own], above
 
 
 @kernel
@@ -89,149 +111,160 @@ def _suits_held(view: GameRecord, end: int) -> Any:
 
 
 @outlined
-def _can_be_beaten(
-    spec: Spec, view: GameRecord, tops: Integers, card: int, led: int, held: int
-) -> Any:
-    beaten = False
-    for suit in (led, wide(trump_suit(view))):
-        if held >> suit & 1 and tops[suit] != NOTHING:
-            beaten |= strength(spec, view, tops[suit], led) > strength(spec, view, card, led)
-    return beaten
-
-
-@kernel
-def _open_trick(spec: Spec, view: GameRecord, tops: Integers) -> tuple[int, int]:
-    """The slots that can take the trick on the table, and those that can lose it."""
-    wins = loses = 0
-    held, led = _suits_held(view, wide(view.leader or spec.players)), led_suit(spec, view)
+def _describe_trick(spec: Spec, view: GameRecord, notes: Any, end: int, trick: Any) -> None:
+    """The view's open trick, to which the seats 1 to `end - 1` may yet play."""
+    held, trumps = _suits_held(view, end), notes.trump_suit
+    trick.leads = led_suit(spec, view) == NOTHING
     for slot in range(view.held[0]):
-        card = wide(view.hands[0, slot])
-        if is_legal(view, card):
-            suit = wide(spec.suit[view.trump, card]) if led == NOTHING else led
-            leads = takes_lead(spec, view, card)
-            wins |= leads << slot
-            loses |= (not leads or _can_be_beaten(spec, view, tops, card, suit, held)) << slot
-    return wins, loses
-
-
-@kernel
-def _wrong_ends_of_suits(spec: Spec, view: GameRecord, pays: Floats, wins: int, loses: int) -> Any:
-    """Of two cards of a suit that are sure to do the same in this trick, a seat that then wants
-    no trick keeps the lower, and one that wants them all keeps the higher."""
-    wrong, later, suits = 0, view.held[0] - 1, spec.suit[view.trump]
-    for taken in range(2):
-        alike = wins & ~loses if taken else loses & ~wins
-        wants_none = wants_all = True
-        for more in range(later):
-            wants_none &= pays[taken] > pays[taken + more + 1] + _WORTH
-            wants_all &= pays[taken + later] > pays[taken + more] + _WORTH
-        for slot in range(view.held[0] if wants_none or wants_all else 0):
-            for other in range(view.held[0] if alike >> slot & 1 else 0):
-                card, rival = wide(view.hands[0, slot]), wide(view.hands[0, other])
-                if alike >> other & 1 and suits[card] == suits[rival]:
-                    low, high = (card, rival) if wants_none else (rival, card)
-                    wrong |= _is_weaker(spec, view, low, high) << slot
-    return wrong
-
-
-@kernel
-def _is_weaker(spec: Spec, view: GameRecord, low: int, high: int) -> Any:
-    """Whether `low` ranks below `high`, with an unseen card that tells them apart."""
-    suits, ranks, apart = spec.suit[view.trump], spec.rank[view.trump], False
-    for card in range(spec.kinds if ranks[low] < ranks[high] else 0):
-        between = suits[card] == suits[low] and ranks[low] <= ranks[card] <= ranks[high]
-        apart |= between and view.unseen[card] > 0
-    return apart
-
-
-@kernel
-def _list_tricks(spec: Spec, view: GameRecord, tops: Integers, tricks: Integers) -> int:
-    """The seat's own lead, and then each different lead of the others. Returns their number."""
-    start, plays, suits = view.trick_start, view.plays, spec.suit[view.trump]
-    held, count, last_led = _suits_held(view, wide(spec.players)), 0, NOTHING
-    for lead in range(NOTHING, spec.kinds):
-        own = lead == NOTHING
-        if not (own or (view.unseen[lead] > 0 and held >> suits[lead] & 1)):
-            continue
-        wins = loses = 0
+        suit = notes.suits[slot]
+        threat = notes.above[slot] * (held >> suit & 1)
+        threat += notes.trumps * (held >> trumps & 1) * (suit != trumps)
+        ahead = takes_lead(spec, view, wide(view.hands[0, slot]))
+        trick.threats[slot] = threat if ahead else _BEATEN
+    for duty in range(_DUTIES):
+        due, trick.due[duty] = suits_due(spec, view, duty), 0
         for slot in range(view.held[0]):
-            card = wide(view.hands[0, slot])
-            led = wide(suits[card if own else lead])
-            leads = own or strength(spec, view, card, led) > strength(spec, view, lead, led)
-            followed = own or spec.players > 2
-            beaten = not leads or (followed and _can_be_beaten(spec, view, tops, card, led, held))
-            wins, loses = wins | leads << slot, loses | beaten << slot
-        if own or suits[lead] != last_led or wins != tricks[count - 1, _WINS]:
-            tricks[count, _WINS], tricks[count, _LOSES] = wins, loses
-            view.log_cards[plays], view.trick_start, view.plays = lead, plays, plays + (not own)
-            _note_duties(spec, view, tricks[count, _DUE:])
-            count, last_led = count + 1, NOTHING if own else wide(suits[lead])
+            trick.due[duty] |= (due >> notes.suits[slot] & 1) << slot
+
+
+@kernel
+def _list_later_tricks(spec: Spec, view: GameRecord, notes: Any, tricks: Any) -> int:
+    """The seat's own lead, and each lead of the others that differs. Returns their number."""
+    start, plays, players = view.trick_start, view.plays, wide(spec.players)
+    view.trick_start = plays
+    _describe_trick(spec, view, notes, players, tricks[0])
+    view.plays, held, count, last = plays + 1, _suits_held(view, players), 1, NOTHING
+    for lead in range(spec.kinds):
+        led = wide(spec.suit[view.trump, lead])
+        if view.unseen[lead] > 0 and held >> led & 1:
+            kind, power = led, strength(spec, view, lead, led)
+            for slot in range(view.held[0]):
+                kind += 8 * (strength(spec, view, wide(view.hands[0, slot]), led) > power)
+            if kind != last:
+                view.log_cards[plays] = lead
+                _describe_trick(spec, view, notes, players * (players > 2), tricks[count])
+                count, last = count + 1, kind
     view.trick_start, view.plays = start, plays
     return count
 
 
 @kernel
-def _note_duties(spec: Spec, view: GameRecord, out: Integers) -> None:
-    for duty in range(_DUTIES):
-        due, out[duty] = suits_due(spec, view, duty), 0
-        for slot in range(view.held[0]):
-            out[duty] |= (due >> spec.suit[view.trump, view.hands[0, slot]] & 1) << slot
-
-
-@kernel
-def _solve(view: GameRecord, tricks: Integers, pays: Floats, bounds: Floats) -> None:
-    """Fills `bounds`, by the slots still held, the further tricks taken, and who leads."""
-    cards = wide(view.held[0])
-    for hand in range(2**cards - 1):
-        played = cards
-        for slot in range(cards):
-            played -= hand >> slot & 1
-        for taken in range(played + 1):
-            for index in range(len(tricks)):
-                floor = ceiling = pays[taken]
-                if hand:
-                    floor, ceiling = _best_card(bounds, tricks[index], hand, taken, index == 0)
-                out = bounds[hand, taken, wide(index == 0)]
-                out[_FLOOR] = floor if index < 2 else min(floor, out[_FLOOR])
-                out[_CEILING] = ceiling if index < 2 else max(ceiling, out[_CEILING])
-
-
-@kernel
-def _best_card(bounds: Floats, trick: Integers, hand: int, taken: int, leads: bool) -> Any:
+def _legal(trick: Any, hand: int) -> Any:
+    """The slots that are sure to be legal, and those that may be: a ban on a lead may be lifted."""
     legal = hand
     for duty in range(_DUTIES - 1, -1, -1):
-        legal = (hand & trick[_DUE + duty]) or legal
-    floor = ceiling = np.float32(-np.inf)
-    for slot in range(ENDING):
-        # A ban on leading trumps may have been lifted by then, so hope ignores it.
-        if (hand if leads else legal) >> slot & 1:
-            low, high = _after(bounds, hand, taken, slot, trick[_WINS], trick[_LOSES])
-            floor, ceiling = max(floor, low) if legal >> slot & 1 else floor, max(ceiling, high)
-    return floor, ceiling
+        legal = (hand & trick.due[duty]) or legal
+    return legal, hand if trick.leads else legal
 
 
 @kernel
-def _after(bounds: Floats, hand: int, taken: int, slot: int, wins: int, loses: int) -> Any:
+def _size(hand: int) -> int:
+    return (hand & 1) + (hand >> 1 & 1) + (hand >> 2 & 1) + (hand >> 3)
+
+
+@kernel
+def _find_bounds(notes: Any, tricks: Any, pays: Floats, cards: int) -> None:
+    for hand in range(2**cards - 1):
+        for taken in range(cards - _size(hand) + 1):
+            for index in range(len(tricks)):
+                trick, (sure, possible) = tricks[index], _legal(tricks[index], hand)
+                floor = ceiling = np.float32(-np.inf) if hand else pays[taken]
+                for slot in range(cards):
+                    if possible >> slot & 1:
+                        low, high = _bounds(notes, trick, hand, taken, slot)
+                        floor = max(floor, low) if sure >> slot & 1 else floor
+                        ceiling = max(ceiling, high)
+                at = hand, taken, trick.leads
+                notes.floor[at] = floor if index < 2 else min(floor, notes.floor[at])
+                notes.ceiling[at] = ceiling if index < 2 else max(ceiling, notes.ceiling[at])
+
+
+@kernel
+def _bounds(notes: Any, trick: Any, hand: int, taken: int, slot: int) -> Any:
     """The floor and the ceiling of playing `slot`."""
-    rest, best, worst = hand - (1 << slot), wins >> slot & 1, 1 - (loses >> slot & 1)
-    return (
-        min(bounds[rest, taken + best, best, _FLOOR], bounds[rest, taken + worst, worst, _FLOOR]),
-        max(
-            bounds[rest, taken + best, best, _CEILING], bounds[rest, taken + worst, worst, _CEILING]
-        ),
+    can, must = wide(trick.threats[slot] < _BEATEN), wide(trick.threats[slot] == 0)
+    best, worst = (hand - (1 << slot), taken + can, can), (hand - (1 << slot), taken + must, must)
+    return min(notes.floor[best], notes.floor[worst]), max(
+        notes.ceiling[best], notes.ceiling[worst]
     )
 
 
 @kernel
-def _outdone(view: GameRecord, bounds: Floats, wins: int, loses: int) -> Any:
-    """The slots that can get no more than another is sure of, and may get far less than it."""
-    wrong, cards = 0, wide(view.held[0])
-    for slot in range(cards):
-        for other in range(cards):
-            if is_legal(view, wide(view.hands[0, slot])) and is_legal(
-                view, wide(view.hands[0, other])
-            ):
-                low, high = _after(bounds, 2**cards - 1, wide(0), slot, wins, loses)
-                floor, ceiling = _after(bounds, 2**cards - 1, wide(0), other, wins, loses)
-                wrong |= (floor >= high and ceiling > low + _WORTH) << slot
+def _compare_hands(notes: Any, tricks: Any, cards: int) -> None:
+    for hand in range(2**cards - 1):
+        for other in range(2**cards - 1):
+            for taken in range((cards - _size(hand) + 1) * (_size(hand) == _size(other))):
+                as_good = notes.as_good[hand, other, taken]
+                as_good[0] = as_good[1] = hand == other or cards <= _COMPARED
+                for index in range(len(tricks) if hand != other else 0):
+                    trick = tricks[index]
+                    if as_good[trick.leads]:
+                        as_good[trick.leads] = _has_answers(notes, trick, hand, other, taken)
+
+
+@kernel
+def _has_answers(notes: Any, trick: Any, hand: int, other: int, taken: int) -> bool:
+    """Whether `hand` has a card as good as each that `other` may play."""
+    ours, theirs = _legal(trick, hand)[0], _legal(trick, other)[1]
+    for rival in range(_COMPARED):
+        answered = not theirs >> rival & 1
+        for slot in range(_COMPARED):
+            if ours >> slot & 1 and not answered:
+                answered = _is_as_good(notes, trick, taken, hand, slot, other, rival)
+        if not answered:
+            return False
+    return True
+
+
+@outlined
+def _is_as_good(
+    notes: Any, trick: Any, taken: int, hand: int, slot: int, other: int, rival: int
+) -> bool:
+    """Whether `slot` from `hand` pays as much as `rival` from `other`, on every deal."""
+    ours, theirs = trick.threats[slot], trick.threats[rival]
+    if trick.leads and notes.suits[slot] != notes.suits[rival]:
+        # The others would answer with other cards, unless they are down to their last. Then a
+        # trump, or the top of a suit, wins whenever a card under more threat does.
+        safer = slot if ours < theirs or (ours == theirs and notes.above[rival]) else rival
+        if _size(hand) > 1 or (notes.above[safer] and notes.suits[safer] != notes.trump_suit):
+            floor = _bounds(notes, trick, hand, taken, slot)[0]
+            return bool(floor >= _bounds(notes, trick, other, taken, rival)[1])
+    hand, other = hand - (1 << slot), other - (1 << rival)
+    # Each way in which the trick can end: the cards under at most this threat take it.
+    for limit in (-1, ours, theirs):
+        if limit < _BEATEN and (limit >= 0 or min(ours, theirs) > 0):
+            wins, rival_wins = wide(ours <= limit), wide(theirs <= limit)
+            floor = notes.floor[hand, taken + wins, wins]
+            alike = wins == rival_wins and notes.as_good[hand, other, taken + wins, wins]
+            if not alike and floor < notes.ceiling[other, taken + rival_wins, rival_wins]:
+                return False
+    return True
+
+
+@kernel
+def _is_outdone(notes: Any, trick: Any, cards: int, slot: int, other: int) -> Any:
+    """Whether `other` never pays less than `slot`, and may pay far more."""
+    hand, none = 2**cards - 1, wide(0)
+    at_stake = (
+        _bounds(notes, trick, hand, none, other)[1] - _bounds(notes, trick, hand, none, slot)[0]
+    )
+    return (
+        at_stake > _WORTH
+        and _is_as_good(notes, trick, none, hand, other, hand, slot)
+        and not _is_as_good(notes, trick, none, hand, slot, hand, other)
+    )
+
+
+@kernel
+def _is_wrong_end(notes: Any, trick: Any, pays: Floats, cards: int, slot: int, other: int) -> Any:
+    """In a hand of any size, of two cards of a suit that are sure to do the same in this trick, a
+    seat that then wants no trick keeps the lower, and one that wants them all keeps the higher."""
+    threat, is_lower = trick.threats[slot], notes.above[slot] > notes.above[other]
+    if threat != trick.threats[other] or notes.suits[slot] != notes.suits[other]:
+        return False
+    wrong = threat in (0, _BEATEN) and notes.above[slot] != notes.above[other]
+    first = wide(threat == 0)
+    wanted = first if is_lower else first + cards - 1
+    for tricks in range(first, first + cards):
+        wrong &= tricks == wanted or pays[wanted] > pays[tricks] + _WORTH
     return wrong

@@ -16,12 +16,13 @@ from ohhell_env.jit.kernel import for_fixed_types
 WIDER = {"entry": STAKES_WIDTH, "move": OUTLOOK_WIDTH}  # the layers with more inputs, in front
 
 # As one kernel, these would compile the second version's features all over again.
-_rule_out, _describe, _add = map(for_fixed_types, (rule_out_blunders, describe_all, add_stakes))
+_rule_out, _describe = for_fixed_types(rule_out_blunders), for_fixed_types(describe_all)
+_add = for_fixed_types(add_stakes)
 
 
 class Forward(forward.Forward):
     @staticmethod
-    def describe(specs: Specs, views: Games, payoffs: Floats, *others: Any) -> Any:  # type: ignore[override]
+    def describe(specs: Specs, views: Games, payoffs: Floats, *others: Any) -> Any:
         _rule_out(specs, views, payoffs)
         return _add(specs, views, payoffs, *_describe(specs, views, payoffs, *others))
 

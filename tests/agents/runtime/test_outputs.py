@@ -59,6 +59,12 @@ def test_a_chart_in_any_format_can_be_drawn_again(ending):
     assert outputs.PICTURE.fits(chart)
 
 
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF", "PDF"])
+def test_a_photograph_is_not_a_chart(kind):
+    Image.new("RGB", (8, 8)).save(photograph := io.BytesIO(), kind)
+    assert not outputs.PICTURE.fits(photograph.getvalue())
+
+
 def test_two_names_for_one_file_are_refused(tmp_path):
     (tmp_path / "link").symlink_to("file")
     with pytest.raises(OhHellError, match="another output"):

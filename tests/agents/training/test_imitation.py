@@ -7,12 +7,14 @@ import torch
 
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
+from ohhell_agents.entrant import Entrant
+from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.training import imitate, train
 from ohhell_agents.training.imitation import student
 from ohhell_agents.training.imitation.lessons import gather
-from ohhell_env import Game, OhHellError, Rules
+from ohhell_env import Game, OhHellError, Rules, VectorEnv, observation_from
 from tests.agents.training.runs import SMALL, policy_bytes, tiny
 
 
@@ -46,6 +48,42 @@ def test_a_branchs_gain_is_what_playing_it_out_gains():
     assert (gather(teacher, 12, 0, bids=False).others < 52).all()
 
 
+def test_a_branch_among_strangers_is_played_out_by_those_strangers():
+    rules = Rules(hand_sizes=(4,))
+    teacher, amateur = load("expert-v1", rules), load("amateur", rules, seed=3)
+    tables = VectorEnv(40, rules, seed=0, skip_forced=True)
+    bids = tables.reset().action_mask.argmax(1)
+    games, theirs = tables.games.copy(), np.random.default_rng(0).random((40, 4)) < 0.5
+    ours, other = (StandIn(Entrant("it", agent), rules) for agent in (teacher, amateur))
+    roll_out(ours, games, bids, (other, theirs))
+    for table, scores in enumerate(games["scores"][:, :4].tolist()):
+        game = Game.from_record(rules, tables.games[table:], skip_forced=True)
+        game.step(int(bids[table]))
+        while not game.over:
+            game.step((amateur if theirs[table, game.turn] else teacher).act(game.observe()))
+        assert list(game.scores) == scores
+
+
+def test_among_strangers_some_bids_are_not_the_teachers():
+    rules = Rules(hand_sizes=(2,))
+    teacher = load("expert-v1", rules)
+
+    def odd_share(strangers):
+        views = gather(teacher, 1500, 0, False, strangers).games
+        views = views[views["bids_left"] > 0]
+        views = views[views["bids_left"] < 4]
+        odd = []
+        for row, game in enumerate(views):
+            first = (game["dealer"] + 1) % 4
+            hand = [rules.pack[card].name for card in game["hands"][first, :2]]
+            turned = rules.pack[game["shown"]].name
+            seen = observation_from(rules, int(first), int(game["dealer"]), 0, hand, turned)
+            odd.append(teacher.act(seen) - 52 != views["bids"][row, first])
+        return np.mean(odd)
+
+    assert odd_share(False) == 0 < odd_share(True) < 0.3
+
+
 def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
     logits = torch.zeros(2, requires_grad=True)
     labels = {
@@ -62,7 +100,7 @@ def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
 def test_the_student_beats_its_teacher(tmp_path, novice):
     path = imitate(novice, tmp_path, rounds=24_000, bids=True)
     assert [*tmp_path.glob("[!.]*")] == [path]
-    assert (read_header(path).model, read_header(path).rules) == ("cards-v2", SMALL)
+    assert (read_header(path).model, read_header(path).rules) == ("cards-v3", SMALL)
     match = play_match(tmp_path, novice, SMALL, games=1000)
     assert match.margin - match.margin_ci95 > 1
 

@@ -58,3 +58,10 @@ def test_advantages_follow_a_seats_own_decisions():
     rollout, values = Rollout(None, None, rewards, {}, next_steps), torch.tensor([9.0, 9, 2, 4])
     assert (values + rollout.advantages(values, 0.5)).tolist() == [4, -2, 6, 8]
     assert (values + rollout.advantages(values, 1)).tolist() == rewards.tolist()
+
+
+def test_an_exploring_move_does_not_count_against_the_decisions_before_it():
+    rewards, next_steps = torch.tensor([8.0, -2, 8, 8]), torch.tensor([2, LAST, 3, LAST])
+    rollout, values = Rollout(None, None, rewards, {}, next_steps), torch.tensor([9.0, 9, 2, 4])
+    explored = torch.tensor([False, False, True, False])
+    assert (values + rollout.advantages(values, 1, explored)).tolist() == [2, -2, 2, 8]
