@@ -1,9 +1,12 @@
 import os
+import signal
 
 import pytest
 
 # The tests run in two processes, which more threads each would only slow down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A job that a shell starts in the background ignores Ctrl-C, and so would the tests' children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

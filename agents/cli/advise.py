@@ -133,7 +133,7 @@ def _how_sure(advice: dict[str, Any]) -> list[str]:
         f"The advice is {first}, but these may be as good: {', '.join(close)}."
         if close
         else f"The advice is {first}, and every other move is clearly worse.",
-        "Points lost are against that move, with 95% intervals. The chance is of winning the game.",
+        "Points lost are against that move, with 95% intervals. To win means the whole game.",
     ]
 
 

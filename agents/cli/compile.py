@@ -43,7 +43,7 @@ def _as_job(work: Callable[[], None], _: Tell) -> None:
 
 def _models() -> None:
     observation = ohhell_env.Game(seed=0).observe()
-    for name in ("expert-v1", "expert-v2"):
+    for name in ("expert-v1", "expert-v2", "expert-v3"):
         ohhell_agents.load(name).act(observation)
     for model in ("cards-v1", "cards-v3", "mlp-v1"):
         _train(model)

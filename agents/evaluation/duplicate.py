@@ -14,7 +14,7 @@ from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceRe
 from ohhell_agents.evaluation.sharing import Batches, play_lineups
 from ohhell_agents.evaluation.statistics import Tally, mean_interval
 from ohhell_agents.loading import AgentLike
-from ohhell_env import Rules, RulesLike, load_rules
+from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.engine.rewards import margin, win_shares
 from ohhell_env.engine.state import Flags
 
@@ -24,7 +24,7 @@ AGENT, OPPONENT = range(2)  # the entrants of a match
 def play_match(
     agent: AgentLike,
     opponent: AgentLike,
-    rules: RulesLike = "river",
+    rules: RulesLike | None = None,
     games: int = 1000,
     seed: int = 0,
     *,
@@ -34,15 +34,23 @@ def play_match(
 ) -> MatchResult:
     """Seats `agent` against copies of `opponent`, once in every seat for each deal sequence.
 
+    `rules` are by default those that the agent objects were made for, or else `river`.
     `seed` fixes the deals, and the random choices of agents that are given by name. `progress` is
     called with each further amount of deal sequences that is done. The figures do not depend on
     `workers`, for which None means every core. With `keep_games`, the result can list its rounds
     and decisions.
     """
-    rules, seeds = load_rules(rules), deal_seeds(seed, games)
+    rules, seeds = rules_for(rules, (agent, opponent)), deal_seeds(seed, games)
     entrants = enter(agent, rules, seed, AGENT), enter(opponent, rules, seed, OPPONENT)
     with closing(match_batches(*entrants, rules, seeds, progress, workers)) as batches:
         return summarise(batches, keep_games)
+
+
+def rules_for(rules: RulesLike | None, agents: Iterable[AgentLike]) -> Rules:
+    own = {each for agent in agents if isinstance(each := getattr(agent, "rules", None), Rules)}
+    if rules is None and len(own) > 1:
+        raise OhHellError("these agents were made for different rules, so give the rules to play")
+    return load_rules(next(iter(own), "river") if rules is None else rules)
 
 
 def games_within(decisions: int, rules: Rules) -> int:

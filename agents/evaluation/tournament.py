@@ -11,7 +11,14 @@ from openskill.models import PlackettLuce
 
 from ohhell_agents.core.agent import AgentError
 from ohhell_agents.entrant import Entrant
-from ohhell_agents.evaluation.duplicate import AGENT, OPPONENT, margins_of, match_batches, summarise
+from ohhell_agents.evaluation.duplicate import (
+    AGENT,
+    OPPONENT,
+    margins_of,
+    match_batches,
+    rules_for,
+    summarise,
+)
 from ohhell_agents.evaluation.lineup import (
     SEATING,
     PlayedGames,
@@ -41,7 +48,7 @@ class DropOutError(OhHellError):
 
 def play_tournament(
     agents: Iterable[AgentLike] | Mapping[str, AgentLike],
-    rules: RulesLike = "river",
+    rules: RulesLike | None = None,
     games: int = 1000,
     seed: int = 0,
     *,
@@ -54,6 +61,9 @@ def play_tournament(
     at least `games` deal sequences, each with its own draw of companions and seats. If an agent
     fails, the others finish, and the error that is then raised holds their `result`.
     """
+    if isinstance(agents, Iterator):
+        agents = list(agents)
+    rules = rules_for(rules, agents.values() if isinstance(agents, Mapping) else agents)
     return Tournament(agents, rules, games, seed, workers).play(progress)
 
 

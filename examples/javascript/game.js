@@ -7,7 +7,9 @@ const replies = readline.createInterface({ input: bot.stdout })[Symbol.asyncIter
 
 async function ask(position) {
   bot.stdin.write(JSON.stringify(position) + "\n");
-  const reply = JSON.parse((await replies.next()).value);
+  const { value, done } = await replies.next();
+  if (done) throw new Error("ohhell bot has exited");
+  const reply = JSON.parse(value);
   if (reply.error) throw new Error(reply.error);
   return reply.move;
 }

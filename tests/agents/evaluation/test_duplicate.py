@@ -163,3 +163,12 @@ def test_a_bad_answer_names_the_agent(spoil, message):
 def test_bad_numbers_are_refused(bad):
     with pytest.raises(OhHellError, match=next(iter(bad))):
         play_match("random", "random", **bad)
+
+
+def test_a_match_plays_the_rules_that_its_agents_were_made_for():
+    rules = Rules(scoring="penalty")  # its observations are the size of river's
+    agent = load("heuristic", rules)
+    assert play_match(agent, "random", games=4) == play_match(agent, "random", rules, 4)
+    assert play_match(agent, "random", games=4) != play_match(agent, "random", "river", 4)
+    with pytest.raises(OhHellError, match="different rules"):
+        play_match(agent, load("random"), games=4)

@@ -82,10 +82,10 @@ class Plain:
 
 
 def test_an_agent_is_taken_as_it_acts():
-    greedy, sampling = (load("generalist", SHORT, temperature=each) for each in (0, 1))
+    greedy, sampling = (load("generalist-v2", SHORT, temperature=each) for each in (0, 1))
     one_at_a_time = Plain(sampling)
     one_at_a_time.probabilities = sampling.probabilities
-    assert nash_conv("generalist", SHORT) == nash_conv(Plain(greedy), SHORT)
+    assert nash_conv("generalist-v2", SHORT) == nash_conv(Plain(greedy), SHORT)
     assert nash_conv(sampling, SHORT) == pytest.approx(nash_conv(one_at_a_time, SHORT), abs=0.05)
     assert abs(nash_conv(sampling, SHORT) - nash_conv(greedy, SHORT)) > 0.05
 

@@ -1,5 +1,4 @@
 import _thread
-import signal
 import threading
 
 import pytest
@@ -73,10 +72,7 @@ def test_an_impossible_number_of_deals_is_refused(deals):
         MonteCarloAgent(Rules(), deals=deals)
 
 
-def test_ctrl_c_ends_a_long_search(request):
-    # A job that a shell starts in the background inherits SIGINT as ignored.
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+def test_ctrl_c_ends_a_long_search():
     game = choices(peak_round(RULE_SETS["twelve players"]), 0)[0]
     MonteCarloAgent(game.rules, deals=1).act(game.observe())  # compiles
     threading.Timer(0.1, _thread.interrupt_main).start()
