@@ -25,7 +25,10 @@ class _Champion(NamedTuple):
     sharpness: float
 
 
-CHAMPIONS = {"champion-v1": _Champion("expert-v2", "expert-v1", 10.0)}  # the latest last
+CHAMPIONS = {  # the latest last
+    "champion-v1": _Champion("expert-v2", "expert-v1", 10.0),
+    "champion-v2": _Champion("expert-v3", "expert-v3", 1.0),
+}
 SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
 SEARCHES = ("montecarlo", "champion", *CHAMPIONS)
 _FROZEN = {"amateur": "amateur-v1", "heuristic": "heuristic-v1"}

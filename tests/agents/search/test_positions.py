@@ -9,9 +9,6 @@ from ohhell_agents import sample_games
 from ohhell_env import Rules, observation_from
 from ohhell_env.actions import actions_of
 
-# Pairs such as ("expert", 0.99): a player, and the share of each family that it must get right.
-HELD_TO = ()
-
 
 def wrong_in(hand, bids, trick):
     """Spades are trumps, and the seat plays to the first trick."""
@@ -69,6 +66,8 @@ def test_a_random_player_errs_in_every_family():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("agent", "share"), HELD_TO)
+@pytest.mark.parametrize(
+    ("agent", "share"), [("expert", 0.99), ("generalist", 0.99), ("champion", 1)]
+)
 def test_the_default_players_make_no_provable_blunders(agent, share):
     assert {name: n for name, n in mistakes(agent, 200).items() if 200 - n < share * 200} == {}
