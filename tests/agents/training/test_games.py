@@ -243,12 +243,12 @@ def test_a_policy_file_plays_with_its_memory_and_only_with_its_own_remember(tmp_
 
 
 def test_the_built_in_model_starts_as_the_expert_that_it_is_given():
-    rules, path = Rules(), find_policy("expert")
+    rules, path = Rules(), find_policy("expert-v2")
     model = build_model("memory", rules, read_header(path).shape, False)
     load_weights(model, path)
     step = VectorEnv(20, rules, seed=0).reset(first_round=3)
     found = model.policy(rules)(*step[:2], np.ones((20, model.memory_size)))
-    np.testing.assert_allclose(found, load("expert").policy(*step[:2]), atol=2e-3)
+    np.testing.assert_allclose(found, load("expert-v2").policy(*step[:2]), atol=2e-3)
 
 
 def test_the_commands_train_resume_and_seat_it(tmp_path, capfd, monkeypatch):
