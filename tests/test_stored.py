@@ -21,8 +21,8 @@ pytestmark = pytest.mark.stored
 @pytest.mark.parametrize(
     ("name", "preset"),
     [
-        *((name, "river") for name in ("expert-v1", "expert-v2")),
-        *product(("policy-v1", "generalist-v1", "generalist-v2"), PRESETS),
+        *((name, "river") for name in ("expert-v1", "expert-v2", "expert-v3")),
+        *product(("policy-v1", "generalist-v1", "generalist-v2", "generalist-v3"), PRESETS),
     ],
 )
 def test_a_stored_policy_gives_the_probabilities_that_it_gave(name, preset):
@@ -73,11 +73,17 @@ def test_a_version_1_run_keeps_the_policy_that_it_started_from():
     assert decode_settings(fields).init == "generalist-v1"
 
 
-@pytest.mark.parametrize("case", json.loads((STORED / "heuristic-v1.json").read_text()).items())
-def test_heuristic_v1_makes_the_moves_that_it_made(case):
-    name, stored = case
-    rules = name if name in PRESETS else Rules(**stored["rules"])
-    player, game = load("heuristic-v1", rules), Game(rules, 2, skip_forced=True)
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        *product(["heuristic-v1"], (*PRESETS, "house", "rotation")),
+        *product(["amateur-v1"], ("river", "auction")),
+    ],
+)
+def test_a_scripted_player_makes_the_moves_that_it_made(name, case):
+    stored = json.loads((STORED / f"{name}.json").read_text())[case]
+    rules = case if case in PRESETS else Rules(**stored["rules"])
+    player, game = load(name, rules, seed=0), Game(rules, 2, skip_forced=True)
     for move in stored["moves"]:
         assert player.act(game.observe()) == move
         game.step(move)

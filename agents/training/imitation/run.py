@@ -20,6 +20,7 @@ from ohhell_agents.models.probe import drawing_from
 from ohhell_agents.models.registry import CARD_MODELS, load_policy, load_weights, save_policy
 from ohhell_agents.runtime.folders import claim_folder
 from ohhell_agents.training.config import MIXED
+from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation.lessons import Lesson, gather
 from ohhell_agents.training.imitation.student import Student
 from ohhell_agents.training.mix import random_rules
@@ -102,7 +103,8 @@ def _teach(
                 _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids, strangers))
             yield played, lesson
 
-    with drawing_from(made.seed):
+    # More threads spin while they wait, which is several times slower beside a busy program.
+    with using_device("cpu", 0, threads=1), drawing_from(made.seed):
         model = Cards(made.shape, needs_values=False)
         load_weights(model, teacher)
         student = Student(model, bids)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.generalist import RULE_SETS
+from benchmarks.generalist import HELD_OUT, RULE_SETS
 from ohhell_agents import BUILT_IN, load, play_match
 from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.loading import versioned_name
@@ -42,9 +42,9 @@ def test_the_second_versions_beat_the_first(name, rules, games):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", RULE_SETS)
+@pytest.mark.parametrize("name", RULE_SETS | HELD_OUT)
 def test_generalist_beats_heuristic(name):
-    rules = RULE_SETS[name]
+    rules = (RULE_SETS | HELD_OUT)[name]
     match = play_match("generalist", "heuristic", rules, games_within(120_000, rules))
     assert match.margin - match.margin_ci95 > 0
 
@@ -164,9 +164,3 @@ def test_a_versioned_name_says_who_really_plays():
     assert versioned_name("expert-v1@2", Rules(players=5)) == "generalist-v1@2"
     assert versioned_name("expert", Rules()) in SHIPPED
     assert versioned_name("runs/expert", Rules()) == "runs/expert"
-
-
-@pytest.mark.parametrize("rule", ["dealer_leads", "break_trump"])
-def test_generalist_beats_heuristic_under_rules_newer_than_itself(rule):
-    match = play_match("generalist", "heuristic", Rules(**{rule: True}), games=100)
-    assert match.margin - match.margin_ci95 > 0

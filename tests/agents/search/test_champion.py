@@ -116,14 +116,20 @@ def test_marks_hold_where_few_hands_explain_a_rivals_play():
     assert np.count_nonzero(abs(differences - differences.mean()) > reaches) <= 1
 
 
+MOVES = {
+    "champion-v1": "53 52 52 52 19 0 17 41 34 35 41 34 35 28 52 52 52 54 30 25 19 2 30 25 28 54 52 "
+    "53 52 50 25 17 26 33 37 27 20 18 47 17 51",
+    "champion-v2": "53 52 52 52 19 0 17 49 34 35 41 34 35 28 52 52 52 54 42 25 19 2 42 25 28 54 53 "
+    "53 52 51 25 17 40 35 37 36 20 25 47 17 51",
+}
+
+
 @pytest.mark.stored
-def test_the_first_version_keeps_its_moves():
+@pytest.mark.parametrize("name", MOVES)
+def test_each_version_keeps_its_moves(name):
     rules = Rules(hand_sizes=(4, 3, 5))
-    moves = load("champion-v1", rules).act_batch(*as_batch(choices(rules, 1)))
-    assert " ".join(map(str, moves)) == (
-        "53 52 52 52 19 0 17 41 34 35 41 34 35 28 52 52 52 54 30 25 19 2 30 25 28 54 52 53 52 50 "
-        "25 17 26 33 37 27 20 18 47 17 51"
-    )
+    moves = load(name, rules).act_batch(*as_batch(choices(rules, 1)))
+    assert " ".join(map(str, moves)) == MOVES[name]
 
 
 def test_its_version_is_recorded_with_its_effort():

@@ -12,6 +12,7 @@ from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.training import imitate, train
+from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation import student
 from ohhell_agents.training.imitation.lessons import gather
 from ohhell_env import Game, OhHellError, Rules, VectorEnv, observation_from
@@ -131,6 +132,13 @@ def test_an_interrupted_run_keeps_its_lessons_and_ends_the_same(tmp_path, novice
     assert damaged.stat().st_size > 500
     imitate(novice, tmp_path / "broken", **options)
     assert policy_bytes(tmp_path / "broken") == policy_bytes(tmp_path / "whole")
+
+
+def test_it_fits_with_one_thread_and_gives_the_caller_its_own_back(tmp_path, novice):
+    seen = set()
+    with using_device("cpu", 0, threads=2):
+        imitate(novice, tmp_path, rounds=60, progress=lambda _: seen.add(torch.get_num_threads()))
+        assert (seen, torch.get_num_threads()) == ({1}, 2)
 
 
 def test_neighbouring_seeds_share_no_deals(tmp_path, novice):
