@@ -34,7 +34,7 @@ from ohhell_agents.evaluation.statistics import Tally
 from ohhell_agents.evaluation.tournament_report import Standing, TournamentResult
 from ohhell_agents.loading import AgentLike
 from ohhell_agents.runtime.workers import worker_count
-from ohhell_env import OhHellError, RulesLike, load_rules
+from ohhell_env import OhHellError, RulesLike
 from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import quoted
@@ -61,9 +61,6 @@ def play_tournament(
     at least `games` deal sequences, each with its own draw of companions and seats. If an agent
     fails, the others finish, and the error that is then raised holds their `result`.
     """
-    if isinstance(agents, Iterator):
-        agents = list(agents)
-    rules = rules_for(rules, agents.values() if isinstance(agents, Mapping) else agents)
     return Tournament(agents, rules, games, seed, workers).play(progress)
 
 
@@ -73,16 +70,13 @@ class Tournament:
     def __init__(
         self,
         agents: Iterable[AgentLike] | Mapping[str, AgentLike],
-        rules: RulesLike,
+        rules: RulesLike | None,
         games: int,
         seed: int,
         workers: int | None,
     ) -> None:
-        self._rules, self._named, self._seeds = (
-            load_rules(rules),
-            _named(agents),
-            deal_seeds(seed, games),
-        )
+        self._named = _named(agents)
+        self._rules, self._seeds = rules_for(rules, self._named.values()), deal_seeds(seed, games)
         self._seed, self._workers = int(seed), worker_count(workers)
         # Loading them all first finds a misspelt name before any long work.
         self._entrants = [self._enter(name, role) for role, name in enumerate(self._named)]

@@ -6,6 +6,7 @@ from matplotlib.font_manager import findSystemFonts, get_font
 from PIL import Image
 from rich.console import Console
 
+from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.sheet import short_names
@@ -133,3 +134,11 @@ def test_the_others_finish_when_an_agent_fails_at_any_stage():
         assert (list(result.failures), len(result.matches)) == (["bad"], matches)
         assert without.matches.items() <= result.matches.items()
         assert {standing.agent for standing in result.standings} == set(FIELD)
+
+
+def test_it_plays_its_agents_rules_and_refuses_what_is_not_a_list():
+    rules = Rules(hand_sizes=[2])
+    agents = (load(name, rules) for name in ("heuristic", "random"))
+    assert play_tournament(agents, games=2).rules == rules
+    with pytest.raises(OhHellError, match="needs a list of agents"):
+        play_tournament(load("random"))
