@@ -1,10 +1,9 @@
 """Makes one run: an algorithm on our rollout, or a user's whole trainer."""
 
-import contextlib
 import dataclasses
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ohhell_agents.benchmark.entries import Entry
@@ -59,10 +58,12 @@ def warm_up(task: Task, model: str | None) -> None:
 
 def finish(case: Case, seed: int, threads: int, reruns: int, tell: Tell) -> None:
     """Trains and scores a run, from wherever it has come to."""
+    from ohhell_agents.training.devices import using_device  # which loads torch
+
     task, job = case.task, _Job(case, case.run(seed), threads, tell)
     job.folder.mkdir(parents=True, exist_ok=True)
     job.save()  # so that the folder says which code began it
-    with _torch_threads(threads):
+    with using_device("cpu", 0, threads):
         agent = _train_whole(job, reruns) if case.entry.model is None else _train_algorithm(job)
         for opponent in task.opponents:
             match = play_match(agent, task.player(opponent), task.rules, task.games, task.deals)
@@ -211,15 +212,3 @@ def _measured(
         return Point(steps, seconds, margin)
     exact = (nash_conv(each, task.rules) for each in (sampling, agent) if each is not None)
     return Point(steps, seconds, margin, *exact)
-
-
-@contextlib.contextmanager
-def _torch_threads(threads: int) -> Iterator[None]:
-    import torch
-
-    usual = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)
