@@ -74,14 +74,14 @@ def test_a_version_1_run_keeps_the_policy_that_it_started_from():
 
 
 @pytest.mark.parametrize(
-    ("name", "case"),
+    ("name", "case", "stored"),
     [
-        *product(["heuristic-v1"], (*PRESETS, "house", "rotation")),
-        *product(["amateur-v1"], ("river", "auction")),
+        (name, *case)
+        for name in ("heuristic-v1", "amateur-v1")
+        for case in json.loads((STORED / f"{name}.json").read_text()).items()
     ],
 )
-def test_a_scripted_player_makes_the_moves_that_it_made(name, case):
-    stored = json.loads((STORED / f"{name}.json").read_text())[case]
+def test_a_scripted_player_makes_the_moves_that_it_made(name, case, stored):
     rules = case if case in PRESETS else Rules(**stored["rules"])
     player, game = load(name, rules, seed=0), Game(rules, 2, skip_forced=True)
     for move in stored["moves"]:

@@ -66,7 +66,7 @@ def test_a_factory_in_the_working_folder_gets_the_rules_and_the_seed(own_module)
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("Heuristic", "did you mean 'heuristic'.*random, .*montecarlo, expert"),
+        ("Heuristic", "did you mean 'heuristic'.*random, amateur, heuristic, montecarlo, expert"),
         ("", "unknown agent"),
         ("runs/none", "there is none by that name"),
         ("montecarlo:many", "number of deals"),
