@@ -2,6 +2,7 @@ import { apologise, ask, byId, element, insist } from "./dom.js";
 import { startPlay } from "./play.js";
 import { guard, onKey } from "./presses.js";
 import { startReplay } from "./replay.js";
+import { scrollToLatest } from "./sheet.js";
 
 let covered; // what had the focus when the score sheet opened
 
@@ -12,6 +13,7 @@ function showScores(wanted = !byId("main").inert) {
   if (shown) covered = document.activeElement;
   byId("main").inert = shown;
   byId("scores-button").setAttribute("aria-expanded", shown);
+  if (shown) scrollToLatest();
   if (!document.activeElement.closest("nav")) (shown ? byId("sheet") : covered).focus();
   guard();
 }

@@ -12,11 +12,11 @@ const unseen = (text) => element("div", "unseen", text);
 const named = (name) => Object.assign(element("span", "name", name), { title: name });
 
 // Puts the current round at the foot of the view, under the latest totals.
-function scrollToLatest() {
+export function scrollToLatest() {
   const current = byId("sheet").querySelector(".current");
   if (current) byId("sheet").scrollTop = current.offsetTop + current.offsetHeight - byId("sheet").clientHeight;
 }
-new ResizeObserver(scrollToLatest).observe(byId("side")); // a sheet that is put away cannot scroll
+new ResizeObserver(scrollToLatest).observe(byId("side"));
 
 export function drawSheet(facts, scene) {
   const finished = facts.sheet.slice(0, scene.round + (scene.phase === "over" ? 1 : 0));

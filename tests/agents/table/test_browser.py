@@ -30,6 +30,8 @@ BROKEN_WORDS = """(names) => names.filter((name) => {
     word.setEnd(name.firstChild, name.textContent.split(" ")[0].length);
     return word.getClientRects().length > 1 || name.scrollWidth > name.clientWidth;
 }).map((name) => name.textContent)"""
+WITHIN_A_FRAME = """(keys) => keys.forEach((key) =>
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })))"""
 PHONE, SIDEWAYS = (360, 640), (844, 390)
 SIZES = [PHONE, (390, 664), (640, 360), SIDEWAYS, (768, 1024), (1366, 650), (1280, 800)]
 
@@ -373,8 +375,7 @@ def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, player
     page = seated(visit, sitting, PHONE)
     latest = "#sheet tbody tr:nth-child(24) b"
     for size in (PHONE, PHONE, (640, 360), SIDEWAYS, (1280, 800)):
-        page.keyboard.press("Escape")
-        page.keyboard.press("s")
+        page.evaluate(WITHIN_A_FRAME, ["Escape", "s"])
         resize(page, size)
         assert page.locator(latest).first.evaluate(ON_TOP), size
         assert page.locator("#sheet .name").evaluate_all(BROKEN_WORDS) == [], size
