@@ -66,7 +66,7 @@ def run(options: Options) -> None:
     same = [
         flags[name]
         for name in ("algo", "options", "episode", "reward")
-        if name in flags and getattr(settings, name) != getattr(Settings(), name)
+        if name in flags and getattr(settings, name) != getattr(Settings(algo="ppo"), name)
     ]
     further = [*([flags["rules"]] if settings.rules == MIXED else own_rules), *model, *same]
     for purpose, words in (

@@ -44,8 +44,8 @@ class Settings:
 
     rules: Annotated[RulesLike, AS_TEXT] = "river"
     """A preset, a TOML or JSON rules file, or `mixed` for one policy that plays any rules."""
-    algo: Annotated[str | type, AS_TEXT] = "ppo"
-    """ppo, dmc, nfsp, mmd, or your own Algorithm as package.module:Class."""
+    algo: Annotated[str | type | None, AS_TEXT] = None
+    """ppo, dmc, nfsp, mmd or package.module:Class. By default ppo, or mmd if trump is auctioned."""
     model: Annotated[ModelLike | Any, AS_TEXT] = None
     """cards, cards-v3, memory, mlp, or your own as package.module:Class. By default `init`'s."""
     minutes: float | None = None
@@ -139,6 +139,7 @@ class Settings:
         return dataclasses.replace(
             filled,
             rules=MIXED if self.rules == MIXED else load_rules(self.rules),
+            algo=self.algo or self.algo_name,
             seed=in_range("seed", self.seed, 0, 2**64 - 1),
             out=None if self.out is None else Path(self.out),
             init=None if self.init is None else os.fspath(self.init),
@@ -163,6 +164,11 @@ class Settings:
 
     @property
     def algo_name(self) -> str:
+        if self.algo is None:
+            # mmd leads under an auction, which has been measured for plain self-play alone.
+            rules = self.fixed_rules
+            is_plain = not (self.init or self.opponents or self.whole_games)
+            return "mmd" if is_plain and rules and rules.trump == "auction" else "ppo"
         if isinstance(self.algo, str):
             return self.algo
         module, _, name = (path := import_path(self.algo)).partition(":")
@@ -240,7 +246,7 @@ class Settings:
         return dataclasses.replace(
             self,
             **{name: getattr(given, name) for name in LOCAL},
-            algo=self.algo if isinstance(given.algo, str) else given.algo,
+            algo=self.algo if isinstance(given.algo, str | None) else given.algo,
             model=given.model if callable(given.model) else self.model,
             opponents=tuple(objects.get(_opponent_name(each), each) for each in self.opponents),
         )

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from ohhell_agents.cli import main
+from ohhell_agents.models.files import read_header
+from ohhell_agents.training import Settings, train
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import ram
 from tests.agents.training.runs import SMALL, TINY_FLAGS, interrupt, policy_bytes, rules_file, tiny
@@ -23,6 +25,29 @@ def test_each_run_gets_its_own_folder_and_ends_with_results(flags, capsys):
     assert all(
         words in output for words in ("steps/s", "left", "vs heuristic", "random", "win rate")
     )
+
+
+@pytest.mark.parametrize(
+    ("changes", "algo"),
+    [
+        ({}, "mmd"),
+        ({"algo": "ppo"}, "ppo"),
+        ({"rules": "classic"}, "ppo"),
+        ({"rules": "mixed"}, "ppo"),
+        ({"init": "generalist"}, "ppo"),
+        ({"opponents": ["past"]}, "ppo"),
+        ({"episode": "game"}, "ppo"),
+    ],
+)
+def test_plain_self_play_under_an_auction_defaults_to_mmd(changes, algo):
+    assert Settings(**{"rules": "auction"} | changes).checked().algo == algo
+
+
+def test_a_run_resumes_with_its_own_algorithm_and_not_the_default(tmp_path):
+    rules = SMALL.replace(trump="auction")
+    interrupt(tiny(tmp_path, rules=rules, algo="ppo"))
+    train(tiny(tmp_path, rules=rules, resume=True))
+    assert "--algo ppo" in read_header(tmp_path / "policy.safetensors").command
 
 
 def test_a_time_budget_ends_the_run(flags, pictures):
