@@ -28,6 +28,8 @@ class Options:
     """Try other bids too, and not only other cards."""
     strangers: bool = False
     """Also learn among players of other styles, and after odd bids."""
+    workers: int | None = None
+    """Processes that play the rounds. By default one for each core."""
 
 
 def run(options: Options) -> None:

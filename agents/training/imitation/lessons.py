@@ -18,15 +18,28 @@ from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.scripted.amateur_v1 import AmateurAgent
 from ohhell_agents.training.rounds import Rounds
+from ohhell_env import Rules
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.state import GAME, PLAY, Floats, Games, Integers, games_from_bytes
+from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.state import (
+    GAME,
+    MAX_KINDS,
+    PLAY,
+    Flags,
+    Floats,
+    Games,
+    Integers,
+    games_from_bytes,
+)
+from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.jit.kernel import kernel, wide
 
 # The other move is drawn at this temperature, and tried with this multiple of its odds.
 _TEMPERATURE, _BRANCHING = 4.0, 2.5
 _CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
 _BID_SHARE = 0.5
 _SAMPLE = 0.12  # of all decisions
-_STRANGE_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.08, 12.0
+_STRANGE_TABLES, _ODD_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.25, 0.3, 12.0
 
 
 class Lesson(NamedTuple):
@@ -52,6 +65,7 @@ def gather(
     amateur = Entrant("amateur", AmateurAgent(rules, seed))
     theirs = np.arange(rules.players) != random.integers(rules.players, size=(tables, 1))
     theirs &= random.random((tables, 1)) < _STRANGE_TABLES * strangers
+    is_odd = random.random(tables) < _ODD_TABLES * strangers
     rounds = random.integers(len(rules.hand_sizes), size=tables)
     played = Rounds(rules, rounds, seed, entrants=[amateur], seating=np.where(theirs, 0, CALLER))
     sample, branches = [], []
@@ -61,11 +75,11 @@ def gather(
         logits = teacher.logits(seen, masks)
         kept = np.flatnonzero(random.random(len(rows)) < _SAMPLE)
         sample.append((views.take(kept), games.take(kept), logits[kept]))
-        kept, others = _branches(views, logits, rules.players, bids, random)
+        # A branch at a bid must have the same later bids as its line.
+        kept, others = _branches(rules, views, logits, bids & ~is_odd[rows], random)
         branches.append((views.take(kept), logits[kept], others, games.take(kept), rows[kept]))
-        if strangers and not bids:  # a branch at a bid must have the same later bids as its line
-            odd = (views["phase"] != PLAY) & (random.random(len(rows)) < _ODD_BIDS)
-            logits = logits + odd[:, None] * random.gumbel(0, _ODD_TEMPERATURE, logits.shape)
+        odd = is_odd[rows] & (views["phase"] != PLAY) & (random.random(len(rows)) < _ODD_BIDS)
+        logits[odd] += random.gumbel(0, _ODD_TEMPERATURE, logits[odd].shape)
         played.play(logits.argmax(1))
 
     views, logits, others, games, rows = map(_join, zip(*branches, strict=True))
@@ -82,18 +96,42 @@ def gather(
 
 
 def _branches(
-    views: Games, logits: Floats, players: int, bids: bool, random: np.random.Generator
+    rules: Rules, views: Games, logits: Floats, bids: Flags, random: np.random.Generator
 ) -> tuple[Integers, Integers]:
     """Which decisions branch, and to which move."""
     odds = np.exp((logits - logits.max(1, keepdims=True)) / _TEMPERATURE)
     odds[np.arange(len(odds)), logits.argmax(1)] = 0
+    _drop_equals(spec_of(rules), views, logits.argmax(1), odds)
     totals = odds.cumsum(1)
     chances = np.minimum(_BRANCHING * totals[:, -1], 1) * _CHEAP_HAND / views["held"][:, 0]
-    chances *= min(1, _CHEAP_TABLE / players)
-    chances[views["phase"] != PLAY] *= bids * _BID_SHARE
+    chances *= min(1, _CHEAP_TABLE / rules.players) * np.where(
+        views["phase"] == PLAY, 1, bids * _BID_SHARE
+    )
     rows = np.flatnonzero(random.random(len(odds)) < chances)
     draws = random.random((len(rows), 1)) * totals[rows, -1:]
     return rows, (totals[rows] > draws).argmax(1)
+
+
+@kernel
+def _drop_equals(specs: Specs, views: Games, best: Integers, odds: Floats) -> None:
+    """Cards that no live card separates from the `best` take the same tricks, and teach nothing."""
+    spec, live = specs[0], np.empty(MAX_KINDS, np.int8)
+    for row in range(len(views)):
+        view, card = views[row], best[row]
+        if view.phase != PLAY:
+            continue
+        count_unseen(spec, view, wide(0), live)
+        for play in range(view.trick_start, view.plays):
+            live[view.log_cards[play]] = 1
+        suits, ranks = spec.suit[view.trump], spec.rank[view.trump]
+        below, above = -1, MAX_KINDS
+        for other in range(spec.kinds):
+            if live[other] and suits[other] == suits[card]:
+                below = max(below, ranks[other]) if ranks[other] <= ranks[card] else below
+                above = min(above, ranks[other]) if ranks[other] >= ranks[card] else above
+        for other in range(spec.kinds):
+            if suits[other] == suits[card] and below < ranks[other] < above:
+                odds[row, other] = 0
 
 
 def _join(parts: Any) -> NDArray[Any]:

@@ -1,12 +1,13 @@
 """An imitation run: it gathers lessons into its folder, fits a student, and writes the policy."""
 
+import functools
 import hashlib
 import io
 import shlex
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.probe import drawing_from
 from ohhell_agents.models.registry import CARD_MODELS, load_policy, load_weights, save_policy
 from ohhell_agents.runtime.folders import claim_folder
+from ohhell_agents.runtime.workers import share_out, worker_count
 from ohhell_agents.training.config import MIXED
 from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation.lessons import Lesson, gather
@@ -32,11 +34,15 @@ from ohhell_env.io.files import write_atomically
 _BATCH = 8192  # rounds
 _MIXED_RULE_SETS, _STYLES = 32, 4  # in a batch of the mix, and amateurs in any other
 _EPOCHS = 2
+_GATHERING, _READING, _PLAYING = 0.7, 0.1, 0.2  # shares of the work
 
 
 class _Deal(NamedTuple):
     seed: int
     rounds: int
+
+
+_LessonOf = Callable[[_Deal], tuple[Rules, Lesson]]
 
 
 def imitate(
@@ -48,10 +54,12 @@ def imitate(
     bids: bool = False,
     progress: Callable[[float], None] = lambda share: None,
     strangers: bool = False,
+    workers: int | None = 1,
 ) -> Path:
     """Writes a `cards-v3` policy that improves on `teacher` into `out`, and returns its path.
 
     `rules` are by default the teacher's. `progress` is called with each further share that is done.
+    `workers` gather the lessons, with None for one a core. Their number does not change the result.
     """
     source, result = find_policy(teacher), Path(out, POLICY_NAME)
     header = read_header(source)
@@ -59,6 +67,7 @@ def imitate(
         raise OhHellError(f"the teacher must be of a cards model, not {quoted(header.model)}")
     fixed = header.rules if rules is None else None if rules == MIXED else load_rules(rules)
     batches = _plan(in_range("rounds", rounds, 1, 10**8), in_range("seed", seed, 0, 2**32), fixed)
+    workers = worker_count(workers)
     load_policy(source, fixed or Rules(), None)  # a damaged one is refused before any work
 
     name = MIXED if fixed is None else "RULES_FILE" if fixed.name == "custom" else fixed.name
@@ -76,46 +85,60 @@ def imitate(
             folder.mkdir(exist_ok=True)
             # The teacher's own file changes if its run is still going.
             write_atomically(folder / POLICY_NAME, weights)
-            save_policy(result, made, _teach(folder, made, batches, bids, strangers, progress))
+            lesson_of = functools.partial(_lesson_of, folder, fixed, bids, strangers)
+            _gather_all(lesson_of, [deal for batch in batches for deal in batch], workers, progress)
+            save_policy(result, made, _teach(folder, made, batches, lesson_of, bids, progress))
         elif not folder.exists() or read_header(result).command != command:
             raise OhHellError(f"{str(out)!r} already holds a policy; choose a new folder")
         shutil.rmtree(folder)
     return result
 
 
+def _lesson_of(
+    folder: Path, rules: Rules | None, bids: bool, strangers: bool, deal: _Deal
+) -> tuple[Rules, Lesson]:
+    """Of the teacher in `folder`, where it is kept."""
+    rules = rules or random_rules(np.random.default_rng(deal.seed))
+    path = folder / f"{deal.seed}-{deal.rounds}.npz"
+    if (lesson := _read(path)) is None:
+        agent = PolicyAgent(load_policy(folder / POLICY_NAME, rules, None), rules)
+        _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids, strangers))
+    return rules, lesson
+
+
+def _gather_all(
+    lesson_of: _LessonOf, deals: list[_Deal], workers: int, progress: Callable[[float], None]
+) -> None:
+    def keep(deal: _Deal, _: object) -> None:
+        lesson_of(deal)
+
+    lesson_of(deals[0])  # so that the workers inherit its compiled code
+    with share_out([functools.partial(keep, deal) for deal in deals], workers) as finished:
+        for _ in finished:
+            progress(_GATHERING / len(deals))
+
+
 def _teach(
     folder: Path,
     made: Header,
     batches: list[list[_Deal]],
+    lesson_of: _LessonOf,
     bids: bool,
-    strangers: bool,
     progress: Callable[[float], None],
 ) -> Cards:
-    """The student of the policy in `folder`, where the lessons are kept too."""
-    teacher = folder / POLICY_NAME
-
-    def lessons_of(batch: list[_Deal]) -> Iterator[tuple[Rules, Lesson]]:
-        for deal in batch:
-            played = made.rules or random_rules(np.random.default_rng(deal.seed))
-            path = folder / f"{deal.seed}-{deal.rounds}.npz"
-            if (lesson := _read(path)) is None:
-                agent = PolicyAgent(load_policy(teacher, played, None), played)
-                _write(path, lesson := gather(agent, deal.rounds, deal.seed, bids, strangers))
-            yield played, lesson
-
+    """The student of the teacher in `folder`."""
     # More threads spin while they wait, which is several times slower beside a busy program.
     with using_device("cpu", 0, threads=1), drawing_from(made.seed):
         model = Cards(made.shape, needs_values=False)
-        load_weights(model, teacher)
+        load_weights(model, folder / POLICY_NAME)
         student = Student(model, bids)
-        # The first stage also gathers, which is most of the work.
         stages = [
-            (student.learn_to_read, batches, 0.8),
-            (student.learn_to_play, batches * _EPOCHS, 0.2),
+            (student.learn_to_read, batches, _READING),
+            (student.learn_to_play, batches * _EPOCHS, _PLAYING),
         ]
         for learn, course, share in stages:
             for done, batch in enumerate(course):
-                learn(list(lessons_of(batch)), done / len(course), (done + 1) / len(course))
+                learn([*map(lesson_of, batch)], done / len(course), (done + 1) / len(course))
                 progress(share / len(course))
     return model
 
