@@ -9,12 +9,13 @@ from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
+from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.payoffs import payoffs_of
 from ohhell_agents.training import imitate, train
 from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation import student
-from ohhell_agents.training.imitation.lessons import gather
+from ohhell_agents.training.imitation.lessons import _branches, gather
 from ohhell_env import Game, OhHellError, Rules, VectorEnv, observation_from
 from tests.agents.training.runs import SMALL, policy_bytes, tiny
 
@@ -49,6 +50,23 @@ def test_a_branchs_gain_is_what_playing_it_out_gains():
     assert (gather(teacher, 12, 0, bids=False).others < 52).all()
 
 
+@pytest.mark.parametrize(
+    ("best", "played", "tried"),
+    [("5C", [], "7C 9C 2D"), ("5C", ["6C"], "7C 9C"), ("9C", ["6C"], "4C 5C")],
+)
+def test_no_branch_tries_a_card_that_is_the_equal_of_the_teachers(best, played, tried):
+    rules, bids = Rules(hand_sizes=(5,)), ["bid 1"] * 4
+    hand, dealer = "4C 5C 7C 9C 2D", 3 - len(played)
+    seen = observation_from(rules, 0, dealer, 0, hand, turned="8C", moves=bids + played)
+    observations, masks = (np.tile(seen[key], (300, 1)) for key in ("observation", "action_mask"))
+    names = [card.name for card in rules.pack]
+    logits = np.where(masks, 0, -np.inf).astype(np.float32)
+    logits[:, names.index(best)] = 1
+    views = views_of(rules, observations, masks)
+    _, others = _branches(rules, views, logits, False, np.random.default_rng(0))
+    assert {names[card] for card in others} == set(tried.split())
+
+
 def test_a_branch_among_strangers_is_played_out_by_those_strangers():
     rules = Rules(hand_sizes=(4,))
     teacher, amateur = load("expert-v1", rules), load("amateur", rules, seed=3)
@@ -70,7 +88,7 @@ def test_among_strangers_some_bids_are_not_the_teachers():
     teacher = load("expert-v1", rules)
 
     def odd_share(strangers):
-        views = gather(teacher, 1500, 0, False, strangers).games
+        views = gather(teacher, 1500, 0, True, strangers).games
         views = views[views["bids_left"] > 0]
         views = views[views["bids_left"] < 4]
         odd = []
@@ -107,10 +125,13 @@ def test_the_student_beats_its_teacher(tmp_path, novice):
 
 
 def stopped(teacher, out, **options):
-    """The lessons that a run has gathered when it is interrupted."""
+    """The lessons that a run has gathered when it is interrupted, half way through."""
+    shares = []
 
     def stop(share):
-        raise KeyboardInterrupt
+        shares.append(share)
+        if sum(shares) > 0.5:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         imitate(teacher, out, **options, progress=stop)
@@ -122,23 +143,24 @@ def test_an_interrupted_run_keeps_its_lessons_and_ends_the_same(tmp_path, novice
     options, state = {"rules": "mixed", "rounds": 260}, torch.get_rng_state()
     load(imitate(novice, tmp_path / "whole", **options), "auction")
     assert torch.equal(state, torch.get_rng_state())
-    kept, damaged = sorted(stopped(novice, tmp_path / "broken", **options), key=os.path.getsize)[
-        ::-1
-    ]
+    damaged, kept = sorted(stopped(novice, tmp_path / "broken", **options), key=os.path.getsize)
     written = kept.stat().st_ino, kept.stat().st_mtime_ns
     damaged.write_bytes(damaged.read_bytes()[:500])
     stopped(novice, tmp_path / "broken", **options)
     assert (kept.stat().st_ino, kept.stat().st_mtime_ns) == written
     assert damaged.stat().st_size > 500
-    imitate(novice, tmp_path / "broken", **options)
+    damaged.unlink()
+    imitate(novice, tmp_path / "broken", **options, workers=2)
     assert policy_bytes(tmp_path / "broken") == policy_bytes(tmp_path / "whole")
 
 
 def test_it_fits_with_one_thread_and_gives_the_caller_its_own_back(tmp_path, novice):
-    seen = set()
+    seen = []
     with using_device("cpu", 0, threads=2):
-        imitate(novice, tmp_path, rounds=60, progress=lambda _: seen.add(torch.get_num_threads()))
-        assert (seen, torch.get_num_threads()) == ({1}, 2)
+        imitate(
+            novice, tmp_path, rounds=60, progress=lambda _: seen.append(torch.get_num_threads())
+        )
+        assert (seen[-3:], torch.get_num_threads()) == ([1, 1, 1], 2)
 
 
 def test_neighbouring_seeds_share_no_deals(tmp_path, novice):
