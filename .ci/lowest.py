@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-LARGE = {"numba", "numpy", "scipy", "torch"}
+LARGE = {"llvmlite", "numba", "numpy", "scipy", "torch"}
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["web"]):

@@ -1,7 +1,6 @@
 """What the forward passes without torch share: packed weights, and compiled layers.
 
-Unlike a BLAS, these skip the inputs that are zero, which is most of them. They also start no
-threads, and round a row the same way in any batch.
+Unlike a BLAS, these start no threads, and round a row the same way in any batch.
 """
 
 from typing import TypeAlias
@@ -9,12 +8,14 @@ from typing import TypeAlias
 import numpy as np
 
 from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.tiles import write_tile
 from ohhell_env.engine.state import Floats, Integers
-from ohhell_env.jit.kernel import kernel, unsigned
+from ohhell_env.jit.kernel import INTERPRETED, kernel, outlined, unsigned, wide
 
 Layers: TypeAlias = dict[str, tuple[int, int]]  # each layer's inputs and outputs, in order
 
 _GROUP = 4
+_ROWS, _COLUMNS = 6, 16  # of a tile, which fills most of AVX2's registers
 _LINE = 16  # floats in a cache line
 _LARGEST = np.float32(1e30)
 
@@ -44,10 +45,28 @@ def _aligned_zeros(size: int) -> Floats:
     return spare[-spare.ctypes.data // spare.itemsize % _LINE :][:size]
 
 
-@kernel(fastmath={"contract"}, forceinline=False)
+@outlined
 def linear(weights: Floats, layer: Integers, inputs: Floats) -> Floats:
-    bias, size, width = unsigned(layer[0]), unsigned(layer[1]), unsigned(layer[2])
+    """The numbers in each row of `inputs` must lie side by side."""
     out = np.empty((len(inputs), layer[2]), np.float32)
+    tiled = 0 if INTERPRETED else len(inputs) - len(inputs) % _ROWS
+    width, across = layer[2], inputs.strides[0] // 4
+    for row in range(0, tiled, _ROWS):
+        source, target = wide(inputs[row].ctypes.data), wide(out[row].ctypes.data)
+        places = source, wide(weights[layer[0] :].ctypes.data), target, layer[1], across, width
+        for column in range(0, width - width % _COLUMNS, _COLUMNS):
+            write_tile(_ROWS, _COLUMNS, column, places)
+        for column in range(width - width % _COLUMNS, width):
+            write_tile(_ROWS, 1, column, places)
+    if tiled < len(inputs):
+        _multiply_rows(weights, layer, inputs[tiled:], out[tiled:])
+    return out
+
+
+@kernel(fastmath={"contract"}, forceinline=False)
+def _multiply_rows(weights: Floats, layer: Integers, inputs: Floats, out: Floats) -> None:
+    """A lone row waits for its weights to load, so this skips the many inputs that are zero."""
+    bias, size, width = unsigned(layer[0]), unsigned(layer[1]), unsigned(layer[2])
     starts, values = np.empty(size + _GROUP, np.uint32), np.empty(size + _GROUP, np.float32)
     for index in range(len(inputs)):
         row, count = unsigned(index), 0
@@ -66,7 +85,6 @@ def linear(weights: Floats, layer: Integers, inputs: Floats) -> Floats:
             for place in range(width):
                 total = out[row, place] + a * weights[i + place] + b * weights[j + place]
                 out[row, place] = total + c * weights[k + place] + d * weights[m + place]
-    return out
 
 
 @kernel

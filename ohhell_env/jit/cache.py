@@ -86,7 +86,7 @@ def _fingerprint(entry: Any) -> str:
 
 
 def _describe(value: Any) -> Any:
-    if inspect.isfunction(value):
+    if inspect.isfunction(inspect.unwrap(value)):  # a kernel or an intrinsic
         options = getattr(value, "options", {})
         return _describe(inspect.unwrap(value).__code__), list(map(_describe, options.values()))
     if inspect.iscode(value):

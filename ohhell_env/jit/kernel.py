@@ -17,7 +17,7 @@ from ohhell_env.jit.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INTERPRETED = cast(Any, numba.config).DISABLE_JIT
+INTERPRETED = cast(Any, numba.config).DISABLE_JIT
 # A callee would inherit `fastmath` from its caller, unless it is told.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
 _ARRAY, _ARRAYS = np.ndarray, (np.ndarray, np.void)
@@ -25,11 +25,11 @@ _compiled = functools.cache(compile_cached)
 
 # Numba compiles a kernel again for each integer type that it is given. Passing integers through
 # this keeps it to one compilation.
-wide = cast(Callable[[Any], int], int if _INTERPRETED else np.int64)
+wide = cast(Callable[[Any], int], int if INTERPRETED else np.int64)
 
 # An index that went through this is not tested for being negative, which matters in tight loops.
 # Never subtract one such index from another.
-unsigned = cast(Callable[[Any], int], int if _INTERPRETED else np.uint32)
+unsigned = cast(Callable[[Any], int], int if INTERPRETED else np.uint32)
 
 
 @overload
@@ -40,7 +40,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compiles a function that releases the GIL. `options` are numba's, such as `fastmath`."""
     if function is None:
         return functools.partial(kernel, **options)
-    if _INTERPRETED:
+    if INTERPRETED:
         return interpreted(function)
     options = _OPTIONS | options
     by_kinds: dict[Any, Callable[..., Any]] = {}
@@ -71,7 +71,7 @@ def specialised(function: Function, *example: Any) -> Function:
 
     It does not look at its arguments' types, so give it only arrays that you made or checked.
     """
-    if _INTERPRETED:
+    if INTERPRETED:
         return function
     return cast(Function, _compiled(function, tuple(map(numba.typeof, example))))
 

@@ -4,6 +4,7 @@ import torch
 
 from ohhell_agents import load
 from ohhell_agents.models.base import ILLEGAL_LOGIT
+from ohhell_agents.models.compiled import linear, pack
 from ohhell_agents.models.files import read_header
 from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.names import SHIPPED, find_policy
@@ -41,6 +42,18 @@ def test_so_does_any_shape_under_any_rules(name, shape):
     rules = random_rules(np.random.default_rng(shape))
     model = build_model(name, rules, Shape(*shape), needs_values=True)
     assert_same_logits(model, model.policy(rules), rules)
+
+
+@pytest.mark.parametrize("width", [1, 16, 35])
+def test_a_compiled_layer_rounds_a_row_the_same_way_in_any_batch(width):
+    random = np.random.default_rng(width)
+    weight, bias, rows = (
+        random.standard_normal(n, np.float32) for n in ((width, 9), width, (14, 11))
+    )
+    weights, (layer,) = pack({"it": (9, width)}, {"it.weight": weight, "it.bias": bias})
+    together = linear(weights, layer, rows := rows.clip(0))
+    np.testing.assert_allclose(together, rows[:, :9] @ weight.T + bias, atol=1e-5)
+    assert np.array_equal(together, [linear(weights, layer, row[None])[0] for row in rows])
 
 
 @pytest.mark.parametrize("name", MODELS)
