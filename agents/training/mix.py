@@ -11,7 +11,13 @@ from ohhell_env.scoring import MAX_POINTS, SCORINGS, ScoringFunction
 _PLAYERS = {2: 9, 3: 14, 4: 38, 5: 11, 6: 7, 7: 5, 8: 5, 9: 3, 10: 4, 11: 1, 12: 3}
 _SIZES_EACH = 3
 # In each hundred draws. They are what most people play, and long hands have the most to learn.
-_PRESETS = {"classic": 28, "progressive": 4, "auction": 4, "river": 5, "cancellation": 3}
+_PRESETS = {"classic": 45, "auction": 4, "river": 4, "progressive": 3, "cancellation": 2}
+
+
+def mixed_rules(random: np.random.Generator) -> Rules:
+    """One draw from the mix."""
+    names, draw = np.repeat([*_PRESETS], [*_PRESETS.values()]), random.integers(100)
+    return Rules.preset(str(names[draw])) if draw < len(names) else random_rules(random)
 
 
 def random_rules(random: np.random.Generator) -> Rules:
@@ -21,8 +27,6 @@ def random_rules(random: np.random.Generator) -> Rules:
         chances = np.array([*weights.values()]) / sum(weights.values())
         return [*weights][random.choice(len(weights), p=chances)]
 
-    if preset := pick({**_PRESETS, None: 100 - sum(_PRESETS.values())}):
-        return Rules.preset(preset)
     players = pick(_PLAYERS)
     decks = pick({1: 14 if players < 7 else 7, 2: 4, 3: 1, 4: 1})
     table = Rules(players, deck=pick({"standard": 8, "500": 2, "500-73": 1}), decks=decks)

@@ -18,7 +18,7 @@ from ohhell_agents.scripted.amateur_v1 import AmateurAgent
 from ohhell_agents.scripted.random_agent import RandomAgent
 from ohhell_agents.scripted.styles_v1 import SecretStyle
 from ohhell_agents.training.config import PAST, Settings
-from ohhell_agents.training.mix import random_rules
+from ohhell_agents.training.mix import mixed_rules
 from ohhell_agents.training.rollout import Tables
 from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.run_folder import kept_opponents
@@ -74,7 +74,7 @@ class Matchmaker:
         rule_sets = (
             [self._rules]
             if self._rules
-            else [random_rules(random) for _ in range(math.ceil(draws / self._ranks))]
+            else [mixed_rules(random) for _ in range(math.ceil(draws / self._ranks))]
         )
         groups = []
 

@@ -25,7 +25,7 @@ from ohhell_agents.training.config import MIXED
 from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation.lessons import Lesson, gather
 from ohhell_agents.training.imitation.student import Student
-from ohhell_agents.training.mix import random_rules
+from ohhell_agents.training.mix import mixed_rules
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.engine.state import GAME
 from ohhell_env.errors import in_range, quoted
@@ -98,7 +98,7 @@ def _lesson_of(
     folder: Path, rules: Rules | None, bids: bool, strangers: bool, deal: _Deal
 ) -> tuple[Rules, Lesson]:
     """Of the teacher in `folder`, where it is kept."""
-    rules = rules or random_rules(np.random.default_rng(deal.seed))
+    rules = rules or mixed_rules(np.random.default_rng(deal.seed))
     path = folder / f"{deal.seed}-{deal.rounds}.npz"
     if (lesson := _read(path)) is None:
         agent = PolicyAgent(load_policy(folder / POLICY_NAME, rules, None), rules)
