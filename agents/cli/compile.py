@@ -47,6 +47,7 @@ def _models() -> None:
         ohhell_agents.load(name).act(observation)
     for model in ("cards-v1", "cards-v3", "mlp-v1"):
         _train(model)
+    _imitate()
 
 
 def _scripted_players() -> None:
@@ -99,6 +100,13 @@ def _train(model: str) -> None:
         out = Path(folder, "run")
         train(Settings(rules=_small_game(), model=model, steps=1024, reports=1, out=out))
         ohhell_agents.play_match(out, "random", _small_game(), 1)
+
+
+def _imitate() -> None:
+    from ohhell_agents.training import imitate
+
+    with tempfile.TemporaryDirectory() as folder:
+        imitate("generalist", Path(folder), _small_game(), rounds=64, strangers=True)
 
 
 def _small_game() -> Rules:
