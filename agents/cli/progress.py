@@ -72,8 +72,8 @@ def resume_command(settings: Settings, folder: Path, command: Sequence[str] | No
     words = [start, shlex.join([*(command or ["train"]), "--resume", "--out", str(folder)])]
     if command is None:  # what the folder does not hold, or may not have us import
         words += [settings.flags()[name] for name in settings.code_names()]
-        for name in ("device", "workers", "threads", "actors"):
-            if (value := getattr(settings, name)) not in ("cpu", None):
+        for name, usual in (("device", "cpu"), ("workers", None), ("threads", None)):
+            if (value := getattr(settings, name)) != usual:
                 words.append(shlex.join([f"--{name}", str(value)]))
     return " ".join(words)
 

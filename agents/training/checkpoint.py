@@ -32,7 +32,7 @@ from ohhell_env.io.files import file_label, write_atomically
 
 KEPT_NAME = "checkpoints"
 
-_OPTIMIZER, _ACTORS, _RANK = "optimizer.", "actors.", "rank."
+_OPTIMIZER, _RANK = "optimizer.", "rank."
 
 # What the tensors of format 1 are now called, applied in this order.
 _RENAMED = (
@@ -118,18 +118,14 @@ def share(trainer: Trainer, parts: list[bytes], folder: Path) -> None:
 
 
 def _shared_arrays(trainer: Trainer) -> dict[str, Any]:
-    others = {_OPTIMIZER: trainer.optimizer.tensors(), _ACTORS: trainer.actors_state}
-    named = {kind + name: each for kind in others for name, each in others[kind].items()}
-    return as_arrays(trainer.modules.state_dict() | named)
+    moments = {_OPTIMIZER + name: each for name, each in trainer.optimizer.tensors().items()}
+    return as_arrays(trainer.modules.state_dict() | moments)
 
 
 def _load(trainer: Trainer, arrays: Arrays) -> None:
     state = as_state(arrays)
-    moments, trainer.actors_state = (
-        {name.removeprefix(kind): state.pop(name) for name in [*state] if name.startswith(kind)}
-        for kind in (_OPTIMIZER, _ACTORS)
-    )
-    trainer.optimizer.restore(moments)
+    moments = [name for name in state if name.startswith(_OPTIMIZER)]
+    trainer.optimizer.restore({name.removeprefix(_OPTIMIZER): state.pop(name) for name in moments})
     trainer.modules.load_state_dict(state)
 
 
@@ -161,8 +157,6 @@ def _is_current(policy: Path, steps: int) -> bool:
 def _write_policy(trainer: Trainer, path: Path) -> None:
     settings, steps = trainer.settings, trainer.counts.steps
     flags = [*settings.flags().values(), f"--workers {trainer.world.size}"]
-    flags += [f"--actors {settings.actors}"] * bool(settings.actors)
-    flags += [shlex.join(["--device", settings.device])] * (settings.device != "cpu")
     command = " ".join(["python train.py", *flags])
     header = files.Header(
         settings.fixed_rules, settings.model_name, settings.shape, command, settings.seed, steps

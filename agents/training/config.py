@@ -13,14 +13,8 @@ from ohhell_agents.models.names import split_temperature
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
 from ohhell_agents.models.shape import Shape
 from ohhell_agents.runtime.imports import IMPORT_PATH, import_path
-from ohhell_agents.runtime.workers import FORKS, MAX_WORKERS, worker_count
-from ohhell_agents.training.defaults import (
-    SHORT_RUN,
-    defaults_for,
-    expected_steps,
-    model_for,
-    useful_ranks,
-)
+from ohhell_agents.runtime.workers import worker_count
+from ohhell_agents.training.defaults import defaults_for, expected_steps, model_for, useful_ranks
 from ohhell_agents.training.flags import (
     AS_NAMES,
     AS_NUMBERS,
@@ -39,7 +33,7 @@ DEFAULT_MINUTES = 3.0
 RANK_BYTES = 500_000_000  # what a process takes besides its part of the batch
 
 # These say where and on what a run goes, not what it learns, so resuming may change them.
-LOCAL = ("out", "resume", "device", "workers", "threads", "actors")
+LOCAL = ("out", "resume", "device", "workers", "threads")
 
 _SIZES = tuple(field.name for field in dataclasses.fields(Shape))
 
@@ -84,8 +78,6 @@ class Settings:
     """Processes that share each batch. None is one a core, as far as more of them help."""
     threads: int | None = None
     """PyTorch's threads in each of them, by default one."""
-    actors: int | None = None
-    """Processes that only play, while one worker learns. By default the spare cores of a GPU."""
 
     options: Annotated[dict[str, Any], AS_OPTIONS] = dataclasses.field(default_factory=dict)
     """The algorithm's own options, such as clip=0.1."""
@@ -158,7 +150,6 @@ class Settings:
             keep=in_range("keep", self.keep, 0, 10_000),
             workers=None if self.workers is None else worker_count(self.workers),
             threads=None if self.threads is None else in_range("threads", self.threads, 1, 1024),
-            actors=self.actors and filled._checked_actors(),
             options=self._checked_options(),
             minibatches=in_range("minibatches", filled.minibatches, 1, filled.batch // 16),
             epochs=in_range("epochs", filled.epochs, 1, 1000),
@@ -208,20 +199,12 @@ class Settings:
         """How many processes these checked settings train in."""
         if any(is_program(getattr(each, "name", each)) for each in self.opponents):
             return 1  # one process of an outside program serves the whole run
-        if self.workers is None and (self.device != "cpu" or self.threads or self.actors):
+        if self.workers is None and (self.device != "cpu" or self.threads is not None):
             return 1
         most = useful_ranks(
             expected_steps(self.steps, self.minutes), self.batch // self.minibatches
         )
         return worker_count(self.workers, RANK_BYTES, most)
-
-    def actor_count(self) -> int:
-        """How many actors play for these checked settings."""
-        if self.actors is not None:
-            return self.actors
-        is_long = expected_steps(self.steps, self.minutes) >= SHORT_RUN
-        wanted = self.workers is None and self.device != "cpu" and is_long
-        return worker_count(None, RANK_BYTES) - 1 if wanted and not self._bars_actors() else 0
 
     def code_names(self) -> dict[str, list[str]]:
         """What training would import or start, under the setting that names it."""
@@ -278,18 +261,6 @@ class Settings:
             return dataclasses.replace(self, steps=in_range("steps", self.steps, 1, 2**53))
         minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
         return dataclasses.replace(self, minutes=as_amount("minutes", minutes, zero=False))
-
-    def _bars_actors(self) -> str | None:
-        if self.code_names() or any(isinstance(each, Agent) for each in self.opponents):
-            return "are sent weights alone, so they cannot run code of your own"
-        if self.workers not in (None, 1):
-            return "play for a single worker"
-        return None if FORKS else "need Linux"
-
-    def _checked_actors(self) -> int:
-        if reason := self._bars_actors():
-            raise OhHellError(f"actors {reason}; leave out --actors")
-        return in_range("actors", self.actors, 0, MAX_WORKERS)
 
     def _checked_opponents(self) -> tuple[AgentLike, ...]:
         if isinstance(self.opponents, str | os.PathLike | Agent):

@@ -13,11 +13,10 @@ from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 
 MAX_BATCH = 2**22
-SHORT_RUN = 100_000  # steps, too few to be worth starting other processes
 
 _STEPS_A_MINUTE = 3_000_000  # on an ordinary core; the best settings change slowly with the budget
 _STEPS_A_REPORT, _MOST_REPORTS = 125_000, 10
-_SMALLEST_PART, _MOST_RANKS = 512, 8
+_SMALLEST_PART, _MOST_RANKS, _SHORT_RUN = 512, 8, 100_000
 
 # From each budget in steps upward. A small one wants many small updates of a small network, and
 # workers want large minibatches, since each repeats the fixed cost of an update.
@@ -82,7 +81,7 @@ def defaults_for(steps: float, model: str, has_init: bool, batch: int | None) ->
 
 def useful_ranks(steps: float, minibatch: int) -> int:
     """Each rank repeats the fixed cost of an update, so past these, more of them gain little."""
-    return max(1, min(minibatch // _SMALLEST_PART, _MOST_RANKS)) if steps >= SHORT_RUN else 1
+    return max(1, min(minibatch // _SMALLEST_PART, _MOST_RANKS)) if steps >= _SHORT_RUN else 1
 
 
 def require_ram_for(batch: int, minibatches: int, shape: Shape, rules: Rules | None) -> None:

@@ -88,8 +88,7 @@ def _report(trainer: Trainer, figures: dict[str, float]) -> None:
     """Adds a line for metrics.jsonl."""
     counts, rules, spent = trainer.counts, trainer.rules, trainer.stopwatch.seconds
     trainer.stopwatch.lap("other")
-    steps = counts.steps - (counts.reports or [{"steps": 0}])[-1]["steps"]
-    games = report_games(steps // (trainer.settings.actors or 1), rules)  # actors wait for it
+    games = report_games(counts.steps - (counts.reports or [{"steps": 0}])[-1]["steps"], rules)
     with seeded(trainer.settings.seed, trainer.world.device):
         match = measure(trainer.model, rules, games, trainer.world, trainer.settings.whole_games)
     match |= margins_against(trainer.settings.opponents, counts.margins)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.duplicate import games_within
@@ -61,13 +60,17 @@ def measure(
     return match | ({"win_rate": float(wins.mean())} if whole_games else {})
 
 
-def margin_sums(groups: Sequence[Tables]) -> NDArray[np.float64]:
-    """These games' part of `Counts.margins`. Matches would be slow, with slow opponents."""
-    sums = np.zeros((max(len(group.arena.entrants) for group in groups), 3))
+def tally_margins(
+    sums: list[list[float]], groups: Sequence[Tables], world: World
+) -> list[list[float]]:
+    """Adds all ranks' games to `Counts.margins`. Matches would be slow, with slow opponents."""
+    new = torch.zeros(max(len(group.arena.entrants) for group in groups), 3, dtype=torch.float64)
     for group in groups:
         for index in range(len(group.arena.entrants)):
-            sums[index] += (group.margins_against(index)[:, None] ** [0, 1, 2]).sum(0)
-    return sums
+            new[index] += torch.from_numpy(group.margins_against(index)[:, None] ** [0, 1, 2]).sum(
+                0
+            )
+    return (world.all_reduce(new) + torch.tensor(sums or 0, dtype=new.dtype)).tolist()
 
 
 def margins_against(opponents: Sequence[AgentLike], sums: list[list[float]]) -> dict[str, float]:

@@ -26,7 +26,7 @@ from ohhell_env import Rules
 
 POOL_SIZE = 8
 SNAPSHOTS = 20  # evenly spaced over the budget
-_LEAST_RULE_SETS, _MOST_RULE_SETS, _STEPS_A_RULE_SET = 8, 32, 4096  # in each batch of a mix
+_LEAST_RULE_SETS, _STEPS_A_RULE_SET = 8, 4096  # in each batch of a mix
 _CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
@@ -70,7 +70,7 @@ class Matchmaker:
         """The tables of one rollout, with a group for self-play and one for opponents."""
         settings, agents = self._settings, self._agents
         share = settings.opponent_share if agents else 0.0
-        draws = min(max(_LEAST_RULE_SETS, settings.batch // _STEPS_A_RULE_SET), _MOST_RULE_SETS)
+        draws = max(_LEAST_RULE_SETS, settings.batch // _STEPS_A_RULE_SET)
         rule_sets = (
             [self._rules]
             if self._rules

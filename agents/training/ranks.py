@@ -12,7 +12,6 @@ from pathlib import Path
 import torch
 
 from ohhell_agents.training import checkpoint
-from ohhell_agents.training.actors import actors_for
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.distributed import World, launched_world
@@ -110,8 +109,7 @@ def _run(
 ) -> None:
     with stop_requests() as stop:
         checkpoint.share(trainer, parts, folder)
-        with actors_for(trainer):
-            run_loop(trainer, folder, stop, *callbacks)
+        run_loop(trainer, folder, stop, *callbacks)
         trainer.world.all_reduce(torch.zeros(1))  # none hangs up before all is written
     if trainer.progress < 1:
         raise KeyboardInterrupt

@@ -6,7 +6,6 @@ rollout, so a checkpoint has no games.
 """
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -74,15 +73,6 @@ class Rollout(Batch):
     """Whole episodes, in the order that the decisions were made. Forced moves are left out."""
 
     next_steps: Tensor  # the same seat's next decision, or LAST
-
-    @staticmethod
-    def concatenate(parts: Sequence["Rollout"]) -> "Rollout":
-        firsts = itertools.accumulate(map(len, parts), initial=0)
-        next_steps = [
-            torch.where(part.next_steps == LAST, LAST, part.next_steps + first)
-            for part, first in zip(parts, firsts, strict=False)
-        ]
-        return Rollout(**vars(Batch.join(parts)), next_steps=torch.cat(next_steps))
 
     def targets(self, values: Tensor) -> Tensor:
         """What each seat is paid before its next decision, plus that decision's value."""

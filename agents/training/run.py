@@ -32,15 +32,13 @@ def train(
         settings = dataclasses.replace(settings, workers=workers)
     callbacks, on_start = (on_report or _ignore, on_status or _ignore), on_start or _ignore
     if world_size() > 1:
-        if settings.workers not in (None, 1) or settings.actors:
-            flag = "--actors" if settings.actors else "--workers"
-            raise OhHellError(f"torchrun has started the ranks already, so leave out {flag}")
+        if settings.workers not in (None, 1):
+            raise OhHellError("torchrun has started the ranks already, so leave out --workers")
         from ohhell_agents.training.ranks import run_launched
 
         with _sigterm_as_ctrl_c():
             return run_launched(settings, callbacks, on_start)
     with _sigterm_as_ctrl_c(), claim(settings) as settings:
-        settings = dataclasses.replace(settings, actors=settings.actor_count())
         assert settings.out is not None
         size = settings.ranks()
         on_start(settings.out)

@@ -1,12 +1,8 @@
 """A run's state, and the rollout and update that move it on."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.names import find_policy
@@ -21,10 +17,10 @@ from ohhell_agents.training.attributes import Attributes
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.devices import seeded
 from ohhell_agents.training.distributed import World
-from ohhell_agents.training.metrics import margin_sums, measure
+from ohhell_agents.training.metrics import measure, tally_margins
 from ohhell_agents.training.opponents import SNAPSHOTS, Matchmaker
 from ohhell_agents.training.optimizer import Optimizer, Pace
-from ohhell_agents.training.rollout import Rollout, Tables, collect
+from ohhell_agents.training.rollout import Tables, collect
 from ohhell_agents.training.status import Counts
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules
@@ -33,11 +29,6 @@ from ohhell_env.engine.state import MAX_KINDS, MAX_MOVES
 
 _BUILT_IN = {kind.__name__.lower(): kind for kind in (PPO, DMC, NFSP, MMD)}
 _MOST_ACTIONS = MAX_KINDS + MAX_MOVES + len(TRUMPS)
-
-
-class Played(NamedTuple):
-    rollout: Rollout
-    margins: Any  # in whole games against opponents, what to add to `Counts.margins`
 
 
 class Trainer:
@@ -67,8 +58,6 @@ class Trainer:
         with users_code(self._label):
             kept = {**self.modules, **self._matchmaker.users_agents}
             self.attributes = Attributes(kept, world.device)
-        self.next_batch: Callable[[np.random.Generator], Played] = self.play
-        self.actors_state: dict[str, Tensor] = {}  # what any actors play the next batch by
 
     def warm_up(self) -> None:
         """Has the kernels of rollouts and reports compiled, before workers and the clock start."""
@@ -84,25 +73,15 @@ class Trainer:
         """The share of the budget that is spent."""
         return self.settings.share_spent(self.counts.steps, self.counts.seconds)
 
-    @contextlib.contextmanager
-    def drawing_for(self, batch: int, part: int) -> Iterator[np.random.Generator]:
-        random = np.random.default_rng([self.settings.seed, part, batch])
-        with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
-            yield random
-
-    def play(self, random: np.random.Generator) -> Played:
-        """One part of a batch."""
-        groups = self._matchmaker.seat(random)
-        rollout = collect(groups, self.model, self.algorithm.act, self._actions, self.stopwatch)
-        return Played(rollout, margin_sums(groups) if self.settings.whole_games else 0)
-
     def learn_batch(self) -> tuple[int, dict[str, float]]:
         """Plays and learns from one rollout. Returns this rank's decisions, and figures to log."""
+        random = np.random.default_rng([self.settings.seed, self.world.rank, self.counts.batches])
         algorithm, model = self.algorithm, self.model
         algorithm.progress = self.progress
         self.stopwatch.lap("other")
-        with self.drawing_for(self.counts.batches, self.world.rank) as random:
-            rollout, margins = self.next_batch(random)
+        with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
+            groups = self._matchmaker.seat(random)
+            rollout = collect(groups, model, algorithm.act, self._actions, self.stopwatch)
             figures = algorithm.train().learn(rollout) or {}
             self.optimizer.keep_up(self.progress)
             algorithm.eval()
@@ -114,8 +93,7 @@ class Trainer:
             if side_losses:
                 logged["side_loss"] = float(np.mean(side_losses))
         if self.settings.whole_games and self.settings.opponents:
-            new = self.world.all_reduce(torch.from_numpy(margins)).numpy()
-            self.counts.margins = (new + (self.counts.margins or 0)).tolist()
+            self.counts.margins = tally_margins(self.counts.margins, groups, self.world)
         self.optimizer.average_weights()
         model.fit(rollout.inputs, self.progress, self.world.all_reduce)
         self.stopwatch.lap("update")

@@ -17,7 +17,7 @@ from ohhell_agents.models.base import Model
 from ohhell_agents.training.algorithms.base import Named
 from ohhell_agents.training.algorithms.ppo import PPO
 from ohhell_agents.training.config import Settings
-from ohhell_agents.training.rollout import Batch, Rollout, Turn
+from ohhell_agents.training.rollout import Batch, Turn
 from ohhell_env.errors import in_range
 
 
@@ -38,18 +38,18 @@ class MMD(PPO):
     def act(self, turn: Turn) -> tuple[Tensor, Named]:
         logits, values = self.model(turn.inputs)
         actions, extras = self.choose(logits, values)
-        return actions, extras | {"policy": logits.log_softmax(1)}
-
-    def learn(self, rollout: Rollout) -> Named:
-        due = int(self.progress * (self.options["magnet_refreshes"] + 1))
-        if self.magnet is not None and due > self.refreshed:
-            self.magnet.load_state_dict(self.model.state_dict())
-            self.refreshed = due
-        return super().learn(rollout)
+        extras["policy"] = logits.log_softmax(1)
+        if self.magnet is not None:
+            due = int(self.progress * (self.options["magnet_refreshes"] + 1))
+            if due > self.refreshed:
+                self.magnet.load_state_dict(self.model.state_dict())
+                self.refreshed = due
+            if self.refreshed:  # until then it is uniform
+                extras["magnet"] = self.magnet(turn.inputs).logits.log_softmax(1)
+        return actions, extras
 
     def penalty(self, log_probs: Tensor, batch: Batch) -> Tensor:
         cost = self.options["kl_coef"] * (log_probs - batch.extras["policy"])
-        if self.magnet is not None and self.refreshed:  # until then it is uniform
-            # With the entropy bonus, this makes the divergence from it.
-            cost = cost - self.entropy_coef * self.magnet.eval()(batch.inputs).logits.log_softmax(1)
+        if "magnet" in batch.extras:  # with the entropy bonus, this makes the divergence from it
+            cost = cost - self.entropy_coef * batch.extras["magnet"]
         return torch.mean((log_probs.softmax(1) * cost).sum(1))

@@ -22,9 +22,6 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
     [
         *({"algo": algo} for algo in ALGORITHMS),
         {"rules": "mixed", "opponents": ("past", "heuristic")},
-        {"algo": "mmd", "rules": "mixed", "model": "cards-v3", "actors": 2},
-        {"model": "memory", "episode": "game", "opponents": ("heuristic",)},
-        {"model": "memory", "episode": "game", "opponents": ("heuristic",), "actors": 2},
         {"model": "mlp", "opponents": ("past",)},
         {"model": Transformer, "width": None, "card_width": None},
     ],

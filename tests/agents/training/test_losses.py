@@ -7,7 +7,7 @@ import torch
 from torch import nn, tensor
 
 from ohhell_agents.models import Inputs, Model, Output
-from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings
+from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings, Turn
 from ohhell_agents.training.algorithms.base import epsilon_greedy, sample
 from ohhell_agents.training.distributed import World
 from ohhell_agents.training.optimizer import Optimizer, Pace
@@ -69,20 +69,18 @@ def test_mmd_pays_for_leaving_the_last_policy():
     )
 
 
-def test_a_moving_magnet_draws_the_policy_toward_itself_and_not_toward_uniform(monkeypatch):
-    monkeypatch.setattr(PPO, "learn", lambda *_: {})
-    mmd, seen = made(MMD, magnet_refreshes=1, final_entropy_share=1), []
-    for mmd.progress, weight in ((0.4, 1), (0.5, 2), (0.9, 3)):
-        nn.init.constant_(mmd.model.network.weight, weight)
-        mmd.learn(batch())
-        seen.append(mmd.refreshed and mmd.magnet.network.weight.item())
-    assert seen == [0, 2, 2]
+def test_a_moving_magnet_draws_the_policy_toward_itself_and_not_toward_uniform():
     here = POLICY.log().masked_fill(~MASKS, -1e9).tolist()
-    magnet = tensor([[log(0.5), log(0.5), -1e9], [log(0.2), log(0.8), -1e9]])
-    mmd.magnet.forward = lambda _: Output(magnet, None)
-    loss, _ = mmd.loss(batch(**OLD, advantages=[0.0, 0], policy=here))
+    magnet = [[log(0.5), log(0.5), -1e9], [log(0.2), log(0.8), -1e9]]
+    mmd = made(MMD, magnet_refreshes=1, final_entropy_share=1)
+    loss, _ = mmd.loss(batch(**OLD, advantages=[0.0, 0], policy=here, magnet=magnet))
     kl = (0.75 * log(1.5) + 0.25 * log(0.5) + 0.5 * log(2.5) + 0.5 * log(0.625)) / 2
     assert float(loss) == pytest.approx(VALUE_LOSS + 0.1 * kl, 1e-5)
+    turn, seen = Turn(batch().inputs, None), []
+    for mmd.progress, weight in ((0.4, 1), (0.5, 2), (0.9, 3)):
+        nn.init.constant_(mmd.model.network.weight, weight)
+        seen.append("magnet" in mmd.act(turn)[1] and mmd.magnet.network.weight.item())
+    assert seen == [False, 2, 2]
 
 
 def test_dmc_fits_the_chosen_actions_value_to_the_reward():
