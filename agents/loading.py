@@ -28,6 +28,7 @@ class _Champion(NamedTuple):
 CHAMPIONS = {  # the latest last
     "champion-v1": _Champion("expert-v2", "expert-v1", 10.0),
     "champion-v2": _Champion("expert-v3", "expert-v3", 1.0),
+    "champion-v3": _Champion("expert-v4", "expert-v4", 1.0),
 }
 SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
 SEARCHES = ("montecarlo", "champion", *CHAMPIONS)

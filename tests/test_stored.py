@@ -10,6 +10,7 @@ import pytest
 from ohhell_agents import load
 from ohhell_agents.cli import main
 from ohhell_agents.models.files import read_header
+from ohhell_agents.models.names import SHIPPED
 from ohhell_agents.training.run_folder import decode_settings
 from ohhell_env import PRESETS, Game, Rules
 
@@ -21,8 +22,8 @@ pytestmark = pytest.mark.stored
 @pytest.mark.parametrize(
     ("name", "preset"),
     [
-        *((name, "river") for name in ("expert-v1", "expert-v2", "expert-v3")),
-        *product(("policy-v1", "generalist-v1", "generalist-v2", "generalist-v3"), PRESETS),
+        *((name, "river") for name in SHIPPED if "expert" in name),
+        *product(("policy-v1", *(name for name in SHIPPED if "generalist" in name)), PRESETS),
     ],
 )
 def test_a_stored_policy_gives_the_probabilities_that_it_gave(name, preset):

@@ -11,8 +11,8 @@ from ohhell_env.errors import unknown
 from ohhell_env.rules import FIELDS
 
 # They never change.
-SHIPPED = tuple(f"{name}-v{version}" for name in ("expert", "generalist") for version in (1, 2, 3))
-LATEST = {"expert": "expert-v3", "generalist": "generalist-v3"}
+SHIPPED = tuple(f"{name}-v{number}" for name in ("expert", "generalist") for number in (1, 2, 3, 4))
+LATEST = {"expert": "expert-v4", "generalist": "generalist-v4"}
 LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
 POLICIES = (*LATEST, *LEVELS, *SHIPPED)
 
