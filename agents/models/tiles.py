@@ -4,15 +4,18 @@ Its sums stay in vector registers from the first input to the last. A loop of nu
 and load them at every step.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 
 _FLOAT, _INTEGER = ir.FloatType(), ir.IntType(64)
+# Callers leave out the first argument, which numba's annotations do not say.
+_intrinsic: Callable[[Any], Any] = extending.intrinsic(prefer_literal=True)
 
 
-@extending.intrinsic(prefer_literal=True)
+@_intrinsic
 def write_tile(_: Any, rows: Any, columns: Any, first_column: Any, places: Any) -> Any:
     """Works out some `rows` and `columns` of a layer's output. Those two must be constants.
 
