@@ -45,7 +45,8 @@ def test_the_second_versions_beat_the_first(name, rules, games):
 @pytest.mark.parametrize("name", RULE_SETS | HELD_OUT)
 def test_generalist_beats_heuristic(name):
     rules = (RULE_SETS | HELD_OUT)[name]
-    match = play_match("generalist", "heuristic", rules, games_within(120_000, rules))
+    games = max(60, games_within(120_000, rules))  # fewer cannot show a lead of two points
+    match = play_match("generalist", "heuristic", rules, games)
     assert match.margin - match.margin_ci95 > 0
 
 
