@@ -22,6 +22,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
     [
         *({"algo": algo} for algo in ALGORITHMS),
         {"rules": "mixed", "opponents": ("past", "heuristic")},
+        {"model": "memory", "episode": "game", "opponents": ("heuristic",)},
         {"model": "mlp", "opponents": ("past",)},
         {"model": Transformer, "width": None, "card_width": None},
     ],
