@@ -47,12 +47,29 @@ def compile_cached(entry: Any, signature: tuple[Any, ...]) -> Any:
             folder = Path(dispatcher.stats.cache_path)
             for name, content in found.items():
                 (folder / Path(name).name).write_bytes(content)
-            compiled = dispatcher.compile(signature)
+            compiled = _machine_code(dispatcher, signature)
             if (files := {path.name: path.read_bytes() for path in folder.iterdir()}) != found:
                 any(_write(archive, files) for archive in archives)
             return compiled
     except (OSError, RuntimeError):  # no room for the private folder, or no source file
-        return numba.njit(**entry.options)(function).compile(signature)
+        return _machine_code(numba.njit(**entry.options)(function), signature)
+
+
+def _machine_code(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    """Numba turns Ctrl-C into a SystemError if the result is a tuple, so this turns it back."""
+    compiled = dispatcher.compile(signature)
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except SystemError as error:
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+        raise cause
+
+    result = dispatcher.nopython_signatures[0].return_type
+    return call if isinstance(result, numba.types.BaseTuple) else compiled
 
 
 @functools.cache

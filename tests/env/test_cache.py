@@ -2,13 +2,16 @@
 
 import errno
 import os
+import signal
 import zipfile
 
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 
 from ohhell_env.jit import cache
+from ohhell_env.jit.kernel import kernel
 
 CALLEE = """
 from ohhell_env.jit.kernel import kernel
@@ -58,6 +61,26 @@ def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start):
     assert start(factor=3) == (63, True)
     assert start(number=0.25) == (0.5, True)
     assert start() == (42, False)
+
+
+@kernel
+def two_arrays(steps):
+    sums = np.zeros(4)
+    for step in range(steps):
+        sums[step % 4] += np.sin(step)
+    return sums, -sums
+
+
+def test_ctrl_c_during_a_kernel_is_a_keyboard_interrupt(home):
+    two_arrays(1)
+    usual = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            while True:
+                two_arrays(10**7)
+    finally:
+        signal.signal(signal.SIGVTALRM, usual)
 
 
 def zeroed(data, start, end):
