@@ -33,7 +33,6 @@ from ohhell_env.io.files import write_atomically
 
 _BATCH = 8192  # rounds
 _MIXED_RULE_SETS, _STYLES = 32, 4  # in a batch of the mix, and amateurs in any other
-_EPOCHS = 2
 _GATHERING, _READING, _PLAYING = 0.7, 0.1, 0.2  # shares of the work
 
 
@@ -41,6 +40,15 @@ class _Deal(NamedTuple):
     seed: int
     rounds: int
 
+
+class _Fit(NamedTuple):
+    epochs: int
+    prior: int  # see `Student`
+
+
+# A teacher that was a student has seen many branches, and a few more would mostly add noise.
+_FIRST_FIT, _LATER_FIT = _Fit(2, 370_000), _Fit(5, 3_000_000)
+_COMMAND = "ohhell imitate"
 
 _LessonOf = Callable[[_Deal], tuple[Rules, Lesson]]
 
@@ -73,7 +81,7 @@ def imitate(
     name = MIXED if fixed is None else "RULES_FILE" if fixed.name == "custom" else fixed.name
     words = [teacher, "--rules", name, "--rounds", rounds, "--seed", seed]
     words += ["--bids"] * bids + ["--strangers"] * strangers
-    command = f"ohhell imitate {shlex.join(map(str, words))}"
+    command = f"{_COMMAND} {shlex.join(map(str, words))}"
     made = Header(fixed, "cards-v3", header.shape, command, seed, header.steps)
 
     # Lessons hold the engine's private records, so only an equal run of this version reuses them.
@@ -130,11 +138,12 @@ def _teach(
     # More threads spin while they wait, which is several times slower beside a busy program.
     with using_device("cpu", 0, threads=1), drawing_from(made.seed):
         model = Cards(made.shape, needs_values=False)
-        load_weights(model, folder / POLICY_NAME)
-        student = Student(model, bids)
+        load_weights(model, teacher := folder / POLICY_NAME)
+        fit = _LATER_FIT if read_header(teacher).command.startswith(_COMMAND) else _FIRST_FIT
+        student = Student(model, bids, fit.prior)
         stages = [
             (student.learn_to_read, batches, _READING),
-            (student.learn_to_play, batches * _EPOCHS, _PLAYING),
+            (student.learn_to_play, batches * fit.epochs, _PLAYING),
         ]
         for learn, course, share in stages:
             for done, batch in enumerate(course):

@@ -25,19 +25,22 @@ _REFINING = 0.35  # of those rates, for a teacher whose own reader they would sp
 _MINIBATCH = 2048
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
-_PRIOR = 370_000  # the teacher's opinion counts as this many branches, or at most as all of them
-_TRUST = 4.0  # its weight at a bid that has no branch
+_TRUST = 4.0  # the weight of the teacher's opinion at a bid that has no branch
 
 
 class Student:
-    """Each method takes a batch of lessons, and the shares of its stage done before and after."""
+    """Each method takes a batch of lessons, and the shares of its stage done before and after.
 
-    def __init__(self, model: Cards, learns_bids: bool) -> None:
+    The teacher's opinion counts as `prior` branches, or at most as all of them.
+    """
+
+    def __init__(self, model: Cards, learns_bids: bool, prior: int) -> None:
         self._model, self._learns_bids, world = model, learns_bids, World(model.device)
         share = _REFINING if model.network.reader.answer.weight.any() else 1
         reading, playing = (Pace(share * rate, _WEIGHT_DECAY) for rate in _RATES)
         self._reader_optimizer = Optimizer(model.network.reader, reading, world)
-        self._optimizer, self._branches = Optimizer(model, playing, world), 0
+        self._optimizer = Optimizer(model, playing, world)
+        self._prior, self._branches = prior, 0
 
     def learn_to_read(self, lessons: Lessons, start: float, end: float) -> None:
         model = self._model
@@ -52,7 +55,7 @@ class Student:
 
     def _exercises(self, lessons: Lessons) -> Inputs:
         width, parts = max(lesson.logits.shape[1] for _, lesson in lessons), []
-        weight = _PRIOR / max(self._branches, _PRIOR)
+        weight = self._prior / max(self._branches, self._prior)
         for rules, lesson in lessons:
             branches = (lesson.branch_views, lesson.branch_logits, lesson.others, lesson.gains)
             parts.append(self._labelled(rules, width, weight, *branches))
