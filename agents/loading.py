@@ -18,17 +18,25 @@ from ohhell_env.errors import in_range, quoted, unknown
 
 
 class _Champion(NamedTuple):
-    """What a version of `champion` is made of. Under other rules, the generalists stand in."""
+    """What a version of `champion` is made of."""
 
     policy: str
     rollout_policy: str
     sharpness: float
+    generalist: str = ""  # for both under other rules, if not those of the experts' versions
+
+    def policies(self, rules: Rules) -> tuple[str, str]:
+        """The one that it starts from, and the one that it rolls out."""
+        if self.generalist and names.rule_differences(self.policy, rules):
+            return self.generalist, self.generalist
+        return names.best_suited(self.policy, rules), names.best_suited(self.rollout_policy, rules)
 
 
 CHAMPIONS = {  # the latest last
     "champion-v1": _Champion("expert-v2", "expert-v1", 10.0),
     "champion-v2": _Champion("expert-v3", "expert-v3", 1.0),
     "champion-v3": _Champion("expert-v4", "expert-v4", 1.0),
+    "champion-v4": _Champion("expert-v4", "expert-v4", 1.0, "generalist-v5"),
 }
 SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
 SEARCHES = ("montecarlo", "champion", *CHAMPIONS)
@@ -163,10 +171,7 @@ def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
     if version := CHAMPIONS.get(LATEST.get(search, search)):
         from ohhell_agents.search.champion import ChampionAgent
 
-        policy, stand_in = (
-            _policy(names.best_suited(each, rules), rules, seed, 0.0, None)
-            for each in (version.policy, version.rollout_policy)
-        )
+        policy, stand_in = (_policy(e, rules, seed, 0.0, None) for e in version.policies(rules))
         effort |= {"rollout_policy": stand_in, "sharpness": version.sharpness}
         return ChampionAgent(policy, seed, **effort)
     from ohhell_agents.search.montecarlo import MonteCarloAgent

@@ -83,11 +83,12 @@ class Searcher:
 
     def __init__(self, policy: Any, options: Options, aim: str) -> None:
         own, rules = CHAMPIONS[options.champion], policy.rules
-        designs = {options.champion: own}
-        designs |= {f"rolling out {r}": own._replace(rollout_policy=r) for r in options.rollouts}
-        designs |= {f"at sharpness {s:g}": own._replace(sharpness=s) for s in options.sharpness}
+        _, usual = own.policies(rules)
+        designs = {options.champion: (usual, own.sharpness)}
+        designs |= {f"rolling out {r}": (r, own.sharpness) for r in options.rollouts}
+        designs |= {f"at sharpness {s:g}": (usual, s) for s in options.sharpness}
         self.names, self._policy, self._champions = list(designs), policy, []
-        for _, rollouts, sharpness in designs.values():
+        for rollouts, sharpness in designs.values():
             stand_in: Any = load(rollouts, rules)
             how = options.seed, options.deals, aim == "win", stand_in, sharpness
             self._champions.append(ChampionAgent(policy, *how))
@@ -152,7 +153,7 @@ def show(label: str, differences: NDArray[np.float64]) -> None:
 
 
 def main(options: Options) -> None:
-    name = CHAMPIONS[options.champion].policy
+    name, _ = CHAMPIONS[options.champion].policies(load_rules(options.rules))
     policy: Any = load(name, options.rules)
 
     def unsearched(seen: Floats, masks: Any, tables: Integers) -> Any:

@@ -10,9 +10,9 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import unknown
 from ohhell_env.rules import FIELDS
 
-# They never change.
-SHIPPED = tuple(f"{name}-v{number}" for name in ("expert", "generalist") for number in (1, 2, 3, 4))
-LATEST = {"expert": "expert-v4", "generalist": "generalist-v4"}
+_VERSIONS = {"expert": 4, "generalist": 5}  # a version never changes
+SHIPPED = tuple(f"{name}-v{n + 1}" for name, count in _VERSIONS.items() for n in range(count))
+LATEST = {name: f"{name}-v{count}" for name, count in _VERSIONS.items()}
 LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
 POLICIES = (*LATEST, *LEVELS, *SHIPPED)
 

@@ -4,7 +4,7 @@ import pytest
 from ohhell_agents import BatchAgent, load, play_match
 from ohhell_agents.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
-from ohhell_agents.loading import versioned_name
+from ohhell_agents.loading import CHAMPIONS, versioned_name
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.exploit import lookahead_gains
 from ohhell_agents.search.standings import standings_of
@@ -123,6 +123,8 @@ MOVES = {
     "53 52 51 25 17 40 35 37 36 20 25 47 17 51",
     "champion-v3": "53 52 52 52 19 0 17 49 34 35 41 34 35 28 52 52 52 54 42 25 19 2 30 25 28 54 53 "
     "53 52 19 25 17 40 35 37 36 20 25 47 17 50",
+    "champion-v4": "53 52 52 52 19 0 17 49 34 35 41 34 35 28 52 52 52 54 42 25 19 2 30 25 28 54 53 "
+    "53 52 19 25 17 40 35 37 36 20 25 47 17 50",
 }
 
 
@@ -132,6 +134,19 @@ def test_each_version_keeps_its_moves(name):
     rules = Rules(hand_sizes=(4, 3, 5))
     moves = load(name, rules).act_batch(*as_batch(choices(rules, 1)))
     assert " ".join(map(str, moves)) == MOVES[name]
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules.preset("classic")])
+def test_the_latest_version_searches_with_the_latest_policy(rules):
+    latest = CHAMPIONS[versioned_name("champion", rules)]
+    assert set(latest.policies(rules)) == {versioned_name("expert", rules)}
+
+
+@pytest.mark.stored
+def test_an_earlier_version_keeps_its_generalists():
+    classic = Rules.preset("classic")
+    assert CHAMPIONS["champion-v1"].policies(classic) == ("generalist-v2", "generalist-v1")
+    assert CHAMPIONS["champion-v3"].policies(classic) == ("generalist-v4", "generalist-v4")
 
 
 def test_its_version_is_recorded_with_its_effort():

@@ -163,6 +163,18 @@ def test_it_fits_with_one_thread_and_gives_the_caller_its_own_back(tmp_path, nov
         assert (seen[-3:], torch.get_num_threads()) == ([1, 1, 1], 2)
 
 
+def test_a_teacher_that_was_a_student_counts_for_more(tmp_path, novice, monkeypatch):
+    priors, usual = [], student.Student
+
+    def noted(model, bids, prior):
+        priors.append(prior)
+        return usual(model, bids, prior)
+
+    monkeypatch.setattr("ohhell_agents.training.imitation.run.Student", noted)
+    imitate(imitate(novice, tmp_path / "first", rounds=20), tmp_path / "second", rounds=20)
+    assert priors[0] < priors[1]
+
+
 def test_neighbouring_seeds_share_no_deals(tmp_path, novice):
     deals = []
     for seed in (0, 1):
