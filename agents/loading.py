@@ -18,25 +18,21 @@ from ohhell_env.errors import in_range, quoted, unknown
 
 
 class _Champion(NamedTuple):
-    """What a version of `champion` is made of."""
+    """Each pair is the policy that this version starts from, and the one that it rolls out."""
 
-    policy: str
-    rollout_policy: str
+    experts: tuple[str, str]
+    generalists: tuple[str, str]
     sharpness: float
-    generalist: str = ""  # for both under other rules, if not those of the experts' versions
 
     def policies(self, rules: Rules) -> tuple[str, str]:
-        """The one that it starts from, and the one that it rolls out."""
-        if self.generalist and names.rule_differences(self.policy, rules):
-            return self.generalist, self.generalist
-        return names.best_suited(self.policy, rules), names.best_suited(self.rollout_policy, rules)
+        return self.generalists if names.rule_differences(self.experts[0], rules) else self.experts
 
 
 CHAMPIONS = {  # the latest last
-    "champion-v1": _Champion("expert-v2", "expert-v1", 10.0),
-    "champion-v2": _Champion("expert-v3", "expert-v3", 1.0),
-    "champion-v3": _Champion("expert-v4", "expert-v4", 1.0),
-    "champion-v4": _Champion("expert-v4", "expert-v4", 1.0, "generalist-v5"),
+    "champion-v1": _Champion(("expert-v2", "expert-v1"), ("generalist-v2", "generalist-v1"), 10.0),
+    "champion-v2": _Champion(("expert-v3", "expert-v3"), ("generalist-v3", "generalist-v3"), 1.0),
+    "champion-v3": _Champion(("expert-v4", "expert-v4"), ("generalist-v4", "generalist-v4"), 1.0),
+    "champion-v4": _Champion(("expert-v4", "expert-v4"), ("generalist-v5", "generalist-v5"), 1.0),
 }
 SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
 SEARCHES = ("montecarlo", "champion", *CHAMPIONS)

@@ -143,10 +143,12 @@ def test_the_latest_version_searches_with_the_latest_policy(rules):
 
 
 @pytest.mark.stored
-def test_an_earlier_version_keeps_its_generalists():
+def test_each_version_keeps_its_generalists():
     classic = Rules.preset("classic")
     assert CHAMPIONS["champion-v1"].policies(classic) == ("generalist-v2", "generalist-v1")
+    assert CHAMPIONS["champion-v2"].policies(classic) == ("generalist-v3", "generalist-v3")
     assert CHAMPIONS["champion-v3"].policies(classic) == ("generalist-v4", "generalist-v4")
+    assert CHAMPIONS["champion-v4"].policies(classic) == ("generalist-v5", "generalist-v5")
 
 
 def test_its_version_is_recorded_with_its_effort():
