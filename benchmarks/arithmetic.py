@@ -16,7 +16,7 @@ import torch
 import tyro
 from torch.utils.flop_counter import FlopCounterMode
 
-from ohhell_agents.runtime.allocator import keep_freed_memory
+from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_agents.training import Settings, train
 from ohhell_agents.training.status import Status
 

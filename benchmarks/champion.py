@@ -20,8 +20,8 @@ import tyro
 from numpy.typing import NDArray
 
 from ohhell_agents import BatchAgent, load
-from ohhell_agents.arena import CALLER, Arena
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER, Arena
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.duplicate import margins_of
 from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.report import with_interval

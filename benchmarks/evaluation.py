@@ -14,7 +14,7 @@ import tyro
 
 from benchmarks.peer import medians, peer_at_random, rate
 from ohhell_agents import load, play_match
-from ohhell_agents.runtime.allocator import keep_freed_memory
+from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_env import PRESETS, Rules, VectorEnv
 from ohhell_env.engine.state import NOTHING
 

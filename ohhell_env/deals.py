@@ -1,16 +1,32 @@
-"""Deals that a user gives in place of the seed's, checked before any is used."""
+"""Seeds, and the deals that a user gives in their place, checked before any is used."""
 
+import secrets
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.spec import TURN_UP, spec_of
 from ohhell_env.engine.state import NOTHING
-from ohhell_env.errors import OhHellError, one_of
+from ohhell_env.errors import OhHellError, in_range, one_of
 from ohhell_env.rules import Rules
+
+
+def game_seed(seed: Any) -> int:
+    """Any non-negative integer as 64 bits, or fresh ones for None."""
+    if seed is None:
+        return secrets.randbits(64)
+    number = in_range("seed", seed, 0)
+    return number if number < 2**64 else int(table_seeds(number, 1)[0])
+
+
+def table_seeds(seed: Any, count: int) -> NDArray[np.uint64]:
+    """Unrelated game seeds drawn from one seed. A larger count extends the same list."""
+    entropy = None if seed is None else in_range("seed", seed, 0)
+    return np.random.SeedSequence(entropy).generate_state(count, np.uint64).astype(np.uint64)
 
 
 class Deal(NamedTuple):

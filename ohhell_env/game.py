@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
-from ohhell_env.deals import Deal, read_deals
+from ohhell_env.deals import Deal, game_seed, read_deals
 from ohhell_env.display.notebook import Snapshot
 from ohhell_env.engine import tables
-from ohhell_env.engine.duties import DUTIES
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import (
@@ -26,6 +25,7 @@ from ohhell_env.engine.state import (
     games_from_bytes,
     new_games,
 )
+from ohhell_env.engine.tricks import DUTIES
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
@@ -33,7 +33,6 @@ from ohhell_env.observation import Layout, layout_of
 from ohhell_env.position import Position, describe_position, in_brief
 from ohhell_env.rounds import Round, describe_round
 from ohhell_env.rules import Rules
-from ohhell_env.seeds import game_seed
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
-from ohhell_env.deals import Deal, read_deals
+from ohhell_env.deals import Deal, game_seed, read_deals, table_seeds
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
@@ -33,7 +33,6 @@ from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_SCORE, Rules
-from ohhell_env.seeds import game_seed, table_seeds
 
 MAX_TABLES = 2**22
 MAX_THREADS = 1024

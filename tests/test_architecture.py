@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 # Each part of ohhell_agents may import only from those before it.
 LAYERS = [
-    *("core", "runtime", "entrant", "memories", "arena", "hidden", "scripted", "models"),
+    *("core", "runtime", "hidden", "scripted", "models"),
     *("search", "external", "loading"),
     *("evaluation", "learner", "table", "training", "benchmark", "cli"),
 ]

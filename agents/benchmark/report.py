@@ -19,9 +19,9 @@ from ohhell_agents.benchmark.results import (
 )
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.runtime.curves import Chart, Curve, curves_picture
-from ohhell_agents.runtime.markdown import code, table
 from ohhell_agents.runtime.outputs import PICTURE, check_outputs, csv_bytes, write_output
 from ohhell_agents.runtime.pictures import picture_format
+from ohhell_agents.runtime.sheet import code, table
 from ohhell_env.io.files import write_atomically
 
 _NAMES = ("task", "trainer", "label", "model", "seed")

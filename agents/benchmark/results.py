@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ohhell_agents.benchmark.tasks import Task
-from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval
-from ohhell_agents.runtime.outputs import json_bytes
+from ohhell_agents.runtime.outputs import RESULTS_VERSION, json_bytes
 from ohhell_env import OhHellError
 from ohhell_env.io.files import file_label, read_json, write_atomically
 

@@ -19,8 +19,8 @@ from ohhell_agents.core.agent import is_program
 from ohhell_agents.evaluation.exact import nash_conv
 from ohhell_agents.loading import load
 from ohhell_agents.models.registry import ModelLike
-from ohhell_agents.runtime.folders import claim_folder
 from ohhell_agents.runtime.imports import working_folder_on_path
+from ohhell_agents.runtime.outputs import claim_folder
 from ohhell_agents.runtime.workers import WorkerLostError, worker_count
 from ohhell_agents.training.config import ALGORITHMS
 from ohhell_env import OhHellError

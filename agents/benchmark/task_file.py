@@ -10,8 +10,17 @@ from ohhell_agents.loading import BUILT_IN, SEARCHES
 from ohhell_agents.models.names import split_temperature
 from ohhell_env import PRESETS, OhHellError, Rules, load_rules
 from ohhell_env.errors import quoted, unknown
-from ohhell_env.io.files import PathLike, file_label, home_expanded, parse_toml, read_text
-from ohhell_env.io.lenient import plain_fields, plain_key, plain_syntax, whole_number
+from ohhell_env.io.files import (
+    PathLike,
+    file_label,
+    home_expanded,
+    parse_toml,
+    plain_fields,
+    plain_key,
+    plain_syntax,
+    read_text,
+    whole_number,
+)
 from ohhell_env.io.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 
 TaskLike: TypeAlias = Task | PathLike

@@ -17,9 +17,9 @@ from typing import Any
 import tyro
 
 from ohhell_agents.external.program import programs_kept
-from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_agents.runtime.console import write_out
 from ohhell_agents.runtime.imports import working_folder_on_path
+from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_env.errors import OhHellError, one_of
 
 COMMANDS = {

@@ -12,7 +12,7 @@ from ohhell_agents.runtime.console import Console, write_out
 from ohhell_env import OhHellError, Rules, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import in_range, printable
-from ohhell_env.io.lenient import whole_number
+from ohhell_env.io.files import whole_number
 
 if TYPE_CHECKING:
     from ohhell_agents.search.estimates import Estimate
@@ -58,7 +58,7 @@ class _Reading(NamedTuple):
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.entrant import Entrant
+    from ohhell_agents.core.entrant import Entrant
     from ohhell_agents.external.bot import reply_to
     from ohhell_agents.search.champion import ChampionAgent
     from ohhell_agents.search.odds import DEALS, chances_of_making

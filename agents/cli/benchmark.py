@@ -4,8 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ohhell_agents.runtime.console import Console, say, write_out
-from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.console import Console, progress_bar, say, write_out
 from ohhell_agents.training.config import ALGORITHMS
 
 

@@ -28,7 +28,7 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.entrant import Entrant
+    from ohhell_agents.core.entrant import Entrant
     from ohhell_agents.external.bot import Bot
     from ohhell_agents.loading import load
     from ohhell_env import Rules

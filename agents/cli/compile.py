@@ -9,8 +9,7 @@ from pathlib import Path
 
 import ohhell_agents
 import ohhell_env
-from ohhell_agents.runtime.console import Console, say
-from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.console import Console, progress_bar, say
 from ohhell_agents.runtime.workers import Tell, share_out, worker_count
 from ohhell_env import Rules
 

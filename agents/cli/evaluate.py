@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 
 from ohhell_agents.cli import matches
-from ohhell_agents.evaluation.results import RESULTS_VERSION
 from ohhell_agents.runtime import outputs
-from ohhell_agents.runtime.console import Console
-from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.console import Console, progress_bar
+from ohhell_agents.runtime.outputs import RESULTS_VERSION
 from ohhell_agents.runtime.workers import WorkerLostError, worker_count
 from ohhell_env import Rules
 from ohhell_env.errors import OhHellError, in_range, quoted

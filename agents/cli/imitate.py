@@ -6,8 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from ohhell_agents.runtime.console import Console, say
-from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.console import Console, progress_bar, say
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ohhell_agents.runtime.console import Console, say
-from ohhell_agents.runtime.progress import progress_bar
+from ohhell_agents.runtime.console import Console, progress_bar, say
 from ohhell_agents.training.config import Settings
 from ohhell_agents.training.launch import is_leader, launcher
 from ohhell_agents.training.run import train

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from ohhell_agents.cli import matches
-from ohhell_agents.runtime.console import Console
+from ohhell_agents.runtime.console import Console, progress_bar
 from ohhell_agents.runtime.outputs import (
     PICTURE,
     TOURNAMENT,
@@ -16,7 +16,6 @@ from ohhell_agents.runtime.outputs import (
     write_output,
 )
 from ohhell_agents.runtime.pictures import picture_format
-from ohhell_agents.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
     from ohhell_agents.evaluation.tournament_report import TournamentResult

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.lineup import PlayedGames, Progress, deal_seeds, enter
 from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceResult
 from ohhell_agents.evaluation.sharing import Batches, play_lineups

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import Agent
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.evaluation.strategy import Strategy, as_it_acts

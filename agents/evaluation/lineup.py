@@ -13,8 +13,8 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import Arena
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import Arena
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import AgentLike, load, versioned_name
 from ohhell_env import Game, Rules, VectorEnv
 from ohhell_env.engine.bidding import place_in_bidding

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ohhell_agents.evaluation.lineup import PlayedGames
-from ohhell_agents.runtime.folders import LOCK_NAME, claim_folder
+from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
 from ohhell_env import OhHellError
 from ohhell_env.record import Record
 

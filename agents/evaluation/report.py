@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ohhell_agents.evaluation.lineup import PlayedGames
 from ohhell_agents.evaluation.rows import DecisionRow, RoundRow, decision_rows, round_rows
-from ohhell_agents.evaluation.sheet import Sheet, short_names
 from ohhell_agents.evaluation.statistics import finite_or_none
+from ohhell_agents.runtime.sheet import Sheet, short_names
 from ohhell_env import OhHellError
 
 

@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.lineup import Outcome, PlayedGames, Progress, Schedule, play_tables
 from ohhell_agents.evaluation.randomness import Randomness, held_by
 from ohhell_agents.runtime.workers import (

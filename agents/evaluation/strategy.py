@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.randomness import Randomness, held_by
 from ohhell_agents.evaluation.sharing import is_built_in
 from ohhell_env import OhHellError

@@ -10,7 +10,7 @@ import numpy as np
 from openskill.models import PlackettLuce
 
 from ohhell_agents.core.agent import AgentError
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.duplicate import (
     AGENT,
     OPPONENT,

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ohhell_agents.evaluation.report import MatchResult, with_interval
-from ohhell_agents.evaluation.results import RESULTS_VERSION
-from ohhell_agents.evaluation.sheet import Sheet, short_names
 from ohhell_agents.evaluation.statistics import finite_or_none
-from ohhell_agents.runtime import markdown
-from ohhell_agents.runtime.outputs import pattern_kind
+from ohhell_agents.runtime.outputs import RESULTS_VERSION, pattern_kind
 from ohhell_agents.runtime.pictures import label, picture
+from ohhell_agents.runtime.sheet import Sheet, code, short_names, table
 from ohhell_env import Rules
 from ohhell_env.errors import printable
 from ohhell_env.io.files import PathLike
@@ -107,9 +105,9 @@ def tournament_markdown(result: TournamentResult) -> str:
     blocks = [f"{conditions(result)}."]
     names = set(map(printable, short_names(result.agents).values()))
     for sheet in tournament_tables(result):
-        rows = ([markdown.code(c) if c in names else c for c in row] for row in sheet.rows)
-        blocks += [f"{sheet.title}:", markdown.table(*rows)]
-    blocks += [f"Dropped out: {markdown.code(error)}" for error in result.failures.values()]
+        rows = ([code(c) if c in names else c for c in row] for row in sheet.rows)
+        blocks += [f"{sheet.title}:", table(*rows)]
+    blocks += [f"Dropped out: {code(error)}" for error in result.failures.values()]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from ohhell_agents.core.agent import remembers
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.conversion import last_view_from, observation_from

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.moves import apply_choice

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
+from ohhell_env.deals import game_seed
 from ohhell_env.engine.bidding import has_hidden_bid
 from ohhell_env.engine.dealing import random_below, scramble
 from ohhell_env.engine.moves import list_legal
@@ -32,7 +33,6 @@ from ohhell_env.engine.viewing import count_unseen, dealers_known_card
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, outlined, wide
 from ohhell_env.observation import layout_of
-from ohhell_env.seeds import game_seed
 
 MAX_SAMPLES = 1_000_000
 _SHUFFLES = 24  # tried before stirring

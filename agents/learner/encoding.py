@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent, on_the_cpu
-from ohhell_agents.entrant import are_legal
+from ohhell_agents.core.entrant import are_legal
 from ohhell_agents.models import features
 from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.actions import actions_of

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ohhell_agents.arena import CALLER
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
 from ohhell_env import OhHellError, Rules

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import CALLER, Arena
-from ohhell_agents.entrant import are_legal
+from ohhell_agents.core.arena import CALLER, Arena
+from ohhell_agents.core.entrant import are_legal
 from ohhell_agents.learner.encoding import as_choices
 from ohhell_agents.learner.opponents import Lineup, Opponents
 from ohhell_env import Game, OhHellError, Rules, Step, VectorEnv

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy, PolicyWithMemory
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.standings import describe_standings
+from ohhell_agents.models.layout import describe_standings
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 

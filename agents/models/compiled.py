@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.files import Arrays
 from ohhell_agents.models.tiles import write_tile
 from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.jit.kernel import INTERPRETED, kernel, outlined, unsigned, wide

@@ -15,10 +15,9 @@ from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import Output
 from ohhell_agents.models.cards_v1.feature_layout import TABLE
 from ohhell_agents.models.cards_v2.network import Cards
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.layout import width_of
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.standings import STANDINGS_WIDTH, describe_standings
+from ohhell_agents.models.layout import STANDINGS_WIDTH, describe_standings, width_of
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 from ohhell_env.observation import layout_of

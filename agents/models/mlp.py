@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.files import Shape
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.observation import layout_of

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output
-from ohhell_agents.models.critic import Critic
+from ohhell_agents.models.critic import Critic, describe_open_hands
 from ohhell_agents.models.files import Header, read_weights
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.open_hands import describe_open_hands
 from ohhell_agents.models.probe import drawing_from, last_views, probe_logits
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_agents.runtime.imports import users_code

@@ -14,9 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.files import Header, read_header, read_weights, write_policy
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.files import (
+    Arrays,
+    Header,
+    Shape,
+    read_header,
+    read_weights,
+    write_policy,
+)
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import quoted, unknown

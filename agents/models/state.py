@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.files import Arrays
 from ohhell_env import OhHellError
 from ohhell_env.errors import quoted
 

@@ -1,14 +1,17 @@
-"""The files that commands write: each replaces only a file of its own kind."""
+"""The files and folders that commands write: each replaces only one of its own kind."""
 
+import contextlib
 import csv
 import io
 import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import filelock
 
 from ohhell_env import OhHellError
 from ohhell_env.io.files import write_atomically
@@ -108,3 +111,32 @@ def csv_bytes(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes
 
 def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _NOT_TEXT.fullmatch(value) else value
+
+
+RESULTS_VERSION = 1  # changes when a key changes its meaning
+
+
+LOCK_NAME = ".lock"
+_DRAFTS = f".*.{'[0-9a-f]' * 8}.tmp"  # what `write_atomically` leaves if its process is killed
+
+
+@contextlib.contextmanager
+def claim_folder(folder: Path, kind: str, marker: str) -> Iterator[None]:
+    """Makes `folder` if need be, and holds it against every other command.
+
+    It must be empty, or be the folder of a `kind`, which holds a file that fits the glob `marker`.
+    """
+    name = repr(str(folder))
+    try:
+        if any(folder.glob("[!.]*")) and not any(folder.glob(marker)):
+            raise OhHellError(f"{name} is not empty and holds no {kind}; choose a new folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / LOCK_NAME).acquire(blocking=False)
+    except filelock.Timeout:
+        raise OhHellError(f"another command is using {name}") from None
+    except OSError as error:
+        raise OhHellError(f"cannot use the folder {name}: {error.strerror}") from None
+    with lock:
+        for draft in folder.glob(_DRAFTS):
+            draft.unlink()
+        yield

@@ -1,11 +1,13 @@
 """Runs jobs side by side, in processes of one thread each that never outlive their parent."""
 
 import contextlib
+import ctypes
 import functools
 import math
 import multiprocessing
 import os
 import pickle
+import platform
 import signal
 import sys
 import threading
@@ -20,7 +22,6 @@ import cloudpickle
 import psutil
 import threadpoolctl
 
-from ohhell_agents.runtime.allocator import keep_freed_memory
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
 from ohhell_env.ram import cgroup_folders, free_ram
@@ -241,3 +242,13 @@ def _portable(error: BaseException) -> BaseException:
     if not isinstance(error, OhHellError):
         error.add_note(where)
     return error
+
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these options
+
+
+def keep_freed_memory() -> None:
+    """Otherwise each batch's arrays go back to the system, and are slowly faulted in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**28)

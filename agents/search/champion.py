@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import BatchAgent
-from ohhell_agents.core.distribution import has_distribution
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.agent import BatchAgent, has_distribution
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.search.estimates import Appraisal, Estimate, appraise
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
 from ohhell_agents.search.playouts import seed_for
+from ohhell_env.deals import game_seed
 from ohhell_env.engine.state import PLAY, Floats, Games
-from ohhell_env.seeds import game_seed
 
 _TINY = 1e-300  # below any probability but 0
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.inference import Posterior, Sample
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.search.standings import standings_of

@@ -20,6 +20,7 @@ from ohhell_agents.scripted.heuristic_v1.agent import best_bid, choose_move, val
 from ohhell_agents.scripted.heuristic_v1.chances import Notes, new_notes
 from ohhell_agents.search.playouts import fill_hidden_bids, play_out, seed_for
 from ohhell_env import OhHellError, Rules
+from ohhell_env.deals import game_seed
 from ohhell_env.engine.bidding import has_final_bid, place_bid
 from ohhell_env.engine.dealing import rewind
 from ohhell_env.engine.moves import apply_move, list_legal, round_points
@@ -28,7 +29,6 @@ from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import MAX_MOVES, GameRecord, Games, new_games
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.seeds import game_seed
 
 DEFAULT_DEALS = 160
 

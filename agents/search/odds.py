@@ -12,11 +12,11 @@ from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent, choose_mov
 from ohhell_agents.scripted.heuristic_v1.chances import new_notes
 from ohhell_agents.search.montecarlo import deal_for_the_bids
 from ohhell_env import Rules
+from ohhell_env.deals import game_seed
 from ohhell_env.engine.moves import apply_move, is_legal
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import BID, OVER, REBID, Games, Integers, new_games
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.seeds import game_seed
 
 DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import load, with_model
 from ohhell_agents.models.names import best_suited
 from ohhell_agents.table.moments import Face, deed, short_name

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.style import Style
 
-from ohhell_agents.evaluation.sheet import Sheet
+from ohhell_agents.runtime.sheet import Sheet
 from ohhell_agents.table.moments import with_symbol
 from ohhell_env.errors import printable
 from ohhell_env.rounds import Round

@@ -12,7 +12,7 @@ from ohhell_agents.table.sitting import LADDER, PERSON, Sitting
 from ohhell_env.display.text import status, table_text
 from ohhell_env.errors import OhHellError, one_of
 from ohhell_env.game import Game
-from ohhell_env.io.lenient import whole_number
+from ohhell_env.io.files import whole_number
 from ohhell_env.rounds import Round
 
 HELP = (

@@ -8,7 +8,7 @@ from ohhell_agents.table.review import Review
 from ohhell_agents.table.screen import Screen
 from ohhell_env.display.text import ends_game, status, table_text
 from ohhell_env.errors import OhHellError, in_range
-from ohhell_env.io.lenient import whole_number
+from ohhell_env.io.files import whole_number
 
 HELP = (
     "Enter: next move, b: back, r: next round, r 5: round 5,\n"

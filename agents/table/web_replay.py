@@ -11,7 +11,7 @@ from ohhell_agents.table.review import Review
 from ohhell_agents.table.scenes import scene, score_sheet
 from ohhell_agents.table.server import application, download
 from ohhell_env.errors import in_range
-from ohhell_env.io.lenient import whole_number
+from ohhell_env.io.files import whole_number
 
 
 def replay_app(review: Review) -> Starlette:

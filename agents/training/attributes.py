@@ -20,8 +20,7 @@ import safetensors.numpy
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.models.inputs import Inputs, Rows
-from ohhell_agents.models.past import Past
+from ohhell_agents.models.inputs import Inputs, Past, Rows
 from ohhell_agents.training.rollout import Batch, Rollout
 from ohhell_env import OhHellError
 

@@ -19,9 +19,9 @@ import numpy as np
 import safetensors.numpy
 
 from ohhell_agents.models import files
+from ohhell_agents.models.files import Arrays, read_tensors, write_tensors
 from ohhell_agents.models.registry import MODELS, load_weights, save_policy
 from ohhell_agents.models.state import as_arrays, as_state
-from ohhell_agents.models.tensor_file import Arrays, read_tensors, write_tensors
 from ohhell_agents.runtime.imports import users_code
 from ohhell_agents.training.run_folder import CHECKPOINT_LIMITS, CHECKPOINT_NAME, METRICS_NAME
 from ohhell_agents.training.status import Counts

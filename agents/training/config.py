@@ -9,9 +9,9 @@ from typing import Annotated, Any, Self
 
 from ohhell_agents.core.agent import Agent, is_program
 from ohhell_agents.loading import AgentLike
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.names import split_temperature
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_name
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.runtime.imports import IMPORT_PATH, import_path
 from ohhell_agents.runtime.workers import worker_count
 from ohhell_agents.training.defaults import defaults_for, expected_steps, model_for, useful_ranks

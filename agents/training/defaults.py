@@ -3,10 +3,9 @@
 import dataclasses
 from typing import Any
 
-from ohhell_agents.models.files import read_header
+from ohhell_agents.models.files import Shape, read_header
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import MODELS, UPGRADES, ModelLike, model_name
-from ohhell_agents.models.shape import Shape
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
 from ohhell_env.observation import layout_of

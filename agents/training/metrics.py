@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.duplicate import games_within
 from ohhell_agents.evaluation.lineup import deal_seeds, name_of
 from ohhell_agents.evaluation.statistics import interval_from_sums, mean_interval

@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from ohhell_agents.core.agent import Agent, is_program
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.lineup import name_of
 from ohhell_agents.loading import AgentLike, load
 from ohhell_agents.models.agent import PolicyAgent, policy_agent

@@ -14,13 +14,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ohhell_agents.arena import CALLER
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.models.base import Model
-from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.past import Past, Remember
-from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_agents.models.standings import game_unit
+from ohhell_agents.models.inputs import Inputs, Past, Remember
+from ohhell_agents.models.layout import game_unit, payoffs_of
 from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ohhell_agents.arena import CALLER, Arena
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER, Arena
+from ohhell_agents.core.entrant import Entrant
 from ohhell_env import Rules, Step, VectorEnv
 from ohhell_env.engine.state import Floats, Integers
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ohhell_agents.loading import BUILT_IN, LATEST, AgentLike, pinned, with_model
-from ohhell_agents.models.files import read_header
+from ohhell_agents.models.files import read_fields, read_header
 from ohhell_agents.models.names import policy_source, split_temperature
-from ohhell_agents.models.tensor_file import read_fields
-from ohhell_agents.runtime.folders import LOCK_NAME, claim_folder
+from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
 from ohhell_agents.training.config import MIXED, PAST, RANK_BYTES, Settings, names_code
 from ohhell_agents.training.defaults import require_ram_for
 from ohhell_env import OhHellError

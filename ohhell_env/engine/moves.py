@@ -4,9 +4,9 @@ from typing import Any
 
 from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
 from ohhell_env.engine.dealing import deal, first_dealer
-from ohhell_env.engine.duties import binding_duty, play_card, suits_due
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, SUIT_COUNT, GameRecord
+from ohhell_env.engine.tricks import binding_duty, play_card, suits_due
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 _EVERY_SUIT = 2**SUIT_COUNT - 1

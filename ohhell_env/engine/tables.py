@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
-from ohhell_env.engine.duties import binding_duty
 from ohhell_env.engine.history import list_moves
 from ohhell_env.engine.moves import (
     apply_choice,
@@ -19,7 +18,7 @@ from ohhell_env.engine.observing import write_mask, write_observation, write_sta
 from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.spec import Specs
 from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
-from ohhell_env.engine.tricks import led_suit
+from ohhell_env.engine.tricks import binding_duty, led_suit
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat

@@ -11,7 +11,6 @@ import numpy as np
 from ohhell_env.actions import TRUMPS
 from ohhell_env.engine.bidding import bids_are_hidden, name_trump, place_bid
 from ohhell_env.engine.dealing import dealer_holds_shown, open_round
-from ohhell_env.engine.duties import play_card
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -27,6 +26,7 @@ from ohhell_env.engine.state import (
     Games,
     Integers,
 )
+from ohhell_env.engine.tricks import play_card
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import PHASES, SCORE_SCALE
 

@@ -13,7 +13,7 @@ import numpy as np
 from ohhell_env.actions import actions_of
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
 from ohhell_env.formulas import FormerFormulas, Formulas
-from ohhell_env.io.lenient import plain_fields, plain_key, whole_number
+from ohhell_env.io.files import plain_fields, plain_key, whole_number
 from ohhell_env.io.rules_file import rules_from_fields
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules, default_names
 from ohhell_env.scoring import MAX_POINTS

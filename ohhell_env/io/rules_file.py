@@ -6,8 +6,17 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ohhell_env.errors import OhHellError, quoted, unknown
-from ohhell_env.io.files import file_label, home_expanded, parse_json, parse_toml, read_text
-from ohhell_env.io.lenient import plain_fields, plain_key, plain_syntax, whole_number
+from ohhell_env.io.files import (
+    file_label,
+    home_expanded,
+    parse_json,
+    parse_toml,
+    plain_fields,
+    plain_key,
+    plain_syntax,
+    read_text,
+    whole_number,
+)
 from ohhell_env.rules import CHOICES, FIELDS, PRESETS, SWITCHES, Rules
 
 RulesLike: TypeAlias = Rules | str | os.PathLike[str]

@@ -98,7 +98,11 @@ def _fingerprint(entry: Any) -> str:
     """Covers every kernel that `entry` reaches, and their constants. Numba adds types and CPU."""
     values = [entry, *(value for kernel in kernels_under(entry) for value in globals_of(kernel))]
     settings = numba.__version__, _config.BOUNDSCHECK, int(_config.OPT), _config.LOOP_VECTORIZE
-    facts = settings, entry.__module__, list(map(_describe, values))
+    facts = (
+        settings,
+        Path(inspect.getfile(entry.__wrapped__)).read_bytes(),
+        list(map(_describe, values)),
+    )
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ohhell_agents.arena import CALLER, Arena
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER, Arena
+from ohhell_agents.core.entrant import Entrant
 from ohhell_env import Game, Rules, VectorEnv
 from tests.agents.learner.players import Highest, Lowest
 

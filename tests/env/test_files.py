@@ -4,8 +4,7 @@ import os
 import pytest
 
 from ohhell_env import OhHellError, load_rules
-from ohhell_env.io.files import parse_json, read_text, write_atomically
-from ohhell_env.io.lenient import whole_number
+from ohhell_env.io.files import parse_json, read_text, whole_number, write_atomically
 
 TEXT = "# José’s rules\nplayers = 5\n"
 

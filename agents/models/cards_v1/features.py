@@ -9,8 +9,7 @@ from ohhell_agents.models.cards_v1.bid_features import describe_bid, describe_ca
 from ohhell_agents.models.cards_v1.card_features import describe_card
 from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
 from ohhell_agents.models.cards_v1.table_features import describe_table
-from ohhell_agents.models.layout import Row, width_of
-from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.models.layout import Row, payoffs_of, width_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import Floats, GameRecord, Games, Integers

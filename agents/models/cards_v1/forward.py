@@ -22,10 +22,8 @@ from ohhell_agents.models.compiled import (
     shapes_of,
     with_sums,
 )
-from ohhell_agents.models.layout import width_of
-from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.files import Arrays, Shape
+from ohhell_agents.models.layout import payoffs_of, width_of
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.spec import spec_of

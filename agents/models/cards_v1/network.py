@@ -19,14 +19,11 @@ from ohhell_agents.models.cards_v1.beliefs import TELL_CLASSES, new_belief
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE
 from ohhell_agents.models.cards_v1.forward import Forward
 from ohhell_agents.models.cards_v1.tells import fit_tells, tally_sample
-from ohhell_agents.models.critic import Critic
+from ohhell_agents.models.critic import Critic, describe_open_hands
+from ohhell_agents.models.files import Arrays, Shape
 from ohhell_agents.models.inputs import Inputs, Rows
-from ohhell_agents.models.layout import width_of
-from ohhell_agents.models.open_hands import describe_open_hands
-from ohhell_agents.models.payoffs import payoffs_of
-from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.layout import payoffs_of, width_of
 from ohhell_agents.models.state import as_arrays
-from ohhell_agents.models.tensor_file import Arrays
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers

@@ -6,8 +6,7 @@ from ohhell_agents.models.cards_v1 import forward
 from ohhell_agents.models.cards_v2 import reader
 from ohhell_agents.models.cards_v2.features import describe_all
 from ohhell_agents.models.compiled import pack, shapes_of
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.tensor_file import Arrays
+from ohhell_agents.models.files import Arrays, Shape
 
 
 class Forward(forward.Forward):

@@ -17,10 +17,9 @@ from ohhell_agents.models.cards_v2.evidence import ANSWERS, BANDS, CAN_TRUMP, ON
 from ohhell_agents.models.cards_v2.forward import Forward
 from ohhell_agents.models.cards_v2.reader import LAYERS, LIMIT
 from ohhell_agents.models.cards_v2.truth import examples_of
+from ohhell_agents.models.files import Arrays, Shape
 from ohhell_agents.models.inputs import Inputs, Rows
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.state import as_arrays
-from ohhell_agents.models.tensor_file import Arrays
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import Floats, Games, Integers

@@ -18,7 +18,7 @@ from ohhell_agents.models.cards_v2.evidence import (
     suit_row,
 )
 from ohhell_agents.models.compiled import add
-from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.models.layout import payoffs_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import Floats, GameRecord, Games

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_env.engine.duties import DUTIES, suits_due
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import MAX_CARDS, MAX_KINDS, NOTHING, PLAY, Floats, GameRecord, Games
-from ohhell_env.engine.tricks import led_suit, strength, takes_lead, trump_suit
+from ohhell_env.engine.tricks import DUTIES, led_suit, strength, suits_due, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, outlined, wide
 from ohhell_env.rules import MAX_HAND

@@ -8,7 +8,7 @@ from ohhell_agents.models.cards_v2.features import describe_all
 from ohhell_agents.models.cards_v3.blunders import rule_out_blunders
 from ohhell_agents.models.cards_v3.features import OUTLOOK_WIDTH, STAKES_WIDTH, add_stakes
 from ohhell_agents.models.compiled import Layers
-from ohhell_agents.models.shape import Shape
+from ohhell_agents.models.files import Shape
 from ohhell_env.engine.spec import Specs
 from ohhell_env.engine.state import Floats, Games
 from ohhell_env.jit.kernel import for_fixed_types

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from ohhell_agents.models.cards_v2 import network
 from ohhell_agents.models.cards_v3.forward import WIDER, Forward
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.shape import Shape
 from ohhell_env import Rules
 from ohhell_env.engine.state import Games
 

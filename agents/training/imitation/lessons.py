@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.arena import CALLER
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import PolicyAgent
-from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.scripted.amateur_v1 import AmateurAgent
 from ohhell_agents.training.rounds import Rounds
 from ohhell_env import Rules

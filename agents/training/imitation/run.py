@@ -19,7 +19,7 @@ from ohhell_agents.models.files import POLICY_NAME, Header, read_header
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.probe import drawing_from
 from ohhell_agents.models.registry import CARD_MODELS, load_policy, load_weights, save_policy
-from ohhell_agents.runtime.folders import claim_folder
+from ohhell_agents.runtime.outputs import claim_folder
 from ohhell_agents.runtime.workers import share_out, worker_count
 from ohhell_agents.training.config import MIXED
 from ohhell_agents.training.devices import using_device

@@ -11,7 +11,7 @@ from PIL import Image
 from ohhell_agents import nash_conv, play_match
 from ohhell_agents.benchmark import TASKS
 from ohhell_agents.cli import main
-from ohhell_agents.runtime.folders import claim_folder
+from ohhell_agents.runtime.outputs import claim_folder
 from ohhell_agents.training.config import ALGORITHMS
 from tests.agents.benchmark import trainers
 from tests.agents.benchmark.helpers import OWN, TOY, benchmark, results, rows

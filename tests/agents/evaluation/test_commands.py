@@ -4,12 +4,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ohhell_agents.arena import Arena
 from ohhell_agents.cli import main
 from ohhell_agents.cli.matches import default_games
+from ohhell_agents.core.arena import Arena
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.loading import LATEST
-from ohhell_agents.runtime.folders import claim_folder
+from ohhell_agents.runtime.outputs import claim_folder
 from ohhell_env import Rules
 from ohhell_env.record import Record
 

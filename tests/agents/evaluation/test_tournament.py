@@ -9,13 +9,13 @@ from rich.console import Console
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.report import with_interval
-from ohhell_agents.evaluation.sheet import short_names
 from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
 from ohhell_agents.evaluation.tournament_report import (
     heat_map,
     tournament_markdown,
     tournament_tables,
 )
+from ohhell_agents.runtime.sheet import short_names
 from ohhell_env import OhHellError, Rules
 
 FIELD = {"one": "random", "best": "heuristic", "two": "random"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ohhell_agents import load, sample_games
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.inference import _EXACT_SLIP, Posterior
 from ohhell_agents.hidden.rollouts import StandIn
 from ohhell_agents.hidden.views import views_of

@@ -8,8 +8,7 @@ import safetensors.numpy
 from ohhell_agents import load
 from ohhell_agents.models import files, names
 from ohhell_agents.models.cards_v1.network import Network
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.tensor_file import write_tensors
+from ohhell_agents.models.files import Shape, write_tensors
 from ohhell_env import Game, OhHellError, Rules
 
 SHAPE = Shape(16, 2, 8)

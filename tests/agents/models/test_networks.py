@@ -5,11 +5,10 @@ import torch
 from ohhell_agents import load
 from ohhell_agents.models.base import ILLEGAL_LOGIT
 from ohhell_agents.models.compiled import linear, pack
-from ohhell_agents.models.files import read_header
+from ohhell_agents.models.files import Shape, read_header
 from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.names import SHIPPED, find_policy
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, build_model, load_weights
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of

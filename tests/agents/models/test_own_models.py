@@ -10,8 +10,8 @@ from torch import nn
 
 from ohhell_agents import load
 from ohhell_agents.models import files
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.registry import build_model, load_weights, model_name, save_policy
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.models.state import as_arrays, as_state
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from tests.agents.models.test_files import rewrite

@@ -5,10 +5,10 @@ import torch
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.cards_v1.feature_layout import MOVE
 from ohhell_agents.models.cards_v2.evidence import BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of, played

@@ -7,9 +7,9 @@ import torch
 from ohhell_agents import load, sample_games
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.cards_v3.features import OUTLOOK, OUTLOOK_WIDTH
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of, played

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ohhell_agents import BatchAgent, load, play_match
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.loading import CHAMPIONS, versioned_name
 from ohhell_agents.search.champion import ChampionAgent

@@ -10,16 +10,15 @@ from torch import nn
 
 from examples.recurrent import Recurrent
 from ohhell_agents import LearnerEnv, load, play_match
-from ohhell_agents.arena import CALLER
 from ohhell_agents.cli import main
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.arena import CALLER
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.learner import Pool
-from ohhell_agents.models.files import read_header
+from ohhell_agents.models.files import Shape, read_header
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.layout import game_unit
 from ohhell_agents.models.names import find_policy
 from ohhell_agents.models.registry import build_model, load_weights
-from ohhell_agents.models.shape import Shape
-from ohhell_agents.models.standings import game_unit
 from ohhell_agents.training import ALGORITHMS, Rollout, train
 from ohhell_agents.training.exploit import best_response
 from ohhell_agents.training.rollout import LAST, Tables, collect

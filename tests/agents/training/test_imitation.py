@@ -7,11 +7,11 @@ import torch
 
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
-from ohhell_agents.entrant import Entrant
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.rollouts import StandIn, roll_out
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.files import read_header
-from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.training import imitate, train
 from ohhell_agents.training.devices import using_device
 from ohhell_agents.training.imitation import student

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from ohhell_agents import load
-from ohhell_agents.entrant import Entrant
-from ohhell_agents.models.payoffs import payoffs_of
+from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.models.files import Shape
+from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.models.registry import build_model
-from ohhell_agents.models.shape import Shape
 from ohhell_agents.training import Rollout
 from ohhell_agents.training.rollout import LAST, Tables, collect
 from ohhell_agents.training.stopwatch import Stopwatch

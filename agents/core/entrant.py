@@ -1,6 +1,7 @@
 """Asks one agent for its moves and memories, and checks what it gives."""
 
 import contextlib
+import math
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -8,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import AgentError, on_the_cpu, remembers
-from ohhell_agents.core.distribution import distribution
+from ohhell_agents.core.agent import AgentError, distribution, on_the_cpu, remembers
 from ohhell_env import Game
 from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
 from ohhell_env.errors import as_integer, quoted
@@ -143,3 +143,31 @@ def are_legal(actions: Integers, masks: Integers) -> Flags:
     """Whether each row's mask allows its action, which may be any integer."""
     exists = (actions >= 0) & (actions < masks.shape[1])
     return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))
+
+
+class Memories:
+    def __init__(self, entrant: Entrant, shape: tuple[int, ...]) -> None:
+        """`shape` is (tables, players)."""
+        self.entrant, self._rows = entrant, entrant.new_memories(math.prod(shape))
+        self._stale = np.zeros(shape, bool)  # an earlier game's, to be replaced when it is needed
+
+    def forget(self, tables: Flags | slice) -> None:
+        self._stale[tables] = True
+
+    def of(self, tables: Integers, seats: Integers) -> Any:
+        places = np.ravel_multi_index((tables, seats), self._stale.shape)
+        if len(stale := places[self._stale[tables, seats]]):
+            self._store(stale, self.entrant.new_memories(len(stale)))
+            self._stale[tables, seats] = False
+        return self._rows[places]
+
+    def add(self, tables: Integers, seats: Integers, views: Floats) -> None:
+        rows = self.entrant.remember(self.of(tables, seats), views)
+        self._store(np.ravel_multi_index((tables, seats), self._stale.shape), rows)
+
+    def _store(self, places: Integers, rows: Any) -> None:
+        if type(rows) is not type(self._rows) or rows.dtype != self._rows.dtype:
+            # Assigning would round fractions that were added to whole zeros, or cut strings.
+            rows, kept = on_the_cpu(rows), on_the_cpu(self._rows)
+            self._rows = kept.astype(np.result_type(kept, rows), copy=False)
+        self._rows[places] = rows

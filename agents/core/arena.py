@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ohhell_agents.core.agent import remembers
-from ohhell_agents.entrant import Entrant
-from ohhell_agents.memories import Memories
+from ohhell_agents.core.entrant import Entrant, Memories
 from ohhell_env import Step, VectorEnv
 from ohhell_env.engine.state import Flags, Games, Integers
 from ohhell_env.jit.kernel import for_fixed_types, kernel

@@ -1,9 +1,9 @@
-"""Tables of figures, for the terminal and for notebooks."""
+"""Tables of figures that hold users' names, for the terminal, notebooks and Markdown."""
 
 import html
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from rich import box
@@ -74,3 +74,15 @@ def _shortened(name: str) -> str:
     if not (ending and steps.isdecimal() and path.parent.name == "checkpoints"):
         return name
     return os.fspath(PurePath(path.parent.parent.name, f"{int(steps)}{temperature}"))
+
+
+def code(name: str) -> str:
+    """A name as a code span, in which nothing is markup."""
+    return f"`{printable(name).replace('`', chr(39))}`"
+
+
+def table(headings: Sequence[str], *rows: Sequence[str]) -> str:
+    """A column of names and then columns of numbers."""
+    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
+    escaped = ([cell.replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in escaped)
