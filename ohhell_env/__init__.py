@@ -12,6 +12,7 @@ from ohhell_env.rules import PRESETS, Rules
 if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
     from ohhell_env.conversion import observation_from, position_from
+    from ohhell_env.display.guide import rules_text
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
     from ohhell_env.position import position_text
@@ -33,6 +34,7 @@ __all__ = [
     "observation_from",
     "position_from",
     "position_text",
+    "rules_text",
     "to_openspiel",
 ]
 
@@ -40,6 +42,7 @@ __getattr__, _, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "aec": ["OhHellEnv"],
+        "display.guide": ["rules_text"],
         "engine.tables": ["Step"],
         "game": ["Game"],
         "conversion": ["observation_from", "position_from"],
@@ -48,6 +51,10 @@ __getattr__, _, _ = lazy_loader.attach(
         "vector": ["VectorEnv"],
     },
 )
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def env(

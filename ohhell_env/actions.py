@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ohhell_env.cards import SUIT_NAMES, SUITS, card_name, plain
-from ohhell_env.errors import OhHellError, in_range, quoted
+from ohhell_env.errors import OhHellError, UnknownMoveError, in_range, quoted
 from ohhell_env.rules import Rules
 
 TRUMPS = (*SUITS, "none", "inversion")
@@ -40,9 +40,15 @@ class Actions:
         return self.names[in_range("an action", action, 0, len(self) - 1)]
 
     def id(self, name: object) -> int:
-        standard = name if isinstance(name, str) and name in self._ids else _standard_name(name)
+        """The action that `name` stands for, in any usual spelling."""
+        if isinstance(name, str) and name in self._ids:
+            return self._ids[name]
+        try:
+            standard = _standard_name(name)
+        except OhHellError as error:
+            raise UnknownMoveError(*error.args) from None
         if standard not in self._ids:
-            raise OhHellError(f"there is no {quoted(standard)} under these rules")
+            raise UnknownMoveError(f"there is no {quoted(standard)} under these rules")
         return self._ids[standard]
 
     def card(self, name: object) -> int:

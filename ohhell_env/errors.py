@@ -15,6 +15,10 @@ class OhHellError(ValueError):
     """Bad input. The message names the cause, and whatever was given it is left as it was."""
 
 
+class UnknownMoveError(OhHellError):
+    """Text that names no move of the rules."""
+
+
 def quoted(value: object) -> str:
     """A user's value for a message: escaped, and cut short if it is long."""
     shortener = reprlib.Repr()

@@ -45,7 +45,8 @@ class VectorEnv:
 
     `seed` is one integer, or one for each table: a table then plays the same games as the AEC
     environment does from that seed. Results never depend on `threads`. Further keywords change
-    fields of the rules. Every `Step` holds the same arrays, so copy what you keep.
+    fields of the rules. Each step's arrays are the caller's to keep. With `reuse_arrays`, which is
+    faster, the next step overwrites them.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class VectorEnv:
         threads: int = 1,
         skip_forced: bool = False,
         keep_last_views: bool = False,
+        reuse_arrays: bool = False,
         **changes: Any,
     ) -> None:
         self.tables = count = in_range("tables", tables, 1, MAX_TABLES)
@@ -65,7 +67,7 @@ class VectorEnv:
         self.actions, self.layout = actions_of(self.rules), layout_of(self.rules)
         self.reward = one_of("reward", reward, REWARDS)
         self.threads = min(in_range("threads", threads, 1, MAX_THREADS), count)
-        self.skip_forced = bool(skip_forced)
+        self.skip_forced, self.reuse_arrays = bool(skip_forced), bool(reuse_arrays)
         require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
         self.games = new_games(count)  # the engine's records, with every hand open
         self.keep_last_views, self._endings = bool(keep_last_views), new_games(0)
@@ -205,7 +207,7 @@ class VectorEnv:
             for table in filter(step.round_over.__getitem__, self._deals):
                 self._use_given_deal(table)
         step.action_mask[...] = masks
-        return step
+        return step if self.reuse_arrays else Step(*map(np.ndarray.copy, step))
 
     def _use_given_deal(self, table: int) -> None:
         games, deals = self.games[table:], self._deals[table]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ohhell_agents.core.agent import remembers
-from ohhell_agents.core.entrant import Entrant, Memories
+from ohhell_agents.core.entrant import Entrant, Memories, are_legal
 from ohhell_env import Step, VectorEnv
-from ohhell_env.engine.state import Flags, Games, Integers
+from ohhell_env.engine.state import NOTHING, Flags, Games, Integers
 from ohhell_env.jit.kernel import for_fixed_types, kernel
 
 CALLER = -1  # in a seating: the caller moves for this seat
@@ -19,7 +19,8 @@ class Arena:
     """Tables at which each seat belongs to an entrant or to the caller.
 
     `seating`, (tables, players), holds indices into `entrants`, and CALLER. The caller may change
-    it, and `active`, at any step that `play` yields.
+    it, and `active`, at any step that `play` yields. With `substitute`, the lowest legal move is
+    made in place of an entrant's illegal one, and `illegal_actions`, (tables, players), counts it.
     """
 
     step: Step  # where the tables stand
@@ -27,12 +28,18 @@ class Arena:
     moved: Flags
 
     def __init__(
-        self, tables: VectorEnv, entrants: Sequence[Entrant] = (), seating: ArrayLike = CALLER
+        self,
+        tables: VectorEnv,
+        entrants: Sequence[Entrant] = (),
+        seating: ArrayLike = CALLER,
+        substitute: bool = False,
     ) -> None:
         self.tables, self.entrants = tables, entrants
         self.seating = np.empty((len(tables), tables.rules.players), np.int64)
         self.seating[:] = seating
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
+        self.substitute, self.illegal_actions = substitute, np.zeros_like(self.seating)
+        self._asked_singly: set[str] = set()  # by name
         self._memories: list[Memories] = []
 
     @property
@@ -82,7 +89,20 @@ class Arena:
         step, memories = self.step, None
         if remembers(entrant.agent):
             memories = self._memories_of(entrant).of(rows, step.seat[rows])
-        return entrant.answers(step.observation, step.action_mask, rows, self.tables.game, memories)
+        seen, masks = step.observation, step.action_mask
+        if not self.substitute:
+            return entrant.answers(seen, masks, rows, self.tables.game, memories)
+        actions = None
+        if len(rows) == 1 or entrant.name not in self._asked_singly:
+            actions = entrant.attempts(seen, masks, rows, memories)
+        if actions is None and len(rows) > 1:
+            # One unreadable answer loses its whole batch, and a language model's answers are dear.
+            self._asked_singly.add(entrant.name)
+            return np.concatenate([self._ask(entrant, row) for row in rows[:, None]])
+        actions = np.array([NOTHING]) if actions is None else actions
+        legal = are_legal(actions, masks[rows])
+        self.illegal_actions[rows, step.seat[rows]] += ~legal
+        return np.where(legal, actions, masks[rows].argmax(axis=1))
 
     def _memories_of(self, entrant: Entrant) -> Memories:
         for memories in self._memories:

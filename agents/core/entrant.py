@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ohhell_agents.core.agent import AgentError, distribution, on_the_cpu, remembers
 from ohhell_env import Game
 from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
-from ohhell_env.errors import as_integer, quoted
+from ohhell_env.errors import UnknownMoveError, as_integer, quoted
 from ohhell_env.jit.kernel import for_fixed_types, kernel
 
 # For each game that is played move by move, and each seat: the agent, its rounds and its memory.
@@ -62,22 +62,42 @@ class Entrant(NamedTuple):
         memories: Any = None,
     ) -> Integers:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
-        allowed = masks.take(rows, axis=0).astype(np.int8, copy=False)
-        given = [observations.take(rows, axis=0), allowed.copy()]  # it may spoil copies
+        actions = self._ask("act_batch", observations, masks, rows, memories)
+        if (place := _first_illegal(masks.take(rows, axis=0).astype(np.int8), actions)) != NOTHING:
+            row, action = rows[place], int(actions[place])
+            refusal = game_at(row).refusal(action) if game_at else f"action {action}"
+            raise self._fault(f"made an illegal move: {refusal}")
+        return actions
+
+    def attempts(
+        self, observations: Floats, masks: Integers, rows: Integers, memories: Any = None
+    ) -> Integers | None:
+        """Like `answers`, but they may be illegal. None if the agent met text that names no move.
+
+        An agent that would refuse an illegal move itself offers `attempt_batch`, which does not.
+        """
+        method = "attempt_batch" if hasattr(self.agent, "attempt_batch") else "act_batch"
+        try:
+            return self._ask(method, observations, masks, rows, memories)
+        except AgentError as error:
+            if isinstance(error.__cause__, UnknownMoveError):
+                return None
+            raise
+
+    def _ask(
+        self, method: str, observations: Floats, masks: Integers, rows: Integers, memories: Any
+    ) -> Integers:
+        given = [observations.take(rows, 0), masks.take(rows, 0).astype(np.int8, copy=False)]
         if remembers(self.agent):
             given.append(self.new_memories(len(rows)) if memories is None else memories)
         with self._blamed("act_batch"):
-            actions = on_the_cpu(self.agent.act_batch(*given))
+            actions = on_the_cpu(getattr(self.agent, method)(*given))
         if actions.shape != rows.shape or actions.dtype.kind not in "iu":
             raise self._fault(
                 f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
                 f"not with {actions.dtype} of shape {actions.shape}"
             )
-        if (place := _first_illegal(allowed, actions.astype(np.int64))) != NOTHING:
-            row, action = rows[place], int(actions[place])
-            refusal = game_at(row).refusal(action) if game_at else f"action {action}"
-            raise self._fault(f"made an illegal move: {refusal}")
-        return actions
+        return actions.astype(np.int64)
 
     def new_memories(self, count: int) -> Any:
         with self._blamed("new_memories"):

@@ -49,6 +49,12 @@ class ProgramAgent(BatchAgent):
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any = None
     ) -> NDArray[np.int64]:
+        return self.attempt_batch(observations, masks, memories, strict=True)
+
+    def attempt_batch(
+        self, observations: Any, masks: Any, memories: Any, strict: bool = False
+    ) -> NDArray[np.int64]:
+        """Like `act_batch`, with -1 for each reply that is no legal move."""
         positions = list(map(self._position, observations, masks))
         lines = [
             f'{_as_json(position)[:-1]},"finished":[{finished}],{self._common}\n'.encode()
@@ -60,7 +66,13 @@ class ProgramAgent(BatchAgent):
             with program.lock:
                 program.send(lines)
                 for position in positions:
-                    actions.append(self._action(program.reply(), position))
+                    line = program.reply()
+                    try:
+                        actions.append(self._action(line, position))
+                    except ProgramError:
+                        if strict:
+                            raise
+                        actions.append(-1)
         except BaseException as error:
             program.close()  # its replies are out of step with our questions
             if not isinstance(error, ProgramError):

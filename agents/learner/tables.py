@@ -45,7 +45,7 @@ class LearnerTables:
         skip_forced: bool,
         render_mode: str | None,
     ) -> None:
-        tables = VectorEnv(count, rules, reward, keep_last_views=True)
+        tables = VectorEnv(count, rules, reward, keep_last_views=True, reuse_arrays=True)
         self._arena, self.lineup = Arena(tables, lineup.entrants), lineup
         self._by_round = one_of("episode", episode, ("game", "round")) == "round"
         if self._by_round and reward == "win" and len(rules.hand_sizes) > 1:

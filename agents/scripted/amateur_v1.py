@@ -39,6 +39,9 @@ class AmateurAgent(BatchAgent):
         super().__init__(rules)
         self._style = np.random.default_rng(seed).uniform(*zip(*_HABITS.values(), strict=True))
 
+    def reseed(self, seed: int) -> None:
+        """It makes no random choice. Its habits are who it is, and stay as they were loaded."""
+
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:

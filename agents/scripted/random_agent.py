@@ -12,6 +12,9 @@ class RandomAgent(BatchAgent):
 
     def __init__(self, rules: Rules, seed: int | None = None) -> None:
         super().__init__(rules)
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
         self._random = np.random.default_rng(seed)
 
     def choose(

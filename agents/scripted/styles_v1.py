@@ -30,6 +30,9 @@ class SecretStyle(BatchAgent):
         ):
             raise OhHellError("these styles play only under the rules of repeated-v1")
         super().__init__(rules)
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
         self._random = np.random.default_rng(seed)
 
     def new_memories(self, count: int) -> Integers:

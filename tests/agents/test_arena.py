@@ -1,11 +1,14 @@
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from ohhell_agents import BatchAgent, load
 from ohhell_agents.core.arena import CALLER, Arena
 from ohhell_agents.core.entrant import Entrant
 from ohhell_env import Game, Rules, VectorEnv
+from ohhell_env.actions import actions_of
 from tests.agents.learner.players import Highest, Lowest
 
 RULES = Rules(players=3, hand_sizes=(3, 2))
@@ -64,3 +67,38 @@ def test_an_entrant_is_not_asked_for_a_forced_move():
     for step in arena.play():
         arena.active &= ~step.game_over
     assert agent.asked == 5 * 4  # the bids
+
+
+class Talker(BatchAgent):
+    """Answers in words, like a language model. It names no move while it has to bid."""
+
+    def choose(self, observations, masks):
+        names = actions_of(RULES)
+        highest = [names.name(np.flatnonzero(mask)[-1]) for mask in masks]
+        return np.array([names.id(name.replace("bid", "I would bid")) for name in highest])
+
+
+@pytest.mark.parametrize("kind", ["number", "text", "program"])
+def test_the_lowest_legal_move_is_made_in_place_of_an_illegal_one(kind, tmp_path):
+    (script := tmp_path / "bot.py").write_text(
+        "import json, sys\n"
+        "for number, line in enumerate(sys.stdin):\n"
+        "    move = json.loads(line)['legal'][-1]\n"
+        '    wrong = [\'pass\', \'{"move": "AS"}\', \'{"move": "bid"}\'][number % 3]\n'
+        "    print(wrong if 'bid' in move else json.dumps({'move': move}), flush=True)\n"
+    )
+    cards = len(RULES.pack)
+    agent = {
+        "number": lambda: SimpleNamespace(
+            act_batch=lambda _, masks: [[*np.flatnonzero(m[:cards])[::-1], 999][0] for m in masks]
+        ),
+        "text": lambda: Talker(RULES),
+        "program": lambda: load(f'run:"{sys.executable}" "{script}"', RULES),
+    }[kind]()
+    entrants = [Entrant(kind, agent), Entrant("high", Highest())]
+    arena = Arena(VectorEnv(4, RULES, seed=0, hook=False), entrants, [0, 1, 0], substitute=True)
+    arena.reset()
+    for step in arena.play():
+        arena.active &= ~step.game_over
+    assert arena.illegal_actions.tolist() == [[2, 0, 2]] * 4
+    assert step.bids.tolist() == [[0, 2, 0]] * 4

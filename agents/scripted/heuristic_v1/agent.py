@@ -31,6 +31,9 @@ _BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope o
 class HeuristicAgent(BatchAgent):
     """Counts cards and steers for the tricks that pay best. It makes no random choice."""
 
+    def reseed(self, seed: int) -> None:
+        """There is nothing to start afresh."""
+
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:

@@ -1,0 +1,155 @@
+"""The rules in force, in a few sentences for someone who has never played."""
+
+import itertools
+
+from ohhell_env.cards import ALL_RANKS, SUIT_NAMES
+from ohhell_env.display.text import counted
+from ohhell_env.errors import printable
+from ohhell_env.formulas import Formulas
+from ohhell_env.io.rules_file import RulesLike, load_rules
+from ohhell_env.rules import Rules
+
+_NAMED_SCORINGS = {
+    "exact": "A bid that you make scores 10 plus the bid. A miss scores nothing.",
+    "basic": "A bid that you make scores 10 plus the bid. A miss scores 1 for each trick taken.",
+    "penalty": "A bid that you make scores 10 plus the bid. A miss costs 1 for each trick over or "
+    "under.",
+    "progressive": "A bid that you make scores 10 plus its square, but a bid of 0 scores {zero} "
+    "for each card in the hand. A miss scores 1 for each trick taken.",
+}
+
+
+def rules_text(rules: RulesLike = "river") -> str:
+    """A rule set in words, for a person or a language model: the aim, the play and the scoring."""
+    return "\n\n".join(f"{title}: {text}" for title, text in guide(load_rules(rules)).items())
+
+
+def guide(rules: Rules) -> dict[str, str]:
+    """A paragraph for each heading."""
+    sections = {
+        "The aim": _aim(rules),
+        "Tricks": _tricks(rules),
+        "Trump": _trump(rules),
+        "Bidding": _bidding(rules),
+        "Scoring": _scoring(rules),
+    }
+    return {title: " ".join(sentences) for title, sentences in sections.items()}
+
+
+def _aim(rules: Rules) -> list[str]:
+    rounds = counted(len(rules.hand_sizes), "round")
+    return [
+        f"Oh Hell is a card game, here for {rules.players} players.",
+        "In each round you look at your cards, bid how many tricks you will take, and try to take "
+        "exactly that many.",
+        f"The highest total after {rounds} wins. Hand sizes: {_schedule(rules.hand_sizes)}.",
+    ]
+
+
+def _schedule(sizes: tuple[int, ...]) -> str:
+    """Such as "7 down to 1 up to 7". A size in the middle of a rise or a fall is left out."""
+    steps = [0, *(later - size for size, later in itertools.pairwise(sizes)), 0]
+    text, skipped = "", False
+    for size, (before, after) in zip(sizes, itertools.pairwise(steps), strict=True):
+        if before == after and abs(before) == 1:
+            skipped = True
+        else:
+            joint = f" {'up' if before > 0 else 'down'} to " if skipped else ", "
+            text, skipped = f"{text}{joint}{size}", False
+    return text.removeprefix(", ")
+
+
+def _tricks(rules: Rules) -> list[str]:
+    otherwise = "you may play any card"
+    if rules.must_trump:
+        otherwise = "you must play a trump if you hold one"
+    leader = "The dealer" if rules.dealer_leads else "The player on the dealer's left"
+    said = [
+        f"A trick is one card from each player. {leader} plays first, which is called leading.",
+        f"You must follow the suit led if you can, and otherwise {otherwise}.",
+        "The highest trump wins, or else the highest card of the suit led. Aces are high, and the "
+        "winner leads next.",
+    ]
+    if rules.break_trump and set(rules.trump_rotation) != {"none"}:
+        said.append(
+            "You may not lead a trump until one has been played in this round, unless you hold "
+            "only trumps."
+        )
+    if rules.ranks < ALL_RANKS:
+        said.append(f"The pack is short: its lowest rank is {rules.pack[0].name[:-1]}.")
+    if rules.suits < len(SUIT_NAMES):
+        said.append(f"The pack has only {', '.join(SUIT_NAMES[: rules.suits])}.")
+    if rules.deck != "standard":
+        said.append("Cards numbered above 10 rank below the jack. The joker is the highest trump.")
+    if rules.decks > 1 and rules.duplicates == "first":
+        said.append(f"There are {rules.decks} decks, and of identical cards the first is higher.")
+    elif rules.decks > 1:
+        said.append(
+            f"There are {rules.decks} decks, and identical cards in a trick cancel: none of them "
+            "can win. If no card can, the same player leads again and the next trick counts for "
+            "both. Such a trick at the end of a round goes to its leader."
+        )
+    return said
+
+
+def _trump(rules: Rules) -> list[str]:
+    if rules.trump == "auction":
+        said = ["The highest bidder names the trump suit. Of equal bids, the earliest wins."]
+        if rules.allow_no_trump:
+            said.append("That player may also name no trump.")
+        if rules.allow_inversion:
+            said.append("Naming inversion means no trump, with twos high and aces low.")
+        return said
+    if set(rules.trump_rotation) == {"none"}:
+        return ["There is no trump suit."]
+    said, rotation = [], rules.trump_rotation
+    if len(set(rotation)) > 1:
+        said.append(f"Trump changes each round, in this order: {', '.join(rotation)}.")
+    elif "turn-up" not in rotation:
+        said.append(f"The trump suit is {rotation[0]}.")
+    if "turn-up" in rotation:
+        opening = "In a turn-up round, a" if said else "A"
+        said.append(f"{opening} card is turned up after the deal, and its suit is trump.")
+        if rules.deck != "standard":
+            said.append("If it is the joker, there is no trump suit.")
+        rounds = zip(rules.hand_sizes, itertools.cycle(rotation))
+        dealt = {size * rules.players for size, trump in rounds if trump == "turn-up"}
+        if rules.cards in dealt and not rules.no_trump_at_peak:
+            ending = "there is no trump" if rules.full_deal == "none" else "the dealer shows one"
+            said.append(f"When no card is left, {ending}.")
+    if rules.no_trump_at_peak:
+        said.append(f"Rounds of {counted(rules.peak, 'card')} have no trump.")
+    return said
+
+
+def _bidding(rules: Rules) -> list[str]:
+    if rules.bidding == "simultaneous":
+        return ["Everyone bids in secret, and the bids are shown when all are in."]
+    said = ["Everyone bids in turn, from the dealer's left."]
+    if rules.trump == "auction":
+        said.append("Once trump is named, all but the highest bidder bid again.")
+    if rules.hook and rules.hook_from <= rules.peak:
+        said.append(
+            "The very last bid may not make the bids add up to the number of tricks, so somebody "
+            "must miss."
+        )
+        if rules.hook_from > min(rules.hand_sizes):
+            said.append(f"That holds only in rounds of {rules.hook_from} cards or more.")
+    return said
+
+
+def _scoring(rules: Rules) -> list[str]:
+    if isinstance(rules.scoring, str):
+        return [_NAMED_SCORINGS[rules.scoring].format(zero=rules.points(0, 0, 1))]
+    if isinstance(rules.scoring, Formulas):
+        formulas = f"A bid that you make scores {rules.scoring.made}. "
+        formulas += f"A miss scores {rules.scoring.missed}."
+        off = ["Here off is the number of tricks over or under the bid."]
+        return [printable(" ".join(formulas.split())), *(off if "off" in formulas.lower() else [])]
+    size = rules.peak
+    made = ", ".join(str(rules.points(bid, bid, size)) for bid in range(size + 1))
+    missed = ", ".join(str(rules.points(0, tricks, size)) for tricks in range(1, size + 1))
+    return [
+        f"With {counted(size, 'card')}, making a bid of 0, 1 and so on scores {made}.",
+        f"Missing a bid of 0 by 1, 2 and so on scores {missed}.",
+    ]
