@@ -6,7 +6,8 @@ import gymnasium
 import lazy_loader
 
 from ohhell_agents.core.agent import Agent, BatchAgent
-from ohhell_agents.loading import BUILT_IN, load
+from ohhell_agents.core.names import BUILT_IN
+from ohhell_agents.loading import load
 
 if TYPE_CHECKING:
     from ohhell_agents.evaluation.duplicate import play_match
@@ -40,6 +41,11 @@ __getattr__, _, _ = lazy_loader.attach(
         "learner.vector": ["LearnerVectorEnv"],
     },
 )
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 gymnasium.register(
     "OhHell-v0",

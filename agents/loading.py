@@ -1,20 +1,34 @@
 """Finds an agent by name, path or factory."""
 
+import dataclasses
 import os
-import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from ohhell_agents.core.agent import PROGRAM, Agent, is_program, remembers
-from ohhell_agents.core.frozen import require_readable
-from ohhell_agents.models import names
+from ohhell_agents.core.agent import Agent, remembers
+from ohhell_agents.core.names import (
+    BUILT_IN,
+    LATEST,
+    LEVELS,
+    POLICIES,
+    PROGRAM,
+    SCRIPTED,
+    SEARCHES,
+    Name,
+    parse_name,
+    require_readable,
+)
 from ohhell_agents.models.agent import PolicyAgent, policy_agent
-from ohhell_agents.models.files import read_header
-from ohhell_agents.models.registry import MODELS, ModelLike, load_policy
-from ohhell_agents.runtime.imports import IMPORT_PATH, import_callable
+from ohhell_agents.models.files import PolicyFile, read_policy, shipped_policy
+from ohhell_agents.models.registry import ModelLike, load_policy
+from ohhell_agents.runtime.imports import import_callable
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
+
+__all__ = ["BUILT_IN", "LATEST", "SCRIPTED", "SEARCHES"]
 
 
 class _Champion(NamedTuple):
@@ -25,84 +39,199 @@ class _Champion(NamedTuple):
     sharpness: float
 
     def policies(self, rules: Rules) -> tuple[str, str]:
-        return self.generalists if names.rule_differences(self.experts[0], rules) else self.experts
+        return self.generalists if resolve(self.experts[0]).differences(rules) else self.experts
 
 
-CHAMPIONS = {  # the latest last
+CHAMPIONS = {
     "champion-v1": _Champion(("expert-v2", "expert-v1"), ("generalist-v2", "generalist-v1"), 10.0),
     "champion-v2": _Champion(("expert-v3", "expert-v3"), ("generalist-v3", "generalist-v3"), 1.0),
     "champion-v3": _Champion(("expert-v4", "expert-v4"), ("generalist-v4", "generalist-v4"), 1.0),
     "champion-v4": _Champion(("expert-v4", "expert-v4"), ("generalist-v5", "generalist-v5"), 1.0),
 }
-SCRIPTED = ("random", "amateur", "heuristic", "montecarlo")
-SEARCHES = ("montecarlo", "champion", *CHAMPIONS)
-_FROZEN = {"amateur": "amateur-v1", "heuristic": "heuristic-v1"}
-LATEST = {**_FROZEN, **names.LATEST, "champion": list(CHAMPIONS)[-1]}
-BUILT_IN = (*SCRIPTED, *names.POLICIES, *_FROZEN.values(), "champion", *CHAMPIONS)
 
-AgentLike: TypeAlias = Agent | str | os.PathLike[str]
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """What a name stood for when it was resolved. It can be pickled, and makes players."""
+
+    name: Name
+    file: PolicyFile | None = None  # of any policy, a built-in one too
+    temperature: float = 0.0
+    model: ModelLike | None = None  # only where the file needs a user's network
+    agent: Agent | None = None  # only where an object was given
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @property
+    def rules(self) -> Rules | None:
+        """Those that a policy was trained for, or that an object was made for, if any."""
+        rules = self.file.header.rules if self.file else getattr(self.agent, "rules", None)
+        return rules if isinstance(rules, Rules) else None
+
+    def differences(self, rules: Rules) -> list[str]:
+        """The fields of `rules` that a policy did not train on."""
+        return self.file.header.differences(rules) if self.file else []
+
+    def under(self, rules: Rules) -> "AgentSpec":
+        """Who plays: under other rules, an expert gives way to a generalist."""
+        if self.name.family != "expert" or not self.differences(rules):
+            return self
+        generalist = resolve(str(self).replace("expert", "generalist"))
+        return dataclasses.replace(generalist, temperature=self.temperature)
+
+    def version(self, rules: Rules) -> str:
+        """For a built-in player, a name that loads the same one in every later release."""
+        return str(self.under(rules).name.pinned())
+
+    def warning(self, rules: Rules) -> str | None:
+        """What `load` warns of under these rules."""
+        if not (differences := self.differences(rules)):
+            return None
+        problem = f"the policy {quoted(str(self))} was trained for other rules"
+        if (player := self.under(rules)) is not self:
+            problem = f"{player} plays in place of {self}, which was trained for river"
+        return f"{problem}: these rules differ in {', '.join(differences)}"
+
+    def load(self, rules: Rules, seed: int | None = 0, *, warn: bool = True) -> Agent:
+        """A new player, unless an object was given."""
+        name, seed = self.name, None if seed is None else in_range("seed", seed, 0)
+        if warn and (warning := self.warning(rules)):
+            warnings.warn(warning, stacklevel=3)
+        if self.agent is not None:
+            return self.agent
+        if name.family not in (None, "random"):
+            require_readable(name.base, rules)
+        if self.file:
+            return self.under(rules).policy(rules, seed)
+        if name.kind == "built-in":
+            return _built_in(name, rules, seed)
+        if name.kind == "program":
+            from ohhell_agents.external.agent import ProgramAgent
+
+            return ProgramAgent(name.base.removeprefix(PROGRAM), rules)
+        factory = import_callable(name.base)
+        try:
+            agent = factory(rules=rules, seed=seed)
+        except Exception as error:
+            raise OhHellError(f"{name}(rules=…, seed=…) failed: {error!r}") from error
+        return _checked(agent, f"what {name} returned")
+
+    def policy(self, rules: Rules, seed: int | None = 0) -> PolicyAgent:
+        """A new player of this very file, whatever it was trained for."""
+        assert self.file is not None
+        policy = load_policy(self.file, rules, self.model)
+        return policy_agent(policy, rules, seed, self.temperature)
+
+
+AgentLike: TypeAlias = Agent | AgentSpec | str | os.PathLike[str]
+
+
+def resolve(agent: AgentLike, model: ModelLike | None = None) -> AgentSpec:
+    """Parses a name and reads any policy file. A command or call does this once for each agent."""
+    if isinstance(agent, AgentSpec):
+        return agent
+    if not isinstance(agent, str | os.PathLike):
+        label = str(getattr(agent, "name", type(agent).__name__))
+        return AgentSpec(Name("object", label), agent=_checked(agent, quoted(agent)))
+    name, model = parse_name(agent), model or getattr(agent, "model", None)
+    if name.kind == "policy":
+        if not os.path.exists(name.base):  # noqa: PTH110
+            raise OhHellError(
+                f"{unknown('agent', name.base, BUILT_IN)}, the path of a policy file or run folder "
+                "(there is none by that name), package.module:factory or run:COMMAND"
+            )
+        file = read_policy(Path(name.base))
+        return AgentSpec(name, file, name.temperature or 0.0, model if file.needs_model else None)
+    if name.base in POLICIES:
+        file = shipped_policy("generalist-v1" if name.base in LEVELS else name.pinned().base)
+        usual = LEVELS.get(name.base, 0.0)
+        return AgentSpec(name, file, usual if name.temperature is None else name.temperature)
+    if name.temperature:
+        raise _no_temperature(name)
+    return AgentSpec(name)
+
+
+def rules_for(given: RulesLike | None, agents: Iterable[AgentSpec]) -> Rules:
+    """The rules asked for, or else those of the first agent that has its own, or else `river`."""
+    if given is not None:
+        return load_rules(given)
+    return next((agent.rules for agent in agents if agent.rules), Rules())
 
 
 def load(
     name: AgentLike,
-    rules: RulesLike = "river",
+    rules: RulesLike | None = None,
     seed: int | None = 0,
     *,
     temperature: float = 0.0,
     model: ModelLike | None = None,
 ) -> Agent:
-    """Returns an agent ready to play under `rules`.
+    """Returns a new agent, ready to play under `rules`.
 
     `name` is one of `BUILT_IN`, `montecarlo:N` or `champion:N` for N sampled deals, the path of a
     policy file or run folder, `package.module:factory`, or `run:COMMAND` for an outside program. An
-    agent object is returned as it is. A policy plays its best move, or samples at a temperature
-    above zero, which `NAME@2` also gives. A policy of your own network needs that network
-    as `model`.
-    """
-    rules = load_rules(rules)
-    seed = None if seed is None else in_range("seed", seed, 0)
-    if not isinstance(name, str | os.PathLike):
-        return _checked(name, quoted(name))
-    if is_program(name) and not temperature:
-        from ohhell_agents.external.agent import ProgramAgent
+    agent object is returned as it is. Without `rules`, a policy plays those that it was trained
+    for, and any other agent plays `river`.
 
-        return ProgramAgent(str(name).removeprefix(PROGRAM), rules)
-    base, named_temperature = names.split_temperature(os.fspath(name))
-    scripted = isinstance(name, str) and (
-        base in (*SCRIPTED, *_FROZEN.values()) or base.partition(":")[0] in SEARCHES
-    )
-    if isinstance(name, str) and base != "random" and base.partition(":")[0] in BUILT_IN:
-        require_readable(base, rules)
-    if not scripted and names.policy_source(name) is not None:
-        return _policy(name, rules, seed, temperature, model or getattr(name, "model", None))
-    if not (scripted or is_program(name) or IMPORT_PATH.fullmatch(base)):
-        raise OhHellError(
-            f"{unknown('agent', base, BUILT_IN)}, the path of a policy file or run folder "
-            "(there is none by that name), package.module:factory or run:COMMAND"
-        )
-    if temperature or named_temperature:
-        raise OhHellError(f"only a policy has a temperature, and {quoted(base)} is not one")
-    if scripted:
-        return _scripted(base, rules, seed)
-    factory = import_callable(base)
-    try:
-        agent = factory(rules=rules, seed=seed)
-    except Exception as error:
-        raise OhHellError(f"{base}(rules=…, seed=…) failed: {error!r}") from error
-    return _checked(agent, f"what {base} returned")
+    A policy plays its best move, or samples at a temperature above zero, which `NAME@2` also gives.
+    Weights of your own network need that network's class as `model`.
+    """
+    spec = resolve(name, model)
+    if temperature and spec.agent is None:
+        if spec.file is None:
+            raise _no_temperature(spec.name)
+        if spec.temperature:
+            raise OhHellError(f"{quoted(str(spec))} already has a temperature; give only one")
+        spec = dataclasses.replace(spec, temperature=temperature)
+    return spec.load(rules_for(rules, [spec]), seed)
+
+
+def _no_temperature(name: Name) -> OhHellError:
+    return OhHellError(f"only a policy has a temperature, and {quoted(name.base)} is not one")
+
+
+def _built_in(name: Name, rules: Rules, seed: int | None) -> Agent:
+    """These are imported late, since all but `random` need numba."""
+    if name.family == "random":
+        from ohhell_agents.scripted.random_agent import RandomAgent
+
+        return RandomAgent(rules, seed)
+    if name.family == "amateur":
+        from ohhell_agents.scripted.amateur_v1 import AmateurAgent
+
+        return AmateurAgent(rules, seed)
+    if name.family == "heuristic":
+        from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent
+
+        return HeuristicAgent(rules)
+    effort: dict[str, Any] = {} if name.deals is None else {"deals": name.deals}
+    if name.family == "montecarlo":
+        from ohhell_agents.search.montecarlo import MonteCarloAgent
+
+        return MonteCarloAgent(rules, seed, **effort)
+    from ohhell_agents.search.champion import ChampionAgent
+
+    version = CHAMPIONS[name.pinned().base]
+    policy, rollouts = (resolve(each).policy(rules, seed) for each in version.policies(rules))
+    effort |= {"rollout_policy": rollouts, "sharpness": version.sharpness}
+    return ChampionAgent(policy, seed, **effort)
+
+
+def _checked(agent: object, label: str) -> Agent:
+    if not isinstance(agent, Agent):
+        raise OhHellError(f"{label} is not an agent: it needs the methods act and act_batch")
+    if hasattr(agent, "new_memories") and not remembers(agent):
+        raise OhHellError(f"{label} has new_memories, so it needs the method remember too")
+    return agent
 
 
 def versioned_name(name: str, rules: Rules) -> str:
-    """A name that will load the same player in every later release, such as `expert-v1`."""
-    return pinned(names.best_suited(name, rules), LATEST)
+    return resolve(name).version(rules) if parse_name(name).kind == "built-in" else name
 
 
 def pinned(name: str, latest: dict[str, str]) -> str:
-    """`name` with the version that `latest` gives it, if it has none."""
-    base, _ = names.split_temperature(name)
-    if re.fullmatch("champion:[0-9]+", base):
-        base = "champion"
-    return latest.get(base, base) + name.removeprefix(base)
+    return str(parse_name(name).pinned(latest))
 
 
 @dataclass(frozen=True)
@@ -118,66 +247,8 @@ class _WithModel(os.PathLike[str]):
 
 
 def with_model(name: str | os.PathLike[str], model: ModelLike | None) -> str | os.PathLike[str]:
-    """`name`, in a form that takes a user's `model` along to `load` if its file needs one."""
-    source = None if model is None else names.policy_source(name)
-    if model is None or source is None or read_header(source.path).model in MODELS:
+    if model is None or (parsed := parse_name(name)).kind != "policy":
+        return name
+    if not os.path.exists(parsed.base) or resolve(name, model).model is None:  # noqa: PTH110
         return name
     return _WithModel(os.fspath(name), model)
-
-
-def _policy(
-    name: str | os.PathLike[str],
-    rules: Rules,
-    seed: int | None,
-    temperature: float,
-    model: ModelLike | None,
-) -> PolicyAgent:
-    player = names.best_suited(name, rules) if isinstance(name, str) else name
-    if differences := ", ".join(names.rule_differences(name, rules)):
-        if player != name:
-            problem = f"{player} plays in place of {name}, which was trained for river"
-        else:
-            problem = f"the policy {quoted(os.fspath(name))} was trained for other rules"
-        warnings.warn(f"{problem}: these rules differ in {differences}", stacklevel=3)
-    source = names.policy_source(player)
-    assert source is not None
-    if temperature and source.temperature:
-        raise OhHellError(f"{quoted(os.fspath(name))} already has a temperature; give only one")
-    policy = load_policy(source.path, rules, model)
-    return policy_agent(policy, rules, seed, source.temperature or temperature)
-
-
-def _scripted(name: str, rules: Rules, seed: int | None) -> Agent:
-    if name == "random":
-        from ohhell_agents.scripted.random_agent import RandomAgent
-
-        return RandomAgent(rules, seed)
-    if name.startswith("amateur"):
-        from ohhell_agents.scripted.amateur_v1 import AmateurAgent
-
-        return AmateurAgent(rules, seed)
-    if name.startswith("heuristic"):
-        from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent
-
-        return HeuristicAgent(rules)
-    search, colon, deals = name.partition(":")
-    if colon and not re.fullmatch("[0-9]{1,9}", deals):
-        raise OhHellError(f"{quoted(name)} must end in a number of deals, like {search}:512")
-    effort: dict[str, Any] = {"deals": int(deals)} if colon else {}
-    if version := CHAMPIONS.get(LATEST.get(search, search)):
-        from ohhell_agents.search.champion import ChampionAgent
-
-        policy, stand_in = (_policy(e, rules, seed, 0.0, None) for e in version.policies(rules))
-        effort |= {"rollout_policy": stand_in, "sharpness": version.sharpness}
-        return ChampionAgent(policy, seed, **effort)
-    from ohhell_agents.search.montecarlo import MonteCarloAgent
-
-    return MonteCarloAgent(rules, seed, **effort)
-
-
-def _checked(agent: object, label: str) -> Agent:
-    if not isinstance(agent, Agent):
-        raise OhHellError(f"{label} is not an agent: it needs the methods act and act_batch")
-    if hasattr(agent, "new_memories") and not remembers(agent):
-        raise OhHellError(f"{label} has new_memories, so it needs the method remember too")
-    return agent

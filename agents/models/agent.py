@@ -41,6 +41,9 @@ class PolicyAgent(BatchAgent):
     ) -> None:
         super().__init__(rules)
         self.policy, self.temperature = policy, as_amount("temperature", temperature)
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
         self._random = np.random.default_rng(seed)
 
     def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:

@@ -21,6 +21,7 @@ from ohhell_env.errors import in_range, quoted
 from ohhell_env.io.files import file_label, parse_json, write_atomically
 from ohhell_env.io.rules_file import rules_from_fields
 from ohhell_env.observation import OBSERVATION_VERSION
+from ohhell_env.rules import FIELDS
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
@@ -39,23 +40,42 @@ def write_tensors(path: Path, fields: Mapping[str, Any], arrays: Arrays) -> None
 
 
 def read_fields(path: Path, kind: str, max_bytes: int, max_header_bytes: int) -> dict[str, Any]:
-    """The header, once the file's size and versions have been checked."""
+    """The header alone, once the file's size and versions have been checked."""
     label = file_label(path, kind)
-    if not path.is_file():
-        raise OhHellError(f"{label} does not exist, or is not a regular file")
-    if (size := path.stat().st_size) > max_bytes:
-        raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
+    return _fields(_read(path, label, max_bytes, 8 + max_header_bytes + 1), label, max_header_bytes)
+
+
+def read_tensors(
+    path: Path, kind: str, max_bytes: int, max_header_bytes: int
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """The header and the arrays, from one reading, since a run may replace the file at any time."""
+    label = file_label(path, kind)
+    return _tensors(_read(path, label, max_bytes), label, max_header_bytes)
+
+
+def _read(path: Path, label: str, max_bytes: int, count: int = -1) -> bytes:
     try:
-        with path.open("rb") as raw:
-            if size > int.from_bytes(raw.read(8), "little") > max_header_bytes:
-                raise OhHellError(f"{label} has a header over {max_header_bytes:,} bytes")
-        with safetensors.safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get(_KEY)
-    except safetensors.SafetensorError:
-        raise OhHellError(f"{label} is cut short, damaged, or not in safetensors format") from None
+        if not path.is_file():
+            raise OhHellError(f"{label} does not exist, or is not a regular file")
+        if path.stat().st_size > max_bytes:
+            raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
+        with path.open("rb") as file:
+            return file.read(count)
     except OSError as error:
         raise OhHellError(f"cannot read {label}: {error.strerror or error}") from None
-    fields = text and parse_json(text, f"header of {label}", _MAX_NESTING)
+
+
+def _fields(data: bytes, label: str, max_header_bytes: int) -> dict[str, Any]:
+    """The library gives no metadata from bytes. The format opens with a length and then JSON."""
+    length = int.from_bytes(data[:8], "little")
+    if length > max_header_bytes and len(data) > max_header_bytes and data[8:9] == b"{":
+        raise OhHellError(f"{label} has a header over {max_header_bytes:,} bytes")
+    try:
+        text = json.loads(data[8 : 8 + min(length, max_header_bytes)]).get("__metadata__", {})
+        text = text.get(_KEY)
+    except (ValueError, AttributeError, RecursionError):
+        raise _unreadable(label) from None
+    fields = isinstance(text, str) and parse_json(text, f"header of {label}", _MAX_NESTING)
     if not isinstance(fields, dict):
         raise OhHellError(f"{label} holds tensors, but was not written by ohhell")
     for name, current in VERSIONS.items():
@@ -68,23 +88,23 @@ def read_fields(path: Path, kind: str, max_bytes: int, max_header_bytes: int) ->
     return fields
 
 
-def read_tensors(
-    path: Path, kind: str, max_bytes: int, max_header_bytes: int
+def _tensors(
+    data: bytes, label: str, max_header_bytes: int
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The header and the arrays, checked against the checksum, which only format 1 lacks."""
-    read_fields(path, kind, max_bytes, max_header_bytes)
-    label = file_label(path, kind)
+    """Checked against the checksum, which only format 1 lacks."""
+    fields = _fields(data, label, max_header_bytes)
     try:
-        # Both come from one opening, since a run may replace the file at any moment.
-        with safetensors.safe_open(path, "numpy") as file:
-            fields = json.loads(file.metadata()[_KEY])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
-        raise OhHellError(f"{label} holds tensors that cannot be read: {error}") from None
+        arrays = safetensors.numpy.load(data)
+    except (safetensors.SafetensorError, KeyError):  # the second for a type that NumPy lacks
+        raise _unreadable(label) from None
     stored = fields.pop("sha256", None)
     if (stored or fields["format_version"] > 1) and stored != _checksum(fields, arrays):
         raise OhHellError(f"{label} is damaged: its contents do not match its checksum")
     return fields, arrays
+
+
+def _unreadable(label: str) -> OhHellError:
+    return OhHellError(f"{label} is cut short, damaged, or not in safetensors format")
 
 
 def _checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
@@ -139,6 +159,62 @@ class Header:
     steps: int
     probe: Probe | None = None  # a built-in model needs none, and files before 0.3.0 have none
 
+    def differences(self, played: Rules) -> list[str]:
+        """The fields that matter to the policy. It sees one round at a time, in any order."""
+        if (trained := self.rules) is None:
+            return []
+        deals_every_card = played.peak * played.players == played.cards
+        matters = {
+            "hand_sizes": not set(played.hand_sizes) <= set(trained.hand_sizes),
+            "duplicates": played.decks > 1,
+            "full_deal": "turn-up" in played.trump_rotation and deals_every_card,
+            "allow_no_trump": played.trump == "auction",
+            "allow_inversion": played.trump == "auction",
+            "hook_from": played.hook,
+            "zero_multiplier": played.scoring == "progressive",
+        }
+        return [
+            field
+            for field in FIELDS
+            if matters.get(field, True) and getattr(trained, field) != getattr(played, field)
+        ]
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    """A policy file as it was when it was read, whatever has become of it since."""
+
+    path: Path
+    header: Header
+    data: bytes = dataclasses.field(repr=False)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    @property
+    def label(self) -> str:
+        return file_label(self.path, _KIND)
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether it holds the weights of a user's class, which a file alone never imports."""
+        return ":" in self.header.model
+
+    def weights(self, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
+        """Exactly the arrays that `shapes` lists. None stands for any shape."""
+        weights = safetensors.numpy.load(self.data)
+        for name in sorted(set(weights) ^ set(shapes)):
+            problem = "lacks the" if name in shapes else "has unknown"
+            raise OhHellError(f"{self.label} {problem} weights {quoted(name)}")
+        for name, values in weights.items():
+            if shapes[name] not in (None, values.shape):
+                raise OhHellError(
+                    f"{self.label} has {name} of shape {quoted(values.shape)}, but its model needs "
+                    f"{shapes[name]} under these rules"
+                )
+        return weights
+
 
 def write_policy(path: Path, header: Header, weights: Arrays) -> None:
     if sum(values.nbytes for values in weights.values()) > MAX_BYTES - MAX_HEADER_BYTES:
@@ -147,8 +223,22 @@ def write_policy(path: Path, header: Header, weights: Arrays) -> None:
     write_tensors(path, fields, weights)
 
 
+def read_policy(path: Path) -> PolicyFile:
+    """Reads a policy file, or a run folder's, and checks that it is whole."""
+    path = path / POLICY_NAME if path.is_dir() else path
+    data = _read(path, label := file_label(path, _KIND), MAX_BYTES)
+    return PolicyFile(path, _header(_tensors(data, label, MAX_HEADER_BYTES)[0], label), data)
+
+
+def shipped_policy(version: str) -> PolicyFile:
+    return read_policy(Path(__file__).parents[1] / "weights" / f"{version}.safetensors")
+
+
 def read_header(path: Path) -> Header:
-    fields = read_fields(path, _KIND, MAX_BYTES, MAX_HEADER_BYTES)
+    return read_policy(path).header
+
+
+def _header(fields: dict[str, Any], label: str) -> Header:
     try:
         rules = None if fields["rules"] is None else rules_from_fields(fields["rules"])
         model = "cards-v1" if fields["format_version"] == 1 else str(fields["model"])
@@ -160,20 +250,4 @@ def read_header(path: Path) -> Header:
         return Header(rules, model, shape, command, seed, steps, probe)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise OhHellError(f"{file_label(path, _KIND)} has a bad header: {problem}") from None
-
-
-def read_weights(path: Path, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
-    """Exactly the arrays that `shapes` lists. None stands for any shape."""
-    label = file_label(path, _KIND)
-    _, weights = read_tensors(path, _KIND, MAX_BYTES, MAX_HEADER_BYTES)
-    for name in sorted(set(weights) ^ set(shapes)):
-        problem = "lacks the" if name in shapes else "has unknown"
-        raise OhHellError(f"{label} {problem} weights {quoted(name)}")
-    for name, values in weights.items():
-        if shapes[name] not in (None, values.shape):
-            raise OhHellError(
-                f"{label} has {name} of shape {quoted(values.shape)}, but its model needs "
-                f"{shapes[name]} under these rules"
-            )
-    return weights
+        raise OhHellError(f"{label} has a bad header: {problem}") from None

@@ -5,16 +5,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ohhell_agents.core.names import LATEST, LEVELS, POLICIES, SHIPPED
 from ohhell_agents.models.files import POLICY_NAME, read_header
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import unknown
-from ohhell_env.rules import FIELDS
 
-_VERSIONS = {"expert": 4, "generalist": 5}  # a version never changes
-SHIPPED = tuple(f"{name}-v{n + 1}" for name, count in _VERSIONS.items() for n in range(count))
-LATEST = {name: f"{name}-v{count}" for name, count in _VERSIONS.items()}
-LEVELS = {"beginner": 6.3, "casual": 4.7, "strong": 3.1}  # temperatures of generalist-v1
-POLICIES = (*LATEST, *LEVELS, *SHIPPED)
+__all__ = ["LEVELS", "SHIPPED"]
 
 _AT_TEMPERATURE = re.compile(r"(.+)@([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.DOTALL)
 
@@ -48,7 +44,7 @@ def policy_source(name: object) -> Source | None:
 
 def find_policy(name: str | os.PathLike[str]) -> Path:
     if (source := policy_source(name)) is None:
-        error = unknown("policy", os.fspath(name), (*LATEST, *SHIPPED))
+        error = unknown("policy", os.fspath(name), POLICIES)
         raise OhHellError(f"{error}, or the path of a policy file or run folder")
     return source.path
 
@@ -67,21 +63,5 @@ def best_suited(name: str, rules: Rules) -> str:
 
 
 def rule_differences(name: object, played: Rules) -> list[str]:
-    """The fields that matter to a policy. It sees one round at a time, so their order does not."""
-    if (trained := trained_rules(name)) is None:
-        return []
-    deals_every_card = played.peak * played.players == played.cards
-    matters = {
-        "hand_sizes": not set(played.hand_sizes) <= set(trained.hand_sizes),
-        "duplicates": played.decks > 1,
-        "full_deal": "turn-up" in played.trump_rotation and deals_every_card,
-        "allow_no_trump": played.trump == "auction",
-        "allow_inversion": played.trump == "auction",
-        "hook_from": played.hook,
-        "zero_multiplier": played.scoring == "progressive",
-    }
-    return [
-        field
-        for field in FIELDS
-        if matters.get(field, True) and getattr(trained, field) != getattr(played, field)
-    ]
+    source = policy_source(name)
+    return [] if source is None else read_header(source.path).differences(played)

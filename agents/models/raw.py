@@ -1,7 +1,6 @@
 """Any torch module from observations to logits, as a model: `mlp`, or a user's own."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output
 from ohhell_agents.models.critic import Critic, describe_open_hands
-from ohhell_agents.models.files import Header, read_weights
+from ohhell_agents.models.files import PolicyFile
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.probe import drawing_from, last_views, probe_logits
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
@@ -78,10 +77,10 @@ class RawModel(Model):
             new = network.remember(memories.clone(), views.clone())
         return self._checked("memories", new, torch.ones_like(memories, dtype=torch.bool))
 
-    def load(self, path: Path, header: Header) -> None:
+    def load(self, file: PolicyFile) -> None:
         """Takes the weights in a policy file, if they were trained in a module like this one."""
-        label = repr(str(path))
-        state = as_state(read_weights(path, shapes_for(self.network.state_dict())))
+        label, header = file.label, file.header
+        state = as_state(file.weights(shapes_for(self.network.state_dict())))
         with users_code(f"loading {label} into {self.name}"):
             self.network.load_state_dict(state)
         # Buffers may hold infinities on purpose, as a mask does, so the logits speak for them.
@@ -90,7 +89,7 @@ class RawModel(Model):
                 raise OhHellError(f"{label} is damaged: {name} is not finite")
         if header.probe and header.rules not in (None, self._rules):
             with drawing_from(header.seed):
-                RawModel(self.name, self._make, header.rules, False).load(path, header)
+                RawModel(self.name, self._make, header.rules, False).load(file)
             return
         try:
             logits = probe_logits(self, self._rules)

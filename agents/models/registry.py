@@ -17,9 +17,9 @@ from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.files import (
     Arrays,
     Header,
+    PolicyFile,
     Shape,
-    read_header,
-    read_weights,
+    read_policy,
     write_policy,
 )
 from ohhell_agents.runtime.imports import import_callable, import_path
@@ -76,35 +76,37 @@ def save_policy(path: Path, header: Header, model: "Model") -> None:
     write_policy(path, header, as_arrays(model.network.state_dict()))
 
 
-def load_weights(model: "Model", path: Path) -> None:
+def load_weights(model: "Model", file: PolicyFile | Path) -> None:
     """Refuses a file that is damaged, or whose network computed something else."""
     from ohhell_agents.models.raw import RawModel
     from ohhell_agents.models.state import as_state, shapes_for
 
-    header = read_header(path)
+    file = read_policy(file) if isinstance(file, Path) else file
+    header = file.header
     if isinstance(model, RawModel):
-        model.load(path, header)
+        model.load(file)
     elif header.model in CARD_MODELS:
-        cast("Cards", model).network.start_from(as_state(_card_weights(path, header)))
+        cast("Cards", model).network.start_from(as_state(_card_weights(file)))
     else:
         shapes = shapes_for(model.network.state_dict())
-        model.network.load_state_dict(as_state(_finite_weights(path, shapes)))
+        model.network.load_state_dict(as_state(_finite_weights(file, shapes)))
 
 
-def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
+def load_policy(file: PolicyFile | Path, rules: Rules, model: ModelLike | None) -> Policy:
     """`model` counts only if the file is of a user's model, which a file alone never imports."""
-    header = read_header(path)
+    file = read_policy(file) if isinstance(file, Path) else file
+    header = file.header
     if header.model in CARD_MODELS:
-        weights = _card_weights(path, header)
+        weights = _card_weights(file)
         policy: Policy = _module(header.model, "forward").Forward(rules, header.shape, weights)
         return policy
     if header.model in MODELS:
         model = header.model
     elif ":" not in header.model:
-        raise OhHellError(f"{str(path)!r} needs a newer ohhell, with {quoted(header.model)}")
+        raise OhHellError(f"{file.label} needs a newer ohhell, with {quoted(header.model)}")
     elif model is None or model_name(model) in MODELS:
         raise OhHellError(
-            f"{str(path)!r} holds weights for the model {quoted(header.model)}, and a file never "
+            f"{file.label} holds weights for the model {quoted(header.model)}, and a file never "
             f"causes an import. If that code is yours, pass --model {quoted(header.model)}, or "
             f"model={quoted(header.model)} in Python"
         )
@@ -113,20 +115,21 @@ def load_policy(path: Path, rules: Rules, model: ModelLike | None) -> Policy:
     # As in training, for a class that draws a constant which its state dict leaves out.
     with drawing_from(header.seed):
         built = build_model(model, rules, header.shape, needs_values=False)
-    load_weights(built, path)
+    load_weights(built, file)
     return built.policy(rules)
 
 
-def _card_weights(path: Path, header: Header) -> Arrays:
+def _card_weights(file: PolicyFile) -> Arrays:
+    header = file.header
     shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
-    return _finite_weights(path, shapes)
+    return _finite_weights(file, shapes)
 
 
-def _finite_weights(path: Path, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
-    weights = read_weights(path, shapes)
+def _finite_weights(file: PolicyFile, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
+    weights = file.weights(shapes)
     for name, values in weights.items():
         if values.dtype != np.float32 or not np.isfinite(values).all():
-            raise OhHellError(f"{str(path)!r} is damaged: {name} is not finite float32")
+            raise OhHellError(f"{file.label} is damaged: {name} is not finite float32")
     return weights
 
 

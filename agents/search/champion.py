@@ -1,7 +1,7 @@
 """The strongest player: lookahead on top of a policy, for the chance of winning the game."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,19 @@ class ChampionAgent(BatchAgent):
         self._search = Lookahead(stand_in, policy.rules, deals, for_the_win, sharpness)
         # A sharper reading rests on a few hands, and people are not the policy anyway.
         self.appraiser = Lookahead(stand_in, policy.rules, deals, for_the_win, 1.0)
+        self._policies: tuple[Any, ...] = (policy, rollout_policy or policy)
+
+    @property
+    def reseed(self) -> Callable[[int], None]:
+        """It has this method, and so may be copied, only if its policies do."""
+        inner = [policy.reseed for policy in self._policies]
+
+        def reseed(seed: int) -> None:
+            self._seed = game_seed(seed)
+            for each in inner:
+                each(seed)
+
+        return reseed
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]

@@ -51,6 +51,9 @@ class MonteCarloAgent(BatchAgent):
     def __init__(self, rules: Rules, seed: int | None = 0, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(rules)
         self.deals = in_range("montecarlo's number of deals", deals, 1, MAX_SAMPLES)
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
         self._seed = game_seed(seed)
 
     def choose(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from ohhell_agents import load
-from ohhell_agents.core import frozen
+from ohhell_agents.core import names
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_env import OhHellError, Rules
 from tests.agents.scripted.positions import as_batch, positions
@@ -34,7 +34,7 @@ def test_generalist_beats_heuristic_at_each_example_game(path):
 
 @pytest.mark.parametrize("name", ["heuristic-v1", "generalist-v2", "casual", "champion:8"])
 def test_a_released_player_is_refused_under_a_rule_that_it_is_not_known_to_read(name, monkeypatch):
-    monkeypatch.setattr(frozen, "RULES_READ", frozen.RULES_READ - {"break_trump"})
+    monkeypatch.setattr(names, "RULES_READ", names.RULES_READ - {"break_trump"})
     with pytest.raises(OhHellError, match="before the rule break_trump"):
         load(name, Rules(break_trump=True))
     assert load(name).rules == Rules()

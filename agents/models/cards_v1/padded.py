@@ -8,9 +8,8 @@ import numpy as np
 from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH
 from ohhell_agents.models.cards_v1.features import describe
 from ohhell_agents.models.cards_v1.forward import Forward
-from ohhell_agents.models.files import read_header, read_weights
+from ohhell_agents.models.files import shipped_policy
 from ohhell_agents.models.history import checked_views
-from ohhell_agents.models.names import find_policy
 from ohhell_env import Rules, RulesLike, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import JOKER_SUIT
@@ -63,5 +62,5 @@ def _padded(rows: Any, lengths: Integers, longest: int, filler: int) -> Any:
 @functools.cache
 def _tell_factors() -> Floats:
     """Those of a policy that never changes, so that the features never do."""
-    path = find_policy("generalist-v1")
-    return read_weights(path, Forward.weight_shapes(read_header(path).shape))["tell_factors"]
+    file = shipped_policy("generalist-v1")
+    return file.weights(Forward.weight_shapes(file.header.shape))["tell_factors"]
