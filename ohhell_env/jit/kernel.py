@@ -42,6 +42,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return functools.partial(kernel, **options)
     if INTERPRETED:
         return interpreted(function)
+    options.pop("heavy", None)
     options = _OPTIONS | options
     by_kinds: dict[Any, Callable[..., Any]] = {}
 
@@ -64,6 +65,11 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 # For a large kernel with several callers. Copying it into each would only slow the compiler down.
 outlined = kernel(forceinline=False)
+
+
+def inlined(function: Function) -> Function:
+    """A plain function for Python, which kernels may call too."""
+    return cast(Function, extending.register_jitable(function))
 
 
 def specialised(function: Function, *example: Any) -> Function:
