@@ -4,21 +4,18 @@ Those modules import numba and torch inside `run`, so that `--help` is quick. A 
 have `stored_defaults(options)`, for what the flags that were not given should stand for.
 """
 
-import contextlib
 import functools
 import importlib
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tyro
 
-from ohhell_agents.external.program import programs_kept
 from ohhell_agents.runtime.console import write_out
 from ohhell_agents.runtime.imports import working_folder_on_path
+from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_env.errors import OhHellError, one_of
 
@@ -68,19 +65,9 @@ def _run(name: str, *rest: str) -> None:
     if hasattr(command, "stored_defaults") and (stored := command.stored_defaults(options)):
         options = parse(default=stored)
     keep_freed_memory()
-    with warnings.catch_warnings(), working_folder_on_path(), _sigterm_raises(), programs_kept():
+    with warnings.catch_warnings(), working_folder_on_path(), handle_stops():
         warnings.showwarning = _show_warning
         command.run(options)
-
-
-@contextlib.contextmanager
-def _sigterm_raises() -> Iterator[None]:
-    """So that a command that is told to stop tidies up, as it does after Ctrl-C."""
-    with contextlib.ExitStack() as undo:
-        if threading.current_thread() is threading.main_thread():
-            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            undo.callback(signal.signal, signal.SIGTERM, usual)
-        yield
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

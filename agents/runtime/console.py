@@ -2,7 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO
 
 import rich.console
@@ -38,6 +44,37 @@ def _discard(stream: IO[str]) -> None:
     """Python flushes once more at exit, and would complain then."""
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def command_line(words: Iterable[object]) -> str:
+    """A command, or some of its flags, to paste into sh, or on Windows into cmd or PowerShell.
+
+    No quoting keeps a word with `%name%` from cmd, or one with `$name` from PowerShell, in both.
+    """
+    if sys.platform != "win32":
+        return shlex.join(map(str, words))
+    quoted = [_windows_word(str(word)) for word in words]
+    # PowerShell takes a line that opens with a quote for text, so a program's drive goes first.
+    return re.sub(r'^"(\w:\\|\.*\\)(?=[^"]*(?i:\.exe)")', r'\1"', " ".join(quoted))
+
+
+def _windows_word(word: str) -> str:
+    if re.fullmatch(r"[\w./\\:=+-]+", word):
+        return word
+    escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+    return f'"{escaped}"'
+
+
+def ohhell_command(*arguments: object) -> str:
+    """`ohhell` with these arguments, spelled so that this shell finds it off the PATH too."""
+    script = shutil.which("ohhell", path=sysconfig.get_path("scripts"))
+    if script is None:
+        return command_line([sys.executable, "-m", "ohhell_agents.cli", *arguments])
+    if Path(script).samefile(shutil.which("ohhell") or sys.executable):
+        script = "ohhell"
+    elif Path(script).is_relative_to(Path.cwd()):
+        script = f".{os.sep}{Path(script).relative_to(Path.cwd())}"
+    return command_line([script, *arguments])
 
 
 class Bar:

@@ -1,10 +1,13 @@
-"""Runs jobs side by side, in processes of one thread each that never outlive their parent."""
+"""The one way to start other processes: new interpreters, the same on every system.
+
+loky starts them, so a script needs no `__main__` guard, and cloudpickle carries their work, so a
+class from a notebook will do. A worker has one thread, leaves Ctrl-C to its parent, and never
+outlives it. loky's executor is not used: it has no way to talk to a job that is running.
+"""
 
 import contextlib
 import ctypes
 import functools
-import math
-import multiprocessing
 import os
 import pickle
 import platform
@@ -14,27 +17,31 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.connection import Connection, wait
-from pathlib import Path
+from multiprocessing import Pipe, resource_tracker
+from multiprocessing.connection import wait
 from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
+import loky
+import loky.backend.resource_tracker
 import psutil
-import threadpoolctl
 
-from ohhell_env import OhHellError
-from ohhell_env.errors import in_range
-from ohhell_env.ram import cgroup_folders, free_ram
+from ohhell_agents.runtime.signals import STOPS
+from ohhell_env.errors import OhHellError, in_range
+from ohhell_env.ram import free_ram
 
 Result = TypeVar("Result")
 Tell: TypeAlias = Callable[[Any], object]  # sends a message from a job to its caller
 Job: TypeAlias = Callable[[Tell], Result]
 
-MAX_WORKERS = 256
-FORKS = sys.platform == "linux"  # elsewhere the system's own libraries do not survive a fork
+MAX_WORKERS = 60 if sys.platform == "win32" else 256  # Windows waits on few handles at once
+FORKS = False
 
-_MESSAGE, _RESULT, _FAILURE = range(3)
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+_ONE_THREAD = {
+    f"{library}_THREADS": "1"
+    for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
+}
+_PULSE = 0.2  # seconds between looks at a process, whose pipe a child of its own may hold open
 
 
 class WorkerLostError(OhHellError):
@@ -42,204 +49,244 @@ class WorkerLostError(OhHellError):
 
 
 class UnsendableError(OhHellError):
-    """Jobs cannot be pickled, as they must be for workers that are not forked."""
+    """A job cannot be pickled here, or unpickled in a worker."""
+
+    @classmethod
+    def of(cls, error: Exception) -> "UnsendableError":
+        return cls(f"this work cannot be sent to other processes ({error}); use --workers 1")
 
 
 def worker_count(given: int | None, bytes_each: int = 300_000_000, most: int = MAX_WORKERS) -> int:
     """`given`, checked. For None, as many as the cores, the CPU quota and the memory allow."""
     if given is not None:
         return in_range("workers", given, 1, MAX_WORKERS)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count() or 1
-    return max(1, min(most, cores, *_cpu_quotas(), free_ram() // bytes_each))
-
-
-def _cpu_quotas() -> Iterator[int]:
-    """In cores, for each control group of either version that this process is in."""
-    for folder in cgroup_folders("cpu"):
-        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
-                text = " ".join(Path(folder, name).read_text() for name in names)
-                quota, period = map(int, text.split())
-                if quota > 0:
-                    yield math.floor(quota / period + 0.5)
+    return max(1, min(most, MAX_WORKERS, int(loky.cpu_count()), free_ram() // bytes_each))
 
 
 @contextlib.contextmanager
 def share_out(
-    jobs: Sequence[Job[Result]],
-    workers: int,
-    on_message: Tell = lambda _: None,
-    *,
-    fork: bool = FORKS,
+    jobs: Sequence[Job[Result]], workers: int, on_message: Tell = lambda _: None, fork: bool = False
 ) -> Iterator[Iterator[Result]]:
     """Gives the jobs' results in order. Leaving the block, in any way, ends every worker.
 
     Each job is called with a function that passes a message to `on_message` in this process. The
     first exception in any job is raised here. With one worker or one job no process is started.
-
-    A forked worker inherits the jobs and all compiled code, so compile first. Without `fork`, as a
-    GPU needs, the jobs are pickled. Results and messages always are. Workers ignore Ctrl-C.
     """
-    if min(workers, len(jobs)) <= 1:
+    if (count := min(workers, len(jobs))) <= 1:
         yield (job(on_message) for job in jobs)
         return
-    with start_workers(jobs, workers, on_message, fork=fork) as started:
-        yield iter(started)
+    with spawn([functools.partial(_take_jobs, jobs, first) for first in range(count)]) as started:
+        yield _results(started, len(jobs), on_message)
 
 
-class Workers:
-    """Processes at work. Iterating gives their jobs' results in order."""
+def _take_jobs(jobs: Sequence[Job[Any]], index: int, parent: "Parent") -> None:
+    while True:
+        parent.send((index, jobs[index](lambda message: parent.send((None, message)))))
+        index = parent.receive()
 
-    def __init__(self, processes: dict[Connection, Any], jobs: int, on_message: Tell) -> None:
-        self._processes, self._jobs, self._on_message = processes, jobs, on_message
-        self._running = {connection: job for job, connection in enumerate(processes)}
-        self._waiting, self._finished = iter(range(len(processes), jobs)), dict[int, Any]()
 
-    def __iter__(self) -> Iterator[Any]:
-        for job in range(self._jobs):
-            while job not in self._finished:
-                self.listen()
-            yield self._finished.pop(job)
-
-    def listen(self, seconds: float = 1.0) -> None:
-        """Waits up to `seconds` for news: passes on messages, and raises a failure or a death."""
-        ready = wait(list(self._running), seconds)
-        for connection in list(self._running):
-            process = self._processes[connection]
-            # A dead worker's pipe stays open if a child of its own holds it.
-            if connection not in ready and process.is_alive():
-                continue
-            kind, content = _receive(connection, process)
-            if kind == _FAILURE:
-                raise content
-            if kind == _MESSAGE:
-                self._on_message(content)
-                continue
-            self._finished[self._running.pop(connection)] = content
-            if (following := next(self._waiting, None)) is not None:
-                self._running[connection] = following
-                with contextlib.suppress(OSError):  # the next look finds it dead
-                    connection.send(following)
+def _results(workers: list["Worker"], jobs: int, on_message: Tell) -> Iterator[Any]:
+    waiting, finished = iter(range(len(workers), jobs)), dict[int, Any]()
+    for job in range(jobs):
+        while job not in finished:
+            wait([worker.pipe for worker in workers], _PULSE)
+            for worker in filter(Worker.poll, workers):
+                index, content = worker.receive()
+                if index is None:
+                    on_message(content)
+                    continue
+                finished[index] = content
+                if (following := next(waiting, None)) is not None:
+                    worker.send(following)
+        yield finished.pop(job)
 
 
 @contextlib.contextmanager
 def start_workers(
-    jobs: Sequence[Job[Any]],
-    workers: int,
-    on_message: Tell = lambda _: None,
-    *,
-    fork: bool = FORKS,
-) -> Iterator[Workers]:
-    """`share_out`, but always in other processes, which are at work when the block begins."""
-    context: Any = multiprocessing.get_context("fork" if fork else "spawn")
-    sent, processes = jobs if fork else _pickled(jobs), dict[Connection, Any]()
-    try:
-        for number in range(min(workers, len(jobs))):
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(sent, number, theirs))
-            with theirs, _starting():
-                process.start()
-                processes[ours] = process
-        yield Workers(processes, len(jobs), on_message)
-    finally:
-        for process in processes.values():
-            process.kill()
-        for connection, process in processes.items():
-            process.join()
-            connection.close()
+    jobs: Sequence[Job[Any]], workers: int, on_message: Tell = lambda _: None, fork: bool = False
+) -> Iterator[Any]:
+    with spawn([functools.partial(_take_jobs, jobs, first) for first in range(workers)]) as started:
 
+        class Listener:
+            def listen(self, seconds: float = 1.0) -> None:
+                wait([worker.pipe for worker in started], seconds)
+                for worker in filter(Worker.poll, started):
+                    on_message(worker.receive()[1])
 
-def _pickled(jobs: Sequence[Job[Any]]) -> bytes:
-    """Python's own pickle would refuse closures, and the classes of a notebook."""
-    try:
-        return bytes(cloudpickle.dumps(jobs))  # type: ignore[attr-defined]
-    except Exception as error:
-        raise UnsendableError(
-            f"this work cannot be sent to other processes ({error}); use --workers 1"
-        ) from error
+            def __iter__(self) -> Iterator[Any]:
+                return _results(started, len(jobs), on_message)
+
+        yield Listener()
 
 
 @contextlib.contextmanager
-def _starting() -> Iterator[None]:
-    """Holds signals back until the new process has its own handlers."""
+def spawn(jobs: Sequence[Callable[["Parent"], object]]) -> Iterator[list["Worker"]]:
+    """Runs each job in a process of its own, in the background. Leaving the block ends them all."""
+    try:
+        pickled = [cloudpickle.dumps(job) for job in jobs]  # type: ignore[attr-defined]
+    except Exception as error:
+        raise UnsendableError.of(error) from error
     with contextlib.ExitStack() as stack:
+        workers = []
+        for number in range(len(jobs)):
+            with _stops_held():
+                workers.append(Worker(speaks=number == 0))
+                stack.callback(workers[-1].kill)
+        for worker, job in zip(workers, pickled, strict=True):
+            worker.receive()  # it has started
+            worker.send(job)
+        yield workers
+
+
+@contextlib.contextmanager
+def _stops_held() -> Iterator[None]:
+    """A new process inherits the mask, and so hears no Ctrl-C before it can ignore it."""
+    with contextlib.ExitStack() as undo:
         if sys.platform != "win32":
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # see _settle
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
+            for tracker in (resource_tracker, loky.backend.resource_tracker):
+                tracker.ensure_running()  # which unblocks signals, so loky must not do it later
+                signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
         yield
 
 
-def _receive(connection: Connection, process: Any) -> Any:
-    with contextlib.suppress(EOFError, OSError):
-        if connection.poll():
-            return pickle.loads(connection.recv_bytes())
-    process.join(5)
-    status = process.exitcode or 0
-    cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    hint = ", as happens when memory runs out; fewer workers need less" if status == -9 else ""
-    raise WorkerLostError(f"a worker process {cause}{hint}")
+class Worker:
+    """A process of `spawn`. Any call raises what its job raised, or `WorkerLostError`."""
 
+    def __init__(self, speaks: bool) -> None:
+        self.pipe, pipe = Pipe()
+        lifeline, self._lifeline = Pipe(duplex=False)
+        self._messages: list[Any] = []
+        self._process = loky.backend.get_context("loky").Process(
+            target=_serve,
+            args=(pipe, lifeline, speaks, os.environ.get("PYTHONSAFEPATH", "")),
+            # While Python starts, no file in the working folder may stand in for a library.
+            env={**_ONE_THREAD, "PYTHONSAFEPATH": "1"},
+        )
+        with pipe, lifeline:
+            self._process.start()
 
-def _serve(jobs: Any, job: int, connection: Connection) -> None:
-    """A worker's life: the job of its own number, and then whichever it is sent."""
-    _settle(speaks=job == 0)
-
-    def send(kind: int, content: Any) -> None:
-        data = pickle.dumps((kind, content))
-        with contextlib.suppress(OSError):  # the parent has gone
-            connection.send_bytes(data)
-
-    while True:
+    def send(self, message: object) -> None:
+        """Gives a message to the job's `parent.receive()`."""
         try:
-            jobs = pickle.loads(jobs) if isinstance(jobs, bytes) else jobs
-            send(_RESULT, jobs[job](functools.partial(send, _MESSAGE)))
-        except BaseException as error:
-            send(_FAILURE, _portable(error))
+            self.pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        except OSError:
+            while True:  # until the cause is raised
+                self.receive()
+
+    def receive(self) -> Any:
+        """Waits for the next message from the job's `parent.send`."""
+        while not self.poll(_PULSE):
+            pass
+        return self._messages.pop()
+
+    def poll(self, seconds: float = 0.0) -> bool:
+        """Whether a message has come. The job's warnings are raised again here."""
+        if self._messages:
+            return True
+        alive = self._process.is_alive()
         try:
-            job = connection.recv()
+            if not self.pipe.poll(seconds) and alive:
+                return False
+            data = self.pipe.recv_bytes() if self.pipe.poll() else b""
+        except (EOFError, OSError):
+            data = b""
+        message = pickle.loads(data) if data else self._loss()
+        if isinstance(message, Warning):
+            warnings.warn(message, stacklevel=1)
+        elif isinstance(message, BaseException):
+            raise message
+        else:
+            self._messages.append(message)
+        return bool(self._messages)
+
+    def _loss(self) -> WorkerLostError:
+        self._process.join(5)
+        status = self._process.exitcode or 0
+        cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        hint = ", as happens when memory runs out; fewer workers need less" if status == -9 else ""
+        return WorkerLostError(f"a worker process {cause}{hint}")
+
+    def kill(self) -> None:
+        if self._process.is_alive():
+            _kill_family(self._process.pid)
+        self._process.join()
+        self.pipe.close()
+        self._lifeline.close()
+
+
+class Parent:
+    """What a job of `spawn` is called with: its end of the pipe to the caller's `Worker`."""
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe, self._sending = pipe, threading.Lock()
+
+    def send(self, message: object) -> None:
+        data = cloudpickle.dumps(message)  # type: ignore[attr-defined]
+        with self._sending, contextlib.suppress(OSError):  # the parent has gone
+            self._pipe.send_bytes(data)
+
+    def receive(self) -> Any:
+        try:
+            return self._pipe.recv()
         except (EOFError, OSError):
             threading.Event().wait()  # for _end_with_parent
 
 
-def _settle(speaks: bool) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def _serve(pipe: Any, lifeline: Any, speaks: bool, safe_path: str) -> None:
+    """A worker's life."""
+    for number in set(STOPS) - {signal.SIGTERM}:  # a terminal sends these to the parent too
+        signal.signal(number, signal.SIG_IGN)
     if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
-    # The parent's other threads are gone, and a progress bar's may have held the streams' locks.
-    sys.stdout, sys.stderr = (
-        open(number, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-        for number in (1, 2)
-    )
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-    # A library that is loaded has read those variables already.
-    threadpoolctl.threadpool_limits(1)  # type: ignore[no-untyped-call]
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
+    os.environ["PYTHONSAFEPATH"] = safe_path  # the parent's, for any program that the job starts
+    threading.Thread(target=_end_with_parent, args=(lifeline, speaks), daemon=True).start()
     keep_freed_memory()
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-    threading.Thread(target=_end_with_parent, args=(speaks,), daemon=True).start()
+    if sys.stdout is not None:  # since being killed would lose what a buffer holds
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    parent = Parent(pipe)
+    warnings.showwarning = lambda message, *_, **__: parent.send(_portable(message))
+    parent.send("started")
+    try:
+        try:
+            job = pickle.loads(parent.receive())
+        except Exception as error:
+            raise UnsendableError.of(error) from error
+        job(parent)
+    except BaseException as error:
+        parent.send(_portable(error))
+    pipe.close()
 
 
-def _end_with_parent(speaks: bool) -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _end_with_parent(lifeline: Any, speaks: bool) -> None:
+    parent = os.getppid()
+    with contextlib.suppress(OSError):
+        while not lifeline.poll(_PULSE) and os.getppid() == parent:
+            pass
     if speaks:
         with contextlib.suppress(OSError):
             os.write(2, b"ohhell: the main process was killed, so its workers have stopped\n")
-    os._exit(1)
+    _kill_family(os.getpid())
 
 
-def _portable(error: BaseException) -> BaseException:
+def _kill_family(pid: int) -> None:
+    """Its children first, such as the programs that play for an opponent."""
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for member in [*process.children(recursive=True), process]:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+
+
+def _portable(error: Any) -> Any:
     """The error in a form that survives pickling, with its traceback unless it is a mistake."""
     where = f"In a worker process:\n{''.join(traceback.format_exception(error))}"
     try:
-        pickle.loads(pickle.dumps(error))
+        pickle.loads(cloudpickle.dumps(error))  # type: ignore[attr-defined]
     except Exception:
-        error = RuntimeError(repr(error))
-    if not isinstance(error, OhHellError):
+        error = (UserWarning if isinstance(error, Warning) else RuntimeError)(repr(error))
+    if not isinstance(error, OhHellError | Warning):
         error.add_note(where)
     return error
 

@@ -6,25 +6,23 @@ import subprocess
 import sys
 import threading
 import time
+import types
+import warnings
 
-import psutil
 import pytest
-import threadpoolctl
-import torch
 
-from ohhell_agents.runtime.workers import WorkerLostError, share_out, worker_count
+from ohhell_agents.runtime.workers import WorkerLostError, share_out, spawn, worker_count
 from ohhell_env import OhHellError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals")
 
 
-def square(number, tell):
-    tell(number)
-    return number**2, os.getpid()
-
-
 @pytest.mark.parametrize("workers", [1, 3])
 def test_results_come_in_order_and_messages_arrive(workers):
+    def square(number, tell):
+        tell(number)
+        return number**2, os.getpid()
+
     messages = []
     with share_out([functools.partial(square, n) for n in range(9)], workers, messages.append) as r:
         squares, processes = zip(*r, strict=True)
@@ -34,45 +32,37 @@ def test_results_come_in_order_and_messages_arrive(workers):
     assert not multiprocessing.active_children()
 
 
-def test_each_worker_has_one_thread_whatever_its_parent_has():
+def test_each_worker_has_one_thread_and_the_caller_is_as_it_was(monkeypatch):
     def threads(_):
-        pools = threadpoolctl.threadpool_info()
-        return {torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}
+        import torch
 
-    with threadpoolctl.threadpool_limits(2), share_out([threads] * 2, 2) as results:
-        assert list(results) == [{1}, {1}]
+        return torch.get_num_threads()
 
+    def state():
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        return dict(os.environ), mask, [signal.getsignal(number) for number in signal.Signals]
 
-def test_the_default_count_keeps_within_a_containers_quota(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
-    monkeypatch.setattr("ohhell_agents.runtime.workers.cgroup_folders", lambda _: [tmp_path])
-    for name, text, count in [
-        ("cpu.max", "max 100000", 64),
-        ("cpu.max", "800000 100000", 8),
-        ("cpu.cfs_period_us", "100000", 8),
-        ("cpu.cfs_quota_us", "-1", 8),
-        ("cpu.cfs_quota_us", "250000", 3),
-        ("cpu.cfs_quota_us", "10000", 1),
-    ]:
-        (tmp_path / name).write_text(f"{text}\n")
-        assert worker_count(None, bytes_each=1) == count
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    before = state()
+    with spawn([lambda parent: parent.send(threads(None))]) as (worker,):
+        assert worker.receive() == 1
+    assert state() == before
 
 
-class Unpicklable(Exception):
-    def __init__(self, one, two):
-        super().__init__(one + two)
+def unpicklable(_):
+    class Odd(Exception):
+        def __init__(self, one, two):
+            super().__init__(one + two)
 
-
-def fail(error):
-    raise error
+    raise Odd("o", "dd")
 
 
 @pytest.mark.parametrize(
     ("job", "error", "message"),
     [
-        (lambda _: fail(OhHellError("a mistake")), OhHellError, "^a mistake$"),
+        (lambda _: worker_count(0), OhHellError, "^workers must be from 1[^\n]*$"),
         (lambda _: 1 / 0, ZeroDivisionError, "in <lambda>"),
-        (lambda _: fail(Unpicklable("o", "dd")), RuntimeError, r"Unpicklable\('odd'\)"),
+        (types.FunctionType(unpicklable.__code__, {}), RuntimeError, r"Odd\('odd'\)"),
         (lambda _: os.kill(os.getpid(), signal.SIGKILL), WorkerLostError, "signal 9.*memory"),
         (lambda _: os._exit(3), WorkerLostError, "status 3"),
     ],
@@ -84,20 +74,54 @@ def test_a_failure_ends_the_other_workers_at_once(job, error, message):
     assert not multiprocessing.active_children()
 
 
-def test_spawned_workers_take_what_pickles_and_refuse_the_rest():
-    messages, lock = [], threading.Lock()
-    with share_out([lambda tell: tell("word") or 7] * 2, 2, messages.append, fork=False) as results:
-        assert list(results) == [7, 7]
-    assert messages == ["word"] * 2
-    with pytest.raises(OhHellError, match="workers 1"):
-        share_out([lambda _: lock] * 2, 2, fork=False).__enter__()
+def test_work_that_cannot_travel_is_refused():
+    class Unwelcome:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    for held in (threading.Lock(), Unwelcome()):
+        jobs = [lambda _, held=held: held] * 2
+        with pytest.raises(OhHellError, match="workers 1"), share_out(jobs, 2) as results:
+            list(results)
+
+
+def test_a_job_in_the_background_talks_warns_and_fails():
+    def invert(parent):
+        warnings.warn("careful", stacklevel=1)
+        while True:
+            parent.send(1 / parent.receive())
+
+    with spawn([invert]) as (worker,):
+        worker.send(4)
+        with pytest.warns(UserWarning, match="careful"):
+            assert worker.receive() == 0.25
+        worker.send(0)
+        with pytest.raises(ZeroDivisionError):
+            worker.send(bytes(10**7))
+
+
+def test_workers_find_the_working_folder_after_the_libraries(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text("ANSWER = 42")
+    with spawn([lambda _: None]):  # Python's own helper processes start once
+        (tmp_path / "random.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*filter(None, sys.path), str(tmp_path)])
+    with spawn([lambda parent: parent.send(__import__("mine").ANSWER)]) as (worker,):
+        assert worker.receive() == 42
 
 
 SCRIPT = """
-import sys, time
+import subprocess, sys, time
+from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.runtime.workers import share_out
+
+def job(tell):
+    subprocess.Popen(["sleep", "600"], start_new_session=True)
+    tell("ready")
+    time.sleep(600)
+
 try:
-    with share_out([lambda tell: (tell("ready"), time.sleep(600))] * 2, 2, print) as results:
+    with handle_stops(), share_out([job] * 2, 2, print) as results:
         list(results)
 except KeyboardInterrupt:
     sys.exit("interrupted")
@@ -105,20 +129,21 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize(
-    ("send", "number", "message"),
+    ("send", "name", "message"),
     [
-        (os.killpg, signal.SIGINT, "interrupted"),
-        (os.kill, signal.SIGKILL, "main process was killed"),
+        ("killpg", "SIGINT", "interrupted"),
+        ("killpg", "SIGHUP", "interrupted"),
+        ("kill", "SIGTERM", "interrupted"),
+        ("kill", "SIGKILL", "main process was killed"),
     ],
 )
-def test_a_stopped_parent_leaves_one_message_and_no_process(send, number, message):
+def test_a_stopped_script_leaves_one_message_and_no_process(send, name, message, tmp_path):
+    (script := tmp_path / "unguarded.py").write_text(SCRIPT)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-uc", SCRIPT], process_group=0, **pipes) as parent:
+    with subprocess.Popen([sys.executable, "-u", script], process_group=0, **pipes) as parent:
         assert [parent.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
-        workers = psutil.Process(parent.pid).children()
-        send(parent.pid, number)
-        (line,) = parent.stderr.read().splitlines()  # the pipe closes with the last worker
-    assert len(workers) == 2
+        getattr(os, send)(parent.pid, signal.Signals[name])
+        (line,) = parent.stderr.read().splitlines()  # the pipe closes with the last descendant
     assert message in line
 
 
