@@ -1,11 +1,15 @@
 # Each target sets up what it needs in .venv, at the versions in constraints.txt.
-PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest --numprocesses 2
-RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 
-.PHONY: train test test-all lint libraries
+# The Pythons that pyproject.toml allows. Unless PYTHON names one, the first that works is used.
+VERSIONS := 3.11 3.12 3.13 3.14
+PYTHON ?= python3 $(addprefix python,$(VERSIONS)) python \
+	$(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/*/bin/python3)
+SUITABLE := import sys; sys.exit('%d.%d' % sys.version_info[:2] not in '$(VERSIONS)'.split())
+
+.PHONY: train test test-all lint docs libraries
 
 train: .venv/.core
 	$(BIN)/python train.py $(ARGS)
@@ -28,26 +32,38 @@ lint: .venv/.libraries
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: .venv/.docs
+	$(BIN)/sphinx-build -W --keep-going -b html docs build/docs
+
 libraries: .venv/.libraries
 
-# A .venv that is half made, or was made by too old a Python, is made again.
+# A .venv that is half made, or was made by an unsuitable Python, is made again.
 .venv/.python:
-	@if ! $(BIN)/python -c "import pip; $(RECENT)" 2>/dev/null; then \
-	  $(PYTHON) -c "$(RECENT)" || { \
-	    echo "ohhell needs Python 3.11 or later, and $(PYTHON) is not. Try: make $(MAKECMDGOALS) PYTHON=python3.11" >&2; \
-	    exit 2; }; \
-	  $(PYTHON) -m venv --clear .venv; \
-	fi
+	@$(BIN)/python -c "import pip; $(SUITABLE)" 2>/dev/null && exit 0; \
+	for python in $(PYTHON); do \
+	  if $$python -c "import ensurepip; $(SUITABLE)" 2>/dev/null; then \
+	    exec $$python -m venv --clear .venv; \
+	  fi; \
+	done; \
+	echo "ohhell needs Python $(firstword $(VERSIONS)) to $(lastword $(VERSIONS)) with its venv module" \
+	  "(python3-venv on Debian and Ubuntu), and found none." >&2; \
+	echo "Install one, as with 'uv python install $(lastword $(VERSIONS))' or from python.org, and run make again." >&2; \
+	echo "If it is not on the PATH: make $(MAKECMDGOALS) PYTHON=/path/to/python" >&2; \
+	exit 2
 	@touch $@
 
 .venv/.core: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable .
 	touch $@
 
+.venv/.docs: pyproject.toml constraints.txt | .venv/.python
+	$(INSTALL) --editable ".[docs]"
+	touch $@
+
 .venv/.dev: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable ".[dev]"
-	touch $@
+	touch $@ .venv/.core .venv/.docs
 
 .venv/.libraries: pyproject.toml constraints.txt | .venv/.python
 	$(INSTALL) --editable ".[dev,libraries]"
-	touch $@ .venv/.dev
+	touch $@ .venv/.core .venv/.docs .venv/.dev
