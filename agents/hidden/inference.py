@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.hidden.rollouts import StandIn
+from ohhell_agents.hidden.rollouts import RolloutAgent
 from ohhell_agents.hidden.sampler import Sampler, draw, new_samplers, prepare, redeal
 from ohhell_env import OhHellError
 from ohhell_env.engine.bidding import bids_are_hidden
@@ -31,8 +31,8 @@ from ohhell_env.jit.kernel import kernel, wide
 
 _POOL, THOROUGH_POOL = 3, 6  # uniform deals for each deal that is wanted
 _WIDER = 3  # further pools, for one seat alone
-# The likelihood of a move that the stand-in would never make: where it is a guess at the others,
-# and where it is the very agent that plays.
+# The likelihood of a move that the rollout agent would never make: where it is a guess at the
+# others, and where it is the very agent that plays.
 _SLIP, _EXACT_SLIP = 0.008, 0.003
 _RULED_OUT = 0.05  # of a seat's likeliest hand: below this, a hand's later moves are not asked
 _STIRRING = 2  # light, since a search needs fair deals but not independent ones
@@ -48,12 +48,14 @@ class Sample(NamedTuple):
 class Posterior:
     """The deals behind one view.
 
-    With a `sharpness`, a move's likelihood is the stand-in's probability raised to that power and
-    normalised. With None, it is whether the stand-in makes that move.
+    With a `sharpness`, a move's likelihood is the agent's probability raised to that power and
+    normalised. With None, it is whether the agent makes that move.
     """
 
-    def __init__(self, stand_in: StandIn, view: Games, seed: int, sharpness: float | None) -> None:
-        self._stand_in, self._sharpness, self._specs = stand_in, sharpness, spec_of(stand_in.rules)
+    def __init__(
+        self, agent: RolloutAgent, view: Games, seed: int, sharpness: float | None
+    ) -> None:
+        self._agent, self._sharpness, self._specs = agent, sharpness, spec_of(agent.rules)
         self._view, self._samplers, self._scratch = view.copy(), new_samplers(), new_games(1)
         self._samplers["seed"] = seed
         self._moves, self._seats = np.zeros((2, LONGEST_ROUND), np.int64)
@@ -73,7 +75,7 @@ class Posterior:
         pool = self._uniform(
             count * (THOROUGH_POOL if thorough else _POOL) if self._waves else count
         )
-        players = self._stand_in.rules.players
+        players = self._agent.rules.players
         if not self._waves:
             self._make_hidden_bids(pool)
             return Sample(pool, np.arange(count).repeat(players).reshape(count, players))
@@ -106,20 +108,20 @@ class Posterior:
         return np.concatenate([pool, more], dtype=pool.dtype), np.hstack([log_weights, added])
 
     def _make_hidden_bids(self, games: Games) -> None:
-        """Makes each bid that the observer cannot see the stand-in's own."""
+        """Makes each bid that the observer cannot see the rollout agent's own."""
         rows, first_bid = np.arange(len(games)), self._specs["first_bid"].item()
         for step, seat in enumerate(self._seats[: self._hidden_bids]):
             seen, masks = self._seen_at(games, rows, np.full(len(games), step))
-            games["bids"][:, seat] = self._stand_in.actions(seen, masks) - first_bid
+            games["bids"][:, seat] = self._agent.actions(seen, masks) - first_bid
 
     def _seen_at(self, games: Games, rows: Integers, steps: Integers) -> tuple[Floats, Any]:
-        seen, masks = self._stand_in.blank_rows(len(rows))
+        seen, masks = self._agent.blank_rows(len(rows))
         _replay(self._specs, games, rows, steps, self._moves, self._scratch, seen, masks)
         return seen, masks
 
     def _weigh(self, pool: Games, waves: list[Any]) -> NDArray[np.float64]:
         """Each hand's log likelihood, as (players, pool)."""
-        log_weights = np.zeros((self._stand_in.rules.players, len(pool)))
+        log_weights = np.zeros((self._agent.rules.players, len(pool)))
         slip = _EXACT_SLIP if self._sharpness is None else _SLIP
         for steps in waves:
             so_far = log_weights[self._seats[steps]]
@@ -138,8 +140,8 @@ class Posterior:
 
     def _likelihoods(self, observations: Floats, masks: NDArray[np.int8], made: Integers) -> Any:
         if self._sharpness is None:
-            return self._stand_in.actions(observations, masks) == made
-        sharp = self._stand_in.probabilities(observations, masks) ** self._sharpness
+            return self._agent.actions(observations, masks) == made
+        sharp = self._agent.probabilities(observations, masks) ** self._sharpness
         return sharp[np.arange(len(made)), made] / sharp.sum(axis=1)
 
 

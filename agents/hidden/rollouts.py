@@ -16,7 +16,7 @@ from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 
 
-class StandIn:
+class RolloutAgent:
     """The agent that a search takes every seat to be. Its answers are what a search costs."""
 
     def __init__(self, entrant: Entrant, rules: Rules) -> None:
@@ -52,25 +52,28 @@ class StandIn:
 
 
 def roll_out(
-    stand_in: StandIn,
+    agent: RolloutAgent,
     games: Games,
     actions: Integers,
-    stranger: tuple[StandIn, Flags] | None = None,
+    other: tuple[RolloutAgent, Flags] | None = None,
 ) -> None:
     """Makes each game's action and finishes its round.
 
-    A `stranger` is another agent, with the seats that it takes: (games, players).
+    `other` is a second agent, with the seats that it takes: (games, players).
     """
-    specs, rows = spec_of(stand_in.rules), np.arange(len(games))
-    observations, masks = stand_in.blank_rows(len(games))
+    specs, rows = spec_of(agent.rules), np.arange(len(games))
+    observations, masks = agent.blank_rows(len(games))
     while left := _advance(specs, games, rows, actions.astype(np.int64), observations, masks):
-        if stranger is None:
-            actions = stand_in.actions(observations[:left], masks[:left])
+        if other is None:
+            actions = agent.actions(observations[:left], masks[:left])
             continue
-        theirs, actions = stranger[1][rows[:left], games["turn"][rows[:left]]], rows[:left].copy()
-        for agent, picked in ((stand_in, ~theirs), (stranger[0], theirs)):
+        theirs, actions = other[1][rows[:left], games["turn"][rows[:left]]], rows[:left].copy()
+        for mover, picked in ((agent, ~theirs), (other[0], theirs)):
             if picked.any():
-                actions[picked] = agent.actions(observations[:left][picked], masks[:left][picked])
+                actions[picked] = mover.actions(observations[:left][picked], masks[:left][picked])
+
+
+StandIn = RolloutAgent
 
 
 @kernel

@@ -1,15 +1,28 @@
 """From observations to the engine's views, which is where compiled agents start."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env import OhHellError, Rules
+from ohhell_env.actions import actions_of
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import BID, NOTHING, PLAY, REBID, Floats, GameRecord, Games, new_games
-from ohhell_env.engine.viewing import read_views
-from ohhell_env.jit.kernel import kernel
+from ohhell_env.engine.state import (
+    BID,
+    MAX_KINDS,
+    NOTHING,
+    PLAY,
+    REBID,
+    Floats,
+    GameRecord,
+    Games,
+    Integers,
+    new_games,
+)
+from ohhell_env.engine.viewing import count_unseen, read_views
+from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 
 
@@ -31,7 +44,7 @@ def views_of(
     if row != NOTHING:
         raise OhHellError(f"row {row} {_why_unreadable(rules, observations[row])}")
     if masks is not None:
-        row = _obey_masks(specs, views, masks)
+        row = obey_masks(specs, views, masks)
     elif on_turn and views["turn"].any():
         row = int(np.flatnonzero(views["turn"])[0])
     if row != NOTHING and views[row]["turn"]:
@@ -39,6 +52,36 @@ def views_of(
     if row != NOTHING:
         raise OhHellError(f"the mask of row {row} allows no move that its observation could make")
     return views
+
+
+def seed_for(observation: Floats, seed: int) -> int:
+    """A search's seed, which makes its move independent of the batch and of earlier calls."""
+    digest = hashlib.blake2b(observation.tobytes(), digest_size=8, key=seed.to_bytes(8, "little"))
+    return int.from_bytes(digest.digest(), "little")
+
+
+def equal_moves(rules: Rules, views: Games) -> Integers:
+    """(views, actions): the same number for cards that must take the same tricks.
+
+    Those are the runs of a suit that no unseen card breaks, nor one in the open trick.
+    """
+    groups = np.tile(np.arange(len(actions_of(rules))), (len(views), 1))
+    _group_equals(spec_of(rules), views, np.empty(MAX_KINDS, np.int8), groups)
+    return groups
+
+
+@kernel
+def _group_equals(specs: Specs, views: Games, live: NDArray[np.int8], groups: Integers) -> None:
+    spec = specs[0]
+    for row in range(len(views)):
+        view = views[row]
+        count_unseen(spec, view, wide(0), live)
+        for play in range(view.trick_start, view.plays):
+            live[view.log_cards[play]] += 1
+        suits = spec.suit[view.trump]
+        for card in range(1, spec.kinds):
+            if suits[card] == suits[card - 1] and live[card] == live[card - 1] == 0:
+                groups[row, card] = groups[row, card - 1]
 
 
 def _why_unreadable(rules: Rules, observation: Floats) -> str:
@@ -58,7 +101,7 @@ def _why_unreadable(rules: Rules, observation: Floats) -> str:
 
 
 @kernel
-def _obey_masks(specs: Specs, views: Games, masks: NDArray[np.int8]) -> int:
+def obey_masks(specs: Specs, views: Games, masks: NDArray[np.int8]) -> int:
     """Narrows each view's moves to its mask. Returns the first view left with none, or NOTHING."""
     for row in range(len(views)):
         view, mask, kept = views[row], masks[row], 0

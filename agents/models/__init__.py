@@ -6,18 +6,16 @@ import lazy_loader
 
 if TYPE_CHECKING:
     from ohhell_agents.models.base import Model, Output
-    from ohhell_agents.models.cards_v1.padded import Features, features
-    from ohhell_agents.models.history import history_tokens, vocabulary_size
+    from ohhell_agents.models.encodings import Features, features, history_tokens, vocabulary_size
     from ohhell_agents.models.inputs import Inputs
 
 __all__ = ["Features", "Inputs", "Model", "Output", "features", "history_tokens", "vocabulary_size"]
 
-__getattr__, _, _ = lazy_loader.attach(
+__getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "base": ["Model", "Output"],
-        "cards_v1.padded": ["Features", "features"],
-        "history": ["history_tokens", "vocabulary_size"],
+        "encodings": ["Features", "features", "history_tokens", "vocabulary_size"],
         "inputs": ["Inputs"],
     },
 )

@@ -54,18 +54,29 @@ class PolicyAgent(BatchAgent):
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
     ) -> NDArray[np.int64]:
-        if not self.temperature:
-            return np.asarray(self.logits(observations, masks, *memories).argmax(1))
-        totals = self.action_probabilities(observations, masks, *memories).cumsum(1)
-        draws = self._random.random((len(totals), 1)) * totals[:, -1:]
-        return np.asarray((totals > draws).argmax(1))
+        if self.temperature:
+            return self.decide(observations, masks, *memories)[0]
+        return np.asarray(self.logits(observations, masks, *memories).argmax(1))
 
     def action_probabilities(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
     ) -> NDArray[np.float32]:
         """The chance of each action at this agent's temperature, or as trained if that is 0."""
-        logits = self.logits(observations, masks, *memories).astype(np.float64)
-        weights = np.exp((logits - logits.max(1, keepdims=True)) / (self.temperature or 1))
+        return self._softmax(self.logits(observations, masks, *memories))
+
+    def decide(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """What `choose` and `action_probabilities` give, from one pass through the network."""
+        chances = self._softmax(logits := self.logits(observations, masks, *memories))
+        if not self.temperature:
+            return logits.argmax(1), chances
+        totals = chances.cumsum(1)
+        return (totals > self._random.random((len(totals), 1)) * totals[:, -1:]).argmax(1), chances
+
+    def _softmax(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+        wide = logits.astype(np.float64)
+        weights = np.exp((wide - wide.max(1, keepdims=True)) / (self.temperature or 1))
         return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
     def logits(

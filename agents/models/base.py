@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ohhell_agents.models.agent import Policy, PolicyWithMemory
+from ohhell_agents.models.files import Header, PolicyFile, write_policy
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.layout import describe_standings
+from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_env import Rules
 from ohhell_env.engine.state import Floats, Games, Integers
 
@@ -49,6 +52,14 @@ class Model(nn.Module, abc.ABC):
     def policy(self, rules: Rules) -> Policy:
         """The network as it stands, for an agent to play by."""
 
+    def load(self, file: PolicyFile) -> None:
+        """Takes the weights in a policy file."""
+        shapes = shapes_for(self.network.state_dict())
+        self.network.load_state_dict(as_state(file.weights(shapes)))
+
+    def save(self, path: Path, header: Header) -> None:
+        write_policy(path, header, as_arrays(self.network.state_dict()))
+
     def encode_in_game(
         self, rules: Rules, observations: Floats, masks: Integers, games: Games
     ) -> Inputs:
@@ -60,7 +71,7 @@ class Model(nn.Module, abc.ABC):
         return inputs
 
     def remember(self, memories: Tensor, views: Tensor) -> Tensor:
-        """The memories after a round, from each seat's last view of it."""
+        """The memories after a round, from each seat's final observation of it."""
         return memories
 
     def memories(self, inputs: Inputs) -> Tensor:
@@ -78,9 +89,12 @@ class Model(nn.Module, abc.ABC):
     def _remember_arrays(self, memories: Floats, views: Floats) -> Floats:
         return self.remember(self.tensor(memories), self.tensor(views)).numpy(force=True)
 
-    def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
-        """After each rollout, the losses of any side task. Each gets a gradient step of its own."""
+    def auxiliary_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
+        """After each rollout, any losses besides the algorithm's. Each gets a step of its own."""
         return iter(())
+
+    def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
+        return self.auxiliary_losses(inputs, parts)
 
     def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
         """After each rollout, fits whatever the model does not learn by gradients."""

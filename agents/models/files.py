@@ -137,16 +137,16 @@ _KIND = "policy file"
 
 
 class Probe(NamedTuple):
-    """What a user's network gave for the decisions of `probe.py`."""
+    """What a user's network gave for the decisions of `raw.probe_decisions`."""
 
     logits: tuple[float, ...]
     tolerance: float  # in their arcsinh, so that one huge logit does not excuse the rest
 
-    def fits(self, logits: NDArray[np.float32]) -> bool:
+    def fits(self, logits: NDArray[np.float32], noise: float) -> bool:
         if len(logits) != len(self.logits):
             return False
         found, stored = np.arcsinh(np.array([logits, self.logits]))
-        return bool(abs(found - stored).max() <= self.tolerance)
+        return bool(abs(found - stored).max() <= self.tolerance + noise)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -213,6 +213,13 @@ class PolicyFile:
                     f"{self.label} has {name} of shape {quoted(values.shape)}, but its model needs "
                     f"{shapes[name]} under these rules"
                 )
+        return weights
+
+    def finite_weights(self, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
+        weights = self.weights(shapes)
+        for name, values in weights.items():
+            if values.dtype != np.float32 or not np.isfinite(values).all():
+                raise OhHellError(f"{self.label} is damaged: {name} is not finite float32")
         return weights
 
 

@@ -16,7 +16,7 @@ Remember: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 class Past:
     """It holds views and not memories, so that gradients reach `remember`, and none goes stale."""
 
-    views: Tensor  # (episodes, rounds, observation size): a seat's last view of each round
+    views: Tensor  # (episodes, rounds, observation size): a seat's final one of each round
     episodes: Tensor  # (decisions,)
     rounds: Tensor  # (decisions,): how many were finished
     # While a rollout is played the weights stand still, so each model goes on where it left off.
@@ -46,14 +46,18 @@ class Past:
         none = self.rounds.new_zeros(len(self.views))
         latest, done = reached.get(remember, (self.views.new_zeros(len(none), size), none))
         needed = done.scatter_reduce(0, self.episodes, self.rounds, "amax")
-        memories, behind = latest.index_select(0, self.episodes), done[done < needed]
+        memories, behind = self._by_decision(latest), done[done < needed]
         for index in range(int(behind.min()), int(needed.max())) if len(behind) else ():
             if len(rows := ((done <= index) & (index < needed)).nonzero()[:, 0]):
                 new = remember(latest.index_select(0, rows), self.views[rows, index])
                 latest, is_now = latest.index_copy(0, rows, new), self.rounds[:, None] == index + 1
-                memories = torch.where(is_now, latest.index_select(0, self.episodes), memories)
+                memories = torch.where(is_now, self._by_decision(latest), memories)
         reached[remember] = latest, needed
         return memories
+
+    def _by_decision(self, rows: Tensor) -> Tensor:
+        """Each way's gradient adds up repeated rows in a fixed order only on that device."""
+        return rows.index_select(0, self.episodes) if rows.is_cpu else rows[self.episodes]
 
 
 class Rows:
@@ -91,10 +95,14 @@ class Rows:
 
     def sum(self, values: Tensor) -> Tensor:
         """(rows, width) -> (decisions, width)"""
-        if not values.requires_grad:
+        if values.requires_grad:
+            total: Tensor = _Sum.apply(values, self)  # type: ignore[no-untyped-call]
+            return total
+        if values.is_cpu or values.is_cuda:  # MPS has no kernel for this
             return functional.embedding_bag(_count(values), values, self.starts, mode="sum")
-        total: Tensor = _Sum.apply(values, self)  # type: ignore[no-untyped-call]
-        return total
+        return values.new_zeros(len(self.lengths), values.shape[1]).index_add_(
+            0, self.owners, values
+        )
 
     def spread(self, values: Tensor) -> Tensor:
         """(decisions, width) -> (rows, width)"""
@@ -106,7 +114,7 @@ class Rows:
     def by_action(self, scores: Tensor, masks: Tensor, filler: float) -> Tensor:
         """(rows,) -> (decisions, actions), by the column `action`, where `masks` is true."""
         slots = torch.add(self["action"], self.owners, alpha=masks.shape[1])
-        scores = torch.where(masks.take(slots), scores, filler)
+        scores = torch.where(masks.flatten().index_select(0, slots), scores, filler)
         return scores.new_full((masks.numel(),), filler).scatter_(0, slots, scores).view_as(masks)
 
 
@@ -116,7 +124,7 @@ class Inputs:
     dense: dict[str, Tensor]  # each with one row for each decision
     ragged: dict[str, Rows]
     tally: Tensor | float = 0.0  # sums over the whole batch, for `Model.fit`
-    examples: "Inputs | None" = None  # from the whole batch, for `Model.side_losses`
+    examples: "Inputs | None" = None  # from the whole batch, for `Model.auxiliary_losses`
     past: Past | None = None  # for a model with memory
 
     def __len__(self) -> int:

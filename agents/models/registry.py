@@ -1,108 +1,87 @@
-"""Which code reads a policy file, or is trained. Only the functions that need torch import it.
+"""Which code reads a policy file, or is trained. Only the functions that need torch import it."""
 
-A released model is never edited. A better one gets a new folder and a new name here.
-"""
-
-import dataclasses
 import functools
-import importlib
-from collections.abc import Callable, Mapping
-from itertools import combinations
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.files import (
-    Arrays,
-    Header,
-    PolicyFile,
-    Shape,
-    read_policy,
-    write_policy,
-)
+from ohhell_agents.models.cards import VERSIONS
+from ohhell_agents.models.files import Header, PolicyFile, Shape, read_policy
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import quoted, unknown
 
 if TYPE_CHECKING:
     from ohhell_agents.models.base import Model
-    from ohhell_agents.models.cards_v1.network import Cards
 
 ModelLike: TypeAlias = str | Callable[[Rules], Any]  # a name, or the class of a user's module
 
-CARD_MODELS = ("cards-v1", "cards-v2", "cards-v3")  # these play under any rules, without torch
+MODELS = (*VERSIONS, "mlp-v1")  # a released model never changes
+# These play under any rules, without torch.
+CARD_MODELS = tuple(name for name, version in VERSIONS.items() if not version.memory)
+_FAMILIES = ("cards", "memory", "mlp")  # each stands for its first version
+
 MEMORY_MODEL = "memory-v1"
-# A policy of the first can start a run of the second.
-UPGRADES = {*combinations(CARD_MODELS, 2), ("cards-v1", MEMORY_MODEL), ("cards-v2", MEMORY_MODEL)}
-MODELS = (*CARD_MODELS, "mlp-v1", MEMORY_MODEL)
-_SHORT_NAMES = {"cards": "cards-v1", "mlp": "mlp-v1", "memory": MEMORY_MODEL}
+UPGRADES = {(a, b) for a in VERSIONS for b in VERSIONS if VERSIONS[b].includes(VERSIONS[a])}
 
 
 def model_name(model: ModelLike) -> str:
     """What files call a model: a built-in one's versioned name, or else `package.module:Class`."""
     if callable(model):
         return import_path(model)
-    if isinstance(model, str) and (model in MODELS or model in _SHORT_NAMES or ":" in model):
-        return _SHORT_NAMES.get(model, model)
-    choices = (*_SHORT_NAMES, *MODELS)
-    raise OhHellError(f"{unknown('model', model, choices)}, or package.module:Class")
+    if model in _FAMILIES:
+        return f"{model}-v1"
+    if isinstance(model, str) and (model in MODELS or ":" in model):
+        return model
+    raise OhHellError(f"{unknown('model', model, (*_FAMILIES, *MODELS))}, or package.module:Class")
+
+
+def model_from(init: Header, model: ModelLike | None) -> ModelLike:
+    """What a run trains that starts from a policy, when `model` was asked for.
+
+    A name without a version is the first version that has all the parts of that policy.
+    """
+    if model is None and init.model not in MODELS:
+        raise OhHellError(f"init needs its model: pass --model {quoted(init.model)}")
+    name = model_name(model := model or init.model)
+    if name == init.model or not {name, init.model} & {*MODELS}:
+        return model  # a user's model may have been renamed, and its weights will show if it fits
+    for each, version in VERSIONS.items() if init.model in VERSIONS else ():
+        if model in (each, each.partition("-")[0]) and version.includes(VERSIONS[init.model]):
+            return each
+    raise OhHellError(f"init is a {init.model}, so it cannot train as {name}")
 
 
 def build_model(model: ModelLike, rules: Rules, shape: Shape, needs_values: bool) -> "Model":
-    """A model with fresh weights, drawn from torch's generator."""
-    from ohhell_agents.models.mlp import mlp
+    """A model to train, with fresh weights that are drawn as torch's layers draw them."""
     from ohhell_agents.models.raw import RawModel
 
-    if (name := model_name(model)) in CARD_MODELS:
-        built: Model = _module(name, "network").Cards(shape, needs_values)
-        return built
-    if name == MEMORY_MODEL:
-        from ohhell_agents.models.memory_v1 import CardsWithMemory
+    built = _build(model, rules, shape, needs_values)
+    if isinstance(built, RawModel) and built.name not in MODELS:
+        built.require_independent_rows()
+    return built
 
-        return CardsWithMemory(rules, shape, needs_values)
+
+def _build(model: ModelLike, rules: Rules, shape: Shape, needs_values: bool) -> "Model":
+    from ohhell_agents.models.cards.network import Cards
+    from ohhell_agents.models.raw import RawModel, mlp
+
+    if (name := model_name(model)) in VERSIONS:
+        return Cards(VERSIONS[name], rules, shape, needs_values)
     if name in MODELS:
         return RawModel(name, functools.partial(mlp, shape=shape), rules, needs_values)
     return RawModel(name, model if callable(model) else import_callable(name), rules, needs_values)
 
 
-def save_policy(path: Path, header: Header, model: "Model") -> None:
-    from ohhell_agents.models.probe import take_probe
-    from ohhell_agents.models.state import as_arrays
-
-    if header.model not in MODELS and header.rules is not None:
-        header = dataclasses.replace(header, probe=take_probe(model, header.rules))
-    write_policy(path, header, as_arrays(model.network.state_dict()))
-
-
-def load_weights(model: "Model", file: PolicyFile | Path) -> None:
-    """Refuses a file that is damaged, or whose network computed something else."""
-    from ohhell_agents.models.raw import RawModel
-    from ohhell_agents.models.state import as_state, shapes_for
-
-    file = read_policy(file) if isinstance(file, Path) else file
-    header = file.header
-    if isinstance(model, RawModel):
-        model.load(file)
-    elif header.model in CARD_MODELS:
-        cast("Cards", model).network.start_from(as_state(_card_weights(file)))
-    else:
-        shapes = shapes_for(model.network.state_dict())
-        model.network.load_state_dict(as_state(_finite_weights(file, shapes)))
-
-
-def load_policy(file: PolicyFile | Path, rules: Rules, model: ModelLike | None) -> Policy:
+def load_model(file: PolicyFile, rules: Rules, model: ModelLike | None) -> "Model":
     """`model` counts only if the file is of a user's model, which a file alone never imports."""
-    file = read_policy(file) if isinstance(file, Path) else file
+    from ohhell_agents.models.raw import drawing_from
+
     header = file.header
-    if header.model in CARD_MODELS:
-        weights = _card_weights(file)
-        policy: Policy = _module(header.model, "forward").Forward(rules, header.shape, weights)
-        return policy
     if header.model in MODELS:
         model = header.model
-    elif ":" not in header.model:
+    elif not file.needs_model:
         raise OhHellError(f"{file.label} needs a newer ohhell, with {quoted(header.model)}")
     elif model is None or model_name(model) in MODELS:
         raise OhHellError(
@@ -110,28 +89,26 @@ def load_policy(file: PolicyFile | Path, rules: Rules, model: ModelLike | None) 
             f"causes an import. If that code is yours, pass --model {quoted(header.model)}, or "
             f"model={quoted(header.model)} in Python"
         )
-    from ohhell_agents.models.probe import drawing_from
-
     # As in training, for a class that draws a constant which its state dict leaves out.
     with drawing_from(header.seed):
-        built = build_model(model, rules, header.shape, needs_values=False)
-    load_weights(built, file)
-    return built.policy(rules)
+        built = _build(model, rules, header.shape, needs_values=False)
+    built.load(file)
+    return built
 
 
-def _card_weights(file: PolicyFile) -> Arrays:
-    header = file.header
-    shapes = _module(header.model, "forward").Forward.weight_shapes(header.shape)
-    return _finite_weights(file, shapes)
+def load_policy(file: PolicyFile | Path, rules: Rules, model: ModelLike | None) -> Policy:
+    file = read_policy(file) if isinstance(file, Path) else file
+    if file.header.model not in CARD_MODELS:
+        return load_model(file, rules, model).policy(rules)
+    from ohhell_agents.models.cards.forward import Forward, weight_shapes
+
+    version, shape = VERSIONS[file.header.model], file.header.shape
+    return Forward(version, rules, shape, file.finite_weights(weight_shapes(version, shape)))
 
 
-def _finite_weights(file: PolicyFile, shapes: Mapping[str, tuple[int, ...] | None]) -> Arrays:
-    weights = file.weights(shapes)
-    for name, values in weights.items():
-        if values.dtype != np.float32 or not np.isfinite(values).all():
-            raise OhHellError(f"{file.label} is damaged: {name} is not finite float32")
-    return weights
+def save_policy(path: Path, header: Header, model: "Model") -> None:
+    model.save(path, header)
 
 
-def _module(model: str, part: str) -> Any:
-    return importlib.import_module(f"{__package__}.{model.replace('-', '_')}.{part}")
+def load_weights(model: "Model", file: PolicyFile | Path) -> None:
+    model.load(read_policy(file) if isinstance(file, Path) else file)

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent, has_distribution
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.views import views_of
+from ohhell_agents.hidden.views import seed_for, views_of
 from ohhell_agents.search.estimates import Appraisal, Estimate, appraise
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
-from ohhell_agents.search.playouts import seed_for
 from ohhell_env.deals import game_seed
 from ohhell_env.engine.state import PLAY, Floats, Games
 
@@ -55,10 +54,10 @@ class ChampionAgent(BatchAgent):
         self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
         # An agent with no distribution gives its move a 1, and its zeros rule nothing out.
         self._rules_out = has_distribution(policy)
-        stand_in = Entrant("the champion's policy", rollout_policy or policy)
-        self._search = Lookahead(stand_in, policy.rules, deals, for_the_win, sharpness)
+        agent = Entrant("the champion's policy", rollout_policy or policy)
+        self._search = Lookahead(agent, policy.rules, deals, for_the_win, sharpness)
         # A sharper reading rests on a few hands, and people are not the policy anyway.
-        self.appraiser = Lookahead(stand_in, policy.rules, deals, for_the_win, 1.0)
+        self.appraiser = Lookahead(agent, policy.rules, deals, for_the_win, 1.0)
         self._policies: tuple[Any, ...] = (policy, rollout_policy or policy)
 
     @property

@@ -11,7 +11,7 @@ from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, Outcomes
 from ohhell_env.engine.state import Games, Integers
 
 _CLEAR = 2.5  # standard errors
-_DECISIONS = 12_000  # that one sample may ask of the stand-in, at the default effort
+_DECISIONS = 12_000  # that one sample may ask of the rollout agent, at the default effort
 _FEWEST = 8  # deals
 
 
@@ -56,7 +56,7 @@ def appraise(search: Lookahead, view: Games, moves: Integers, seed: int) -> Appr
 
 def deals_for(search: Lookahead, view: Games, moves: int) -> int:
     """As many as take about the same time in any position."""
-    players, plays = search.stand_in.rules.players, view["plays"].item()
+    players, plays = search.agent.rules.players, view["plays"].item()
     past, future = players + plays, players * view["size"].item() - plays
     # A pool may be widened, and about half of all moves are forced or need not be asked.
     each = (1.5 * THOROUGH_POOL * past + moves * future) / 2

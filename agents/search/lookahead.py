@@ -1,29 +1,29 @@
 """One move of lookahead: rolls moves out on the same deals, until it is clear which to make."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.inference import Posterior, Sample
-from ohhell_agents.hidden.rollouts import StandIn, roll_out
+from ohhell_agents.hidden.rollouts import RolloutAgent, roll_out
+from ohhell_agents.hidden.views import equal_moves
 from ohhell_agents.search.standings import standings_of
 from ohhell_env import Rules
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import MAX_KINDS, PLAY, Floats, Games, Integers
-from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.engine.state import Floats, Games, Integers
 from ohhell_env.errors import in_range
-from ohhell_env.jit.kernel import kernel, wide
 
 DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
 
 _WIN = 3.0  # a won game's value, in standard deviations of a game's points
 _MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
 _FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
-DECISIONS_A_DEAL = 20  # what a search may ask of its stand-in, so that large hands get fewer deals
+DECISIONS_A_DEAL = (
+    20  # what a search may ask of its rollout agent, so that large hands get fewer deals
+)
 _CLEAR, _CERTAIN = 1.2, 3.0  # standard errors that change the move, and that end the search too
 _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
 _WORTHWHILE = 0.04  # in standard deviations of a round's points
@@ -38,7 +38,7 @@ class Outcomes(NamedTuple):
     hands: Integers  # as in `Sample`
 
 
-class Comparison:
+class _Gains:
     """Running sums for some moves, each against the first on the same deals."""
 
     def __init__(self, moves: int, players: int) -> None:
@@ -66,7 +66,7 @@ class Comparison:
 
 
 class Lookahead:
-    """Searches with `stand_in` in every seat, over at most `deals` deals a decision.
+    """Searches with `agent` in every seat, over at most `deals` deals a decision.
 
     It values a round by its margin or, `for_the_win`, mostly by the chance of winning the game.
     `sharpness` is as in `Posterior`.
@@ -74,14 +74,15 @@ class Lookahead:
 
     def __init__(
         self,
-        stand_in: Entrant,
+        agent: Entrant,
         rules: Rules,
         deals: int,
         for_the_win: bool,
         sharpness: float | None,
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
-        self._rules, self.stand_in, self._sharpness = rules, StandIn(stand_in, rules), sharpness
+        self._rules, self.agent, self._sharpness = rules, RolloutAgent(agent, rules), sharpness
+        self.stand_in = self.agent
         self._standings = standings_of(rules)
         self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
 
@@ -89,30 +90,30 @@ class Lookahead:
         """The first of `moves`, unless another proves clearly better. `view` holds one record."""
         if len(moves) == 1:
             return int(moves[0])
-        posterior = Posterior(self.stand_in, view, seed, self._sharpness)
-        comparison, running = Comparison(len(moves), self._rules.players), np.arange(len(moves))
+        posterior = Posterior(self.agent, view, seed, self._sharpness)
+        sums, running = _Gains(len(moves), self._rules.players), np.arange(len(moves))
         spread = self._standings.spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
         stage = max(_FIRST_STAGE, _FIRST_STAGE * self.deals // DEFAULT_DEALS)
-        limit = self.stand_in.asked + self.deals * DECISIONS_A_DEAL
-        while len(running) > 1 and self.stand_in.asked < limit:
-            count = min(stage, _LARGEST_STAGE, self.deals - comparison.deals[0])
-            comparison.add(running, self._try(view, moves[running], posterior.sample(count)))
-            gains, errors = comparison.gains[running], comparison.errors[running]
-            if comparison.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
+        limit = self.agent.asked + self.deals * DECISIONS_A_DEAL
+        while len(running) > 1 and self.agent.asked < limit:
+            count = min(stage, _LARGEST_STAGE, self.deals - sums.deals[0])
+            sums.add(running, self._try(view, moves[running], posterior.sample(count)))
+            gains, errors = sums.gains[running], sums.errors[running]
+            if sums.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
                 break
             # The next deal might be the first on which two moves differ.
-            doubts = np.hypot(errors, 2 * spread / comparison.deals[0])
+            doubts = np.hypot(errors, 2 * spread / sums.deals[0])
             running = running[(gains + _HOPE * doubts > worthwhile) | (running == 0)]
             stage *= 2
-        gains, errors = comparison.gains[running], comparison.errors[running]
+        gains, errors = sums.gains[running], sums.errors[running]
         return int(moves[running[np.where(gains > _CLEAR * errors, gains, 0).argmax()]])
 
     def measure(
         self, view: Games, moves: Integers, seed: int, deals: int, thorough: bool = False
     ) -> Outcomes:
         """Rolls every one of `moves` out on `deals` deals. `thorough` is as in `Posterior`."""
-        posterior = Posterior(self.stand_in, view, seed, self._sharpness)
+        posterior = Posterior(self.agent, view, seed, self._sharpness)
         stages: list[Outcomes] = []
         for done in range(0, deals, _LARGEST_STAGE):
             count = min(_LARGEST_STAGE, deals - done)
@@ -125,7 +126,7 @@ class Lookahead:
     def _try(self, view: Games, moves: Integers, deals: Sample) -> Outcomes:
         count, players = deals.hands.shape
         games = deals.games.take(np.tile(np.arange(count), len(moves)))
-        roll_out(self.stand_in, games, moves.repeat(count))
+        roll_out(self.agent, games, moves.repeat(count))
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
@@ -143,25 +144,10 @@ def likeliest_moves(
     Cards that must take the same tricks count as one move. There are at most `most`.
     """
     legal = np.sort(view["legal"][0, : view["legal_count"].item()]).astype(np.int64)
-    groups = np.arange(len(probabilities))
-    if view["phase"].item() == PLAY:
-        _group_equals(spec_of(rules), view, np.empty(MAX_KINDS, np.int8), groups)
+    groups = equal_moves(rules, view)[0]
     shares = np.bincount(groups[legal], probabilities[legal])[groups[legal]]
     moves = {groups[first]: first}
     for place in np.lexsort((-probabilities[legal], -shares)):
         if shares[place] >= least:
             moves.setdefault(groups[legal[place]], legal[place])
     return np.array(list(moves.values())[:most])
-
-
-@kernel
-def _group_equals(specs: Specs, views: Games, live: NDArray[Any], groups: Integers) -> None:
-    """Gives one number to each run of a suit that no unseen card, nor one in the trick, breaks."""
-    spec, view = specs[0], views[0]
-    count_unseen(spec, view, wide(0), live)
-    for play in range(view.trick_start, view.plays):
-        live[view.log_cards[play]] += 1
-    suits = spec.suit[view.trump]
-    for card in range(1, spec.kinds):
-        if suits[card] == suits[card - 1] and live[card] == live[card - 1] == 0:
-            groups[card] = groups[card - 1]

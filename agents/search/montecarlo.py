@@ -1,36 +1,35 @@
-"""Search without peeking: every move is played out by the heuristic on the same sampled deals."""
+"""Rounds that the heuristic plays out on sampled deals: `montecarlo`, and the odds of each bid."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent
-from ohhell_agents.hidden.sampler import (
-    MAX_SAMPLES,
-    Sampler,
-    draw,
-    new_samplers,
-    prepare,
-    redeal,
+from ohhell_agents.hidden.sampler import MAX_SAMPLES, Sampler, draw, new_samplers, prepare, redeal
+from ohhell_agents.hidden.views import seed_for, views_of
+from ohhell_agents.scripted.heuristic_v1.agent import (
+    HeuristicAgent,
+    best_bid,
+    choose_move,
+    value_bids,
 )
-from ohhell_agents.hidden.views import views_of
-from ohhell_agents.scripted.heuristic_v1.agent import best_bid, choose_move, value_bids
 from ohhell_agents.scripted.heuristic_v1.chances import Notes, new_notes
-from ohhell_agents.search.playouts import fill_hidden_bids, play_out, seed_for
 from ohhell_env import OhHellError, Rules
 from ohhell_env.deals import game_seed
-from ohhell_env.engine.bidding import has_final_bid, place_bid
+from ohhell_env.engine.bidding import has_final_bid, has_hidden_bid, place_bid
 from ohhell_env.engine.dealing import rewind
-from ohhell_env.engine.moves import apply_move, list_legal, round_points
+from ohhell_env.engine.moves import apply_move, is_legal, list_legal, round_points
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import MAX_MOVES, GameRecord, Games, new_games
+from ohhell_env.engine.state import BID, MAX_MOVES, OVER, REBID, GameRecord, Games, new_games
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, wide
 
 DEFAULT_DEALS = 160
+ODDS_DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20
 
 _DEALT, _SCRATCH = range(2)  # the two game records that a search works in
 _TOTAL = np.dtype([("move", np.int64), ("margin", np.int64)])  # summed over the deals so far
@@ -98,7 +97,7 @@ def _begin(
     return running
 
 
-@kernel
+@kernel(heavy=True)
 def _search(
     specs: Specs,
     done: int,
@@ -112,7 +111,7 @@ def _search(
     """Plays out the next few of `deals` deals, and returns how many moves are still running."""
     spec, sampler = specs[0], samplers[0]
     for deal in range(done + 1, min(done + _DEALS_A_CALL, deals) + 1):
-        deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
+        _deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
         for slot in range(running):
             games[_SCRATCH] = games[_DEALT]
             totals[slot].margin += _margin_after(spec, games[_SCRATCH], totals[slot].move, notes[0])
@@ -150,7 +149,7 @@ def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
 
 
 @kernel
-def deal_for_the_bids(
+def _deal_for_the_bids(
     spec: Spec, game: GameRecord, scratch: GameRecord, sampler: Sampler, notes: Notes
 ) -> None:
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
@@ -190,3 +189,61 @@ def _prize(spec: Spec, game: GameRecord, bid: int) -> Any:
     for tricks in range(1, game.size + 1):
         highest, lowest = max(highest, points[tricks]), min(lowest, points[tricks])
     return max(1, highest - lowest)
+
+
+@kernel
+def fill_hidden_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    """Makes each bid that seat 0 cannot see the one that the heuristic would make on that hand."""
+    turn = game.turn
+    for seat in range(1, spec.players):
+        if has_hidden_bid(spec, game, seat):
+            game.turn = seat  # with no hook, every seat has the same legal bids
+            game.bids[seat] = choose_move(spec, game, notes) - spec.first_bid
+            game.turn = turn
+
+
+@kernel
+def play_out(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    """Finishes the round with the heuristic in every seat."""
+    while game.phase != OVER:
+        apply_move(spec, game, choose_move(spec, game, notes))
+
+
+def chances_of_making(
+    rules: Rules, observation: Mapping[str, Any], seed: int | None = 0
+) -> dict[int, float]:
+    """For each legal bid's action, the share of deals in which the seat then takes that many.
+
+    The deals are drawn to suit the earlier bids. It is empty unless the seat is to bid.
+    """
+    views = views_of(rules, *HeuristicAgent(rules).checked_single(observation))
+    if views["phase"].item() not in (BID, REBID):
+        return {}
+    actions = views["legal"][0, : views["legal_count"].item()].tolist()
+    samplers, made = new_samplers(), np.zeros(len(actions), np.int64)
+    samplers["seed"] = game_seed(seed)
+    _count_made(spec_of(rules), views, samplers, new_notes(), new_games(2), made)
+    return dict(zip(actions, (made / ODDS_DEALS).tolist(), strict=True))
+
+
+@kernel(heavy=True)
+def _count_made(
+    specs: Specs,
+    views: Games,
+    samplers: NDArray[Any],
+    notes: NDArray[Any],
+    games: Games,
+    made: NDArray[np.int64],
+) -> None:
+    spec, view, dealt, game = specs[0], views[0], games[0], games[1]
+    prepare(spec, view, samplers[0])  # before the first card, some deal always fits
+    games[0] = view
+    for _ in range(ODDS_DEALS):
+        _deal_for_the_bids(spec, dealt, game, samplers[0], notes[0])
+        for slot in range(len(made)):
+            games[1], bid = dealt, wide(view.legal[slot])
+            while game.phase != OVER:
+                # In an auction's second pass too, the seat keeps to this bid if it may.
+                keeps = game.turn == 0 and is_legal(game, bid)
+                apply_move(spec, game, bid if keeps else wide(choose_move(spec, game, notes[0])))
+            made[slot] += game.tricks[0] == bid - spec.first_bid

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.scripted.heuristic_v1.chances import new_notes
-from ohhell_agents.search.playouts import play_out
+from ohhell_agents.search.montecarlo import play_out
 from ohhell_env import Rules
 from ohhell_env.engine.moves import start_game
 from ohhell_env.engine.rewards import win_share
@@ -55,7 +55,7 @@ def _simulate(rules: Rules, size: int) -> Integers:
     return points
 
 
-@kernel
+@kernel(heavy=True)
 def _play_rounds(
     specs: Specs, index: int, games: Games, notes: NDArray[Any], out: Integers
 ) -> None:
@@ -67,7 +67,7 @@ def _play_rounds(
             out[row, seat] = game.scores[(game.dealer + seat) % spec.players]
 
 
-@kernel
+@kernel(heavy=True)
 def _share_wins(scores: Integers, futures: Integers, out: NDArray[np.float64]) -> None:
     final = np.empty(scores.shape[1], np.int64)
     for row in range(len(scores)):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ohhell_agents import Agent, load
-from ohhell_agents.loading import SCRIPTED
+from ohhell_agents.core.names import SCRIPTED
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 
 MODULE = """

@@ -6,7 +6,7 @@ import pytest
 from ohhell_agents import load, sample_games
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.inference import _EXACT_SLIP, Posterior
-from ohhell_agents.hidden.rollouts import StandIn
+from ohhell_agents.hidden.rollouts import RolloutAgent
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, observation_from
 from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, staged
@@ -14,7 +14,7 @@ from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, stag
 
 def sample(game, count, thorough=False):
     view = views_of(game.rules, game.observe()["observation"][None])
-    stand_in = StandIn(Entrant("heuristic", load("heuristic", game.rules)), game.rules)
+    stand_in = RolloutAgent(Entrant("heuristic", load("heuristic", game.rules)), game.rules)
     games = Posterior(stand_in, view, 0, None).sample(count, thorough).games
     return [Game.from_record(game.rules, games[row:]) for row in range(count)]
 

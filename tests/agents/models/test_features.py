@@ -3,18 +3,20 @@ import pytest
 
 from ohhell_agents import load, models
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards_v1.beliefs import BELIEF, TELL_CLASSES, tally_tells
-from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
-from ohhell_agents.models.cards_v1.features import describe
+from ohhell_agents.models.cards import Version
+from ohhell_agents.models.cards.beliefs import BELIEF, EVIDENCE_CLASSES, tally_evidence
+from ohhell_agents.models.cards.features import MOVE, TABLE
+from ohhell_agents.models.cards.forward import Describer, weight_shapes
+from ohhell_agents.models.files import shipped_policy
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from ohhell_env.engine.spec import spec_of
 
-NEUTRAL = np.ones(TELL_CLASSES, np.float32)
+NEUTRAL = np.ones(EVIDENCE_CLASSES, np.float32)
 
 
 def features(rules, observations):
-    return describe(rules, views_of(rules, observations), NEUTRAL)
+    return Describer(Version(), rules, {"tell_factors": NEUTRAL})(views_of(rules, observations))
 
 
 def decisions_of(rules, moves, tables=24, player="random"):
@@ -89,16 +91,18 @@ def test_scaling_and_shifting_the_scoring_changes_no_feature():
             np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_fitted_tells_place_the_hidden_cards_far_better_than_none():
+def test_fitted_evidence_places_the_hidden_cards_far_better_than_none():
     def misfit(factors):
-        rules, tally = Rules(), np.zeros((2, TELL_CLASSES), np.float32)
+        rules, tally = Rules(), np.zeros((2, EVIDENCE_CLASSES), np.float32)
         for env, step in decisions_of(rules, 40, tables=500, player="expert-v1"):
             views = views_of(rules, step.observation)
-            tally_tells(spec_of(rules), views, env.games, factors, np.empty(1, BELIEF), tally)
+            tally_evidence(spec_of(rules), views, env.games, factors, np.empty(1, BELIEF), tally)
         held, expected = tally
         return np.abs(held - expected).sum()
 
-    assert misfit(load("expert-v1").policy.tell_factors) < misfit(NEUTRAL) / 2
+    file = shipped_policy("expert-v1")
+    fitted = file.weights(weight_shapes(Version(), file.header.shape))["tell_factors"]
+    assert misfit(fitted) < misfit(NEUTRAL) / 2
 
 
 def test_the_public_features_list_moves_by_trump_and_rank_and_pad_with_zeros():

@@ -6,8 +6,10 @@ import pytest
 import safetensors.numpy
 
 from ohhell_agents import load
-from ohhell_agents.models import files, names
-from ohhell_agents.models.cards_v1.network import Network
+from ohhell_agents.loading import resolve
+from ohhell_agents.models import files
+from ohhell_agents.models.cards import Version
+from ohhell_agents.models.cards.network import Network
 from ohhell_agents.models.files import Shape, write_tensors
 from ohhell_env import Game, OhHellError, Rules
 
@@ -18,7 +20,9 @@ HEADER = files.Header(HOUSE, "cards-v1", SHAPE, "python train.py", 3, 1000)
 
 @pytest.fixture
 def policy(tmp_path):
-    weights = {name: values.numpy() for name, values in Network(SHAPE).state_dict().items()}
+    weights = {
+        name: values.numpy() for name, values in Network(Version(), SHAPE).state_dict().items()
+    }
     path = tmp_path / "policy.safetensors"
     files.write_policy(path, HEADER, weights)
     return path
@@ -34,9 +38,9 @@ def rewrite(path, change):
 
 
 def test_the_header_comes_back_whole(policy):
-    assert files.read_header(policy) == HEADER
-    assert names.trained_rules(policy.parent) == HOUSE
-    assert names.trained_rules("heuristic") is None
+    assert files.read_policy(policy).header == HEADER
+    assert resolve(policy.parent).rules == HOUSE
+    assert resolve("heuristic").rules is None
 
 
 @pytest.mark.filterwarnings("error")

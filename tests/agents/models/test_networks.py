@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from ohhell_agents import load
+from ohhell_agents.core.names import SHIPPED
 from ohhell_agents.models.base import ILLEGAL_LOGIT
 from ohhell_agents.models.compiled import linear, pack
-from ohhell_agents.models.files import Shape, read_header
+from ohhell_agents.models.files import Shape, shipped_policy
 from ohhell_agents.models.inputs import Inputs, Rows
-from ohhell_agents.models.names import SHIPPED, find_policy
-from ohhell_agents.models.registry import CARD_MODELS, MODELS, build_model, load_weights
+from ohhell_agents.models.registry import CARD_MODELS, MODELS, build_model
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of
@@ -28,10 +28,10 @@ def assert_same_logits(model, policy, rules):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_policy_computes_without_torch_what_its_network_does(name):
-    header = read_header(find_policy(name))
+    header = shipped_policy(name).header
     rules = header.rules or Rules.preset("auction")
     model = build_model(header.model, rules, header.shape, needs_values=False)
-    load_weights(model, find_policy(name))
+    model.load(shipped_policy(name))
     assert_same_logits(model, load(name, rules).policy, rules)
 
 

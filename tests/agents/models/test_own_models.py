@@ -11,7 +11,7 @@ from torch import nn
 from ohhell_agents import load
 from ohhell_agents.models import files
 from ohhell_agents.models.files import Shape
-from ohhell_agents.models.registry import build_model, load_weights, model_name, save_policy
+from ohhell_agents.models.registry import build_model, model_name
 from ohhell_agents.models.state import as_arrays, as_state
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from tests.agents.models.test_files import rewrite
@@ -44,7 +44,7 @@ def built(model, rules=RULES, seed=0):
 
 def saved(folder, model, name=Net):
     header = files.Header(RULES, model_name(name), SHAPE, "python train.py", 0, 1)
-    save_policy(folder / files.POLICY_NAME, header, model)
+    model.save(folder / files.POLICY_NAME, header)
     return folder / files.POLICY_NAME
 
 
@@ -63,7 +63,7 @@ def test_a_class_loads_under_any_name_if_it_computes_the_same(tmp_path, name, ru
         with pytest.raises(OhHellError, match=rf"other:{name} gives other logits"):
             load(path, rules, model=variant(name, activation))
         with pytest.raises(OhHellError, match="gives other logits"):
-            load_weights(built(variant(name, activation), rules), path)
+            built(variant(name, activation), rules).load(files.read_policy(path))
 
 
 def test_a_huge_logit_does_not_hide_a_difference(tmp_path):
@@ -81,7 +81,7 @@ def test_the_decisions_of_a_probe_never_change(tmp_path):
         def forward(self, observations):
             return (observations @ torch.arange(SIZE).float())[:, None].expand(-1, ACTIONS)
 
-    probe = files.read_header(saved(tmp_path, built(Sums))).probe
+    probe = files.read_policy(saved(tmp_path, built(Sums))).header.probe
     assert (len(probe.logits), sum(probe.logits)) == (185, pytest.approx(128058.2))
 
 
@@ -139,7 +139,8 @@ def test_awkward_weights_and_extra_state_come_back_whole(tmp_path):
     with torch.no_grad():
         for each in model.parameters():
             each.add_(torch.rand_like(each))
-    load_weights(twin := built(Awkward), path := saved(tmp_path, model))
+    twin, path = built(Awkward), saved(tmp_path, model)
+    twin.load(files.read_policy(path))
     assert twin.network.calls == model.network.calls == 1  # the probes left no trace
     assert torch.equal(twin.network.wide, model.network.wide)
     assert logits(load(path, RULES, model=Awkward).policy) == logits(model.policy(RULES))
@@ -193,4 +194,4 @@ def test_weights_that_are_not_finite_are_named(tmp_path, model, name, bad):
     with pytest.raises(OhHellError, match=f"is damaged: {name} is not finite"):
         load(path, RULES, model=model)
     with pytest.raises(OhHellError, match=f"is damaged: {name} is not finite"):
-        load_weights(built(model), path)
+        built(model).load(files.read_policy(path))

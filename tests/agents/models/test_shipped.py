@@ -8,19 +8,19 @@ import torch
 
 from benchmarks.generalist import HELD_OUT, RULE_SETS
 from ohhell_agents import BUILT_IN, load, play_match
+from ohhell_agents.core.names import SHIPPED
 from ohhell_agents.evaluation.duplicate import games_within
-from ohhell_agents.loading import versioned_name
-from ohhell_agents.models.files import read_header
-from ohhell_agents.models.names import SHIPPED, find_policy
+from ohhell_agents.loading import resolve
+from ohhell_agents.models.files import shipped_policy
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from tests.agents.training.runs import start
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_file_is_small_and_says_what_made_it(name):
-    path = find_policy(name)
-    header = read_header(path)
-    assert path.stat().st_size <= 3_000_000
+    file = shipped_policy(name)
+    header = file.header
+    assert len(file.data) <= 3_000_000
     assert f"--seed {header.seed}" in header.command
     assert header.steps > 10_000_000
 
@@ -52,10 +52,10 @@ def test_generalist_beats_heuristic(name):
 
 def test_expert_gives_way_to_generalist_under_other_rules():
     with pytest.warns(UserWarning, match="generalist plays in place of expert.*players"):
-        stand_in = load("expert", Rules(players=5))
+        player = load("expert", Rules(players=5))
     seen = Game(Rules(players=5), 0).observe()
     wanted = load("generalist", Rules(players=5)).probabilities(seen)
-    assert stand_in.probabilities(seen).tolist() == wanted.tolist()
+    assert player.probabilities(seen).tolist() == wanted.tolist()
 
 
 def test_the_best_move_is_played_and_a_temperature_samples_as_the_probabilities_say():
@@ -141,7 +141,7 @@ def test_a_row_gets_the_same_move_alone_and_in_a_batch():
 def test_a_name_can_give_the_temperature_unless_it_is_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("mine", "other@2"):
-        shutil.copy(find_policy("expert"), name)
+        shutil.copy(shipped_policy("expert-v4").path, name)
     names = ("expert@4", "expert-v1@.5", "mine@0.5", "other@2", "other@2@3")
     assert [load(name).temperature for name in names] == [4, 0.5, 0.5, 0, 3]
     for name, message in [("expert@-1", "must be"), ("heuristic@2", "only a"), ("no@2", "'no'")]:
@@ -161,7 +161,7 @@ def test_the_levels_rise_in_order_under_any_rules():
 
 
 def test_a_versioned_name_says_who_really_plays():
-    assert versioned_name("heuristic", Rules()) == "heuristic-v1"
-    assert versioned_name("expert-v1@2", Rules(players=5)) == "generalist-v1@2"
-    assert versioned_name("expert", Rules()) in SHIPPED
-    assert versioned_name("runs/expert", Rules()) == "runs/expert"
+    assert resolve("heuristic").version(Rules()) == "heuristic-v1"
+    assert resolve("expert-v1@2").version(Rules(players=5)) == "generalist-v1@2"
+    assert resolve("expert").version(Rules()) in SHIPPED
+    assert resolve("expert:make").version(Rules()) == "expert:make"

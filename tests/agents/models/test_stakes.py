@@ -6,10 +6,9 @@ import torch
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards_v3.features import OUTLOOK, OUTLOOK_WIDTH
-from ohhell_agents.models.files import Shape
-from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import build_model, load_weights
+from ohhell_agents.models.cards.scoring import OUTLOOK, OUTLOOK_WIDTH
+from ohhell_agents.models.files import Shape, shipped_policy
+from ohhell_agents.models.registry import build_model
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of, played
@@ -98,7 +97,7 @@ def test_a_bids_value_follows_the_scoring():
 
 def test_an_earlier_policy_starts_a_deeper_one_from_where_it_is():
     rules, model = Rules(), build_model("cards-v3", Rules(), Shape(256, 3, 96), needs_values=False)
-    load_weights(model, find_policy("generalist-v2"))
+    model.load(shipped_policy("generalist-v2"))
     _, step = next(decisions_of(rules, 1))
     earlier = load("generalist-v2").policy(step.observation, step.action_mask)
     found = model.policy(rules)(step.observation, step.action_mask)

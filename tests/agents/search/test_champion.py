@@ -4,7 +4,7 @@ import pytest
 from ohhell_agents import BatchAgent, load, play_match
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
-from ohhell_agents.loading import CHAMPIONS, versioned_name
+from ohhell_agents.loading import CHAMPIONS, resolve
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.exploit import lookahead_gains
 from ohhell_agents.search.standings import standings_of
@@ -138,8 +138,8 @@ def test_each_version_keeps_its_moves(name):
 
 @pytest.mark.parametrize("rules", [Rules(), Rules.preset("classic")])
 def test_the_latest_version_searches_with_the_latest_policy(rules):
-    latest = CHAMPIONS[versioned_name("champion", rules)]
-    assert set(latest.policies(rules)) == {versioned_name("expert", rules)}
+    latest = CHAMPIONS[resolve("champion").version(rules)]
+    assert set(latest.policies(rules)) == {resolve("expert").version(rules)}
 
 
 @pytest.mark.stored
@@ -152,10 +152,10 @@ def test_each_version_keeps_its_generalists():
 
 
 def test_its_version_is_recorded_with_its_effort():
-    latest = versioned_name("champion", Rules())
+    latest = resolve("champion").version(Rules())
     assert latest.startswith("champion-v")
-    assert versioned_name("champion:8", Rules(players=5)) == f"{latest}:8"
-    assert versioned_name("champion-v1:8", Rules()) == "champion-v1:8"
+    assert resolve("champion:8").version(Rules(players=5)) == f"{latest}:8"
+    assert resolve("champion-v1:8").version(Rules()) == "champion-v1:8"
     assert load("champion-v1:8").appraiser.deals == 8
 
 

@@ -1,7 +1,7 @@
-"""What is put in front of the features of `cards-v2`: the stakes of each seat, and of each move.
+"""Features of the scoring, which go in front of the others: the stakes of each seat and move.
 
-Those show a few entries of the table of points, and suit hands of up to about seven cards. These
-show its shape around every likely result, and what each bid is worth under it.
+The others show a few entries of the table of points, and suit hands of up to about seven cards.
+These show its shape around every likely result, and what each bid is worth under it.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.feature_layout import MOVE, TABLE
+from ohhell_agents.models.cards.features import MOVE, TABLE
 from ohhell_agents.models.layout import (
     PLACES,
     Row,
@@ -29,7 +29,6 @@ from ohhell_env.engine.state import (
     Floats,
     GameRecord,
     Games,
-    Integers,
 )
 from ohhell_env.jit.kernel import kernel, outlined, wide
 
@@ -68,17 +67,9 @@ STAKES_WIDTH, OUTLOOK_WIDTH = width_of(STAKES), width_of(OUTLOOK)
 
 
 @kernel
-def add_stakes(
-    specs: Specs,
-    views: Games,
-    payoffs: Floats,
-    tables: Floats,
-    cards: Floats,
-    moves: Floats,
-    lengths: Integers,
-    actions: Integers,
-) -> Any:
-    """Takes and returns the arrays of `Decisions`."""
+def describe_stakes(specs: Specs, views: Games, payoffs: Floats, decisions: Any) -> Any:
+    """A row for each table and for each move of `decisions`, which `describe_all` gave."""
+    tables, cards, moves, lengths, actions = decisions
     stakes = np.zeros((len(tables), STAKES_WIDTH), np.float32)
     outlooks = np.zeros((len(moves), OUTLOOK_WIDTH), np.float32)
     table_rows, card_rows, move_rows = tables.view(TABLE), cards.view(MOVE), moves.view(MOVE)
@@ -98,19 +89,7 @@ def add_stakes(
         elif actions[move] < spec.first_call:
             _describe_bids(spec, view, pays, estimate, outlook_rows[move:end])
         card, move = card + lengths[0, index], end
-    return _beside(stakes, tables), cards, _beside(outlooks, moves), lengths, actions
-
-
-@outlined
-def _beside(left: Floats, right: Floats) -> Floats:
-    width = np.uint64(left.shape[1])
-    out = np.empty((len(left), left.shape[1] + right.shape[1]), np.float32)
-    for row in range(len(left)):
-        for place in range(width):
-            out[row, place] = left[row, place]
-        for place in range(np.uint64(right.shape[1])):
-            out[row, width + place] = right[row, place]
-    return out
+    return stakes, outlooks
 
 
 @kernel

@@ -3,12 +3,11 @@ import pytest
 import torch
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards_v1.feature_layout import MOVE
-from ohhell_agents.models.cards_v2.evidence import BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
-from ohhell_agents.models.files import Shape
+from ohhell_agents.models.cards.belief_network import BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
+from ohhell_agents.models.cards.features import MOVE
+from ohhell_agents.models.files import Shape, shipped_policy
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import build_model, load_weights
+from ohhell_agents.models.registry import build_model
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Rules
 from tests.agents.models.test_features import decisions_of, played
@@ -17,7 +16,7 @@ from tests.agents.models.test_features import decisions_of, played
 @pytest.fixture(scope="module")
 def expert():
     model = build_model("cards-v2", Rules(), Shape(256, 3, 96), needs_values=False)
-    load_weights(model, find_policy("expert-v2"))
+    model.load(shipped_policy("expert-v2"))
     return model.requires_grad_(False)
 
 
@@ -49,7 +48,7 @@ def test_evidence_and_features_are_finite_and_small_under_any_rules(expert, seed
         assert not suits["truth"][:, :BANDS][suits["features"][:, :BANDS] == 0].any()
 
 
-def test_the_compiled_reader_gives_the_chances_that_torch_was_taught(expert):
+def test_the_compiled_belief_network_gives_the_chances_that_torch_was_taught(expert):
     rules = Rules(hand_sizes=(5,))
     for env, step in decisions_of(rules, 14, tables=8, player="expert-v1"):
         known = examples(expert, rules, env, step)
@@ -92,7 +91,7 @@ def test_what_is_certain_stays_certain(expert):
     assert moves["AS"]["wins_now"] == pytest.approx([1, 1, 1])
 
 
-def test_the_trained_reader_places_the_cards_better_than_the_tells(expert):
+def test_the_trained_belief_network_places_the_cards_better_than_the_evidence_alone(expert):
     rules = Rules()
     seen = [examples(expert, rules, *each) for each in decisions_of(rules, 30, 200, "expert-v1")]
     assert expert.network.reader.loss(Inputs.join(seen)) < -0.4

@@ -1,9 +1,9 @@
 """Who probably holds each unseen card, judged from the bids and from the order of play.
 
-Each card that a seat played is a *tell* about the cards that it could have played instead: a seat
-that needed a trick and let one go probably has no winner. Tells are sorted into classes, and each
-class has a factor that multiplies the odds of the seat holding such a card. Training fits the
-factors to its own games, and the policy file stores them.
+Each bid and card is evidence of the cards that its seat holds: a seat that needed a trick and let
+one go probably has no winner. Evidence is sorted into classes, and each class has a factor
+that multiplies the odds of the seat holding such a card. Training fits the factors to its own
+games, and the policy file stores them as `tell_factors`.
 """
 
 import math
@@ -33,9 +33,9 @@ from ohhell_env.rules import MAX_HAND, MAX_PLAYERS
 _PLAY_CLASSES = math.prod((4, 3, 2, 2, 2, 2, 6))
 # A bid's class: the table's size, tricks still needed, cards left; then the card's kind and height.
 _BID_CLASSES = math.prod((3, 6, 5, 2, 5))
-TELL_CLASSES = _PLAY_CLASSES + _BID_CLASSES
+EVIDENCE_CLASSES = _PLAY_CLASSES + _BID_CLASSES
 
-_MAX_TELLS = MAX_CARDS + MAX_PLAYERS
+_MAX_MOVES_SEEN = MAX_CARDS + MAX_PLAYERS
 _HIGH = 3  # the `height` from which a card counts as high
 _HAND_BITS = MAX_HAND.bit_length()
 _TINY = np.float32(1e-12)
@@ -49,13 +49,15 @@ BELIEF = np.dtype(
         ("cards", np.int8, MAX_CARDS),
         ("heights", np.int8, MAX_CARDS),
         ("tricks", np.int64, MAX_PLAYERS),
-        ("tell_count", np.int64),
-        ("tell_seat", np.int64, _MAX_TELLS),
-        ("tell_range", np.int64, (_MAX_TELLS, 2)),  # the unseen cards that a tell bears on
-        ("tell_class", np.uint16, (_MAX_TELLS, MAX_CARDS)),
+        ("moves", np.int64),  # of the others, each of which is a piece of evidence
+        ("move_seat", np.int64, _MAX_MOVES_SEEN),
+        ("move_range", np.int64, (_MAX_MOVES_SEEN, 2)),  # the unseen cards that it bears on
+        ("move_class", np.uint16, (_MAX_MOVES_SEEN, MAX_CARDS)),
         ("chance", np.float32, (MAX_PLAYERS, MAX_CARDS)),  # row 0 is the undealt stock
         ("totals", np.float32, MAX_CARDS),
         ("below", np.float32, (MAX_PLAYERS, MAX_CARDS + 1)),  # running sums of `chance`
+        ("bands", np.uint8, (MAX_PLAYERS, MAX_CARDS)),  # the belief network's
+        ("wins", np.float32, 3),  # the features'
     ],
     align=True,
 )
@@ -70,9 +72,9 @@ def new_belief() -> Any:
 @kernel
 def form_belief(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> None:
     _list_unseen(spec, view, belief)
-    belief.tell_count = 0
-    _list_play_tells(spec, view, belief)
-    _list_bid_tells(spec, view, belief)
+    belief.moves = 0
+    _list_plays(spec, view, belief)
+    _list_bids(spec, view, belief)
     _weigh(spec, view, factors, belief)
     for _ in range(2):
         _fit_to_hands(spec, view, belief)
@@ -90,6 +92,11 @@ def expected(belief: Belief, seat: int, start: int, end: int) -> Any:
     """How many of the unseen cards `start` to `end - 1` the seat probably holds."""
     row = unsigned(seat)
     return belief.below[row, unsigned(end)] - belief.below[row, unsigned(start)]
+
+
+@kernel
+def likely_length(belief: Belief, seat: int, suit: int) -> Any:
+    return expected(belief, seat, belief.suit_start[suit], belief.suit_start[suit + 1])
 
 
 @kernel
@@ -129,16 +136,16 @@ def _list_unseen(spec: Spec, view: GameRecord, belief: Belief) -> None:
 
 
 @kernel
-def _add_tell(belief: Belief, seat: int, start: int, end: int) -> Any:
-    tell = belief.tell_count
-    belief.tell_seat[tell] = seat
-    belief.tell_range[tell, 0], belief.tell_range[tell, 1] = start, end
-    belief.tell_count += 1
-    return tell
+def _add_move(belief: Belief, seat: int, start: int, end: int) -> Any:
+    move = belief.moves
+    belief.move_seat[move] = seat
+    belief.move_range[move, 0], belief.move_range[move, 1] = start, end
+    belief.moves += 1
+    return move
 
 
 @kernel
-def _list_play_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _list_plays(spec: Spec, view: GameRecord, belief: Belief) -> None:
     for seat in range(spec.players):
         belief.tricks[seat] = 0
     for trick in range(view.size):
@@ -148,7 +155,7 @@ def _list_play_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
             if seat != 0:
                 need, left = view.bids[seat] - belief.tricks[seat], view.size - trick
                 appetite = wide(need >= 0) + (need > 0) + (need >= left)
-                _add_play_tell(spec, view, belief, start, play, appetite)
+                _add_play(spec, view, belief, start, play, appetite)
         if start >= view.trick_start:
             return
         if view.winners[trick] != NOTHING:
@@ -156,7 +163,7 @@ def _list_play_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
 
 
 @kernel
-def _add_play_tell(
+def _add_play(
     spec: Spec, view: GameRecord, belief: Belief, start: int, play: int, appetite: int
 ) -> None:
     card, trumps, leads = wide(view.log_cards[play]), trump_suit(view), play == start
@@ -172,7 +179,7 @@ def _add_play_tell(
 
     first, last = (suit, suit + 1) if followed else (0, SUIT_COUNT)
     seat, starts, ranks = wide(view.log_seats[play]), belief.suit_start, spec.rank[view.trump]
-    classes = belief.tell_class[_add_tell(belief, seat, starts[first], starts[last])]
+    classes = belief.move_class[_add_move(belief, seat, starts[first], starts[last])]
     for other_suit in range(first, last):
         relation = 0 if other_suit == suit else 4 if other_suit == trumps else 2
         for place in range(unsigned(starts[other_suit]), unsigned(starts[other_suit + 1])):
@@ -183,7 +190,7 @@ def _add_play_tell(
 
 
 @kernel
-def _list_bid_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _list_bids(spec: Spec, view: GameRecord, belief: Belief) -> None:
     crowd, trumps = wide(spec.players > 3) + (spec.players > 5), trump_suit(view)
     first_trump, trumps_end = belief.suit_start[trumps], belief.suit_start[trumps + 1]
     for seat in range(1, spec.players):
@@ -192,7 +199,7 @@ def _list_bid_tells(spec: Spec, view: GameRecord, belief: Belief) -> None:
             need = max(-1, min(view.bids[seat] - view.tricks[seat], 4)) + 1
             cards_left = held - 1 if held < 4 else 3 + (held > 5)
             seat_class = _PLAY_CLASSES + ((crowd * 6 + need) * 5 + cards_left) * 10
-            classes = belief.tell_class[_add_tell(belief, seat, belief.suit_start[0], belief.count)]
+            classes = belief.move_class[_add_move(belief, seat, belief.suit_start[0], belief.count)]
             for place in range(belief.count):
                 is_trump = (place >= first_trump) & (place < trumps_end)
                 classes[place] = seat_class + is_trump * 5 + belief.heights[place]
@@ -207,9 +214,9 @@ def _weigh(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> Non
             if seat != 0 and view.voids[seat] >> suit & 1:
                 for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
                     belief.chance[seat, place] = 0
-    for tell in range(belief.tell_count):
-        chances, classes = belief.chance[belief.tell_seat[tell]], belief.tell_class[tell]
-        for place in range(belief.tell_range[tell, 0], belief.tell_range[tell, 1]):
+    for move in range(belief.moves):
+        chances, classes = belief.chance[belief.move_seat[move]], belief.move_class[move]
+        for place in range(belief.move_range[move, 0], belief.move_range[move, 1]):
             chances[np.uint64(place)] *= factors[classes[np.uint64(place)]]
     known = dealers_known_card(spec, view)
     if known != NOTHING and view.dealer != 0 and belief.copies[known] > 0:
@@ -254,7 +261,7 @@ def _fit_to_cards(spec: Spec, belief: Belief) -> None:
 
 
 @kernel
-def tally_tells(
+def tally_evidence(
     specs: Specs, views: Games, games: Games, factors: Floats, scratch: Any, tally: Any
 ) -> None:
     """For each class, adds the cards really held to `tally[0]` and those expected to `tally[1]`.
@@ -265,9 +272,9 @@ def tally_tells(
     for row in range(len(views)):
         view, game = views[row], games[row]
         form_belief(spec, view, factors, belief)
-        for tell in range(belief.tell_count):
-            seat, classes = belief.tell_seat[tell], belief.tell_class[tell]
-            start, end = belief.tell_range[tell, 0], belief.tell_range[tell, 1]
+        for move in range(belief.moves):
+            seat, classes = belief.move_seat[move], belief.move_class[move]
+            start, end = belief.move_range[move, 0], belief.move_range[move, 1]
             for place in range(start, end):
                 tally[1, classes[place]] += belief.chance[seat, place]
             owner = (seat + game.turn) % spec.players

@@ -1,30 +1,40 @@
-"""What is known of each opponent, for the reader: a row for the seat, and one for each suit.
+"""The belief network, compiled: it works out each opponent's hand from that seat's moves.
 
-A suit's row opens with what the beliefs of `cards-v1` expect of it, which the reader corrects.
+The beliefs weigh each card by itself. This also knows what goes together, such as that a seat which
+bid one and has played its ace is unlikely to hold a trump as well. It reads a row for each opponent
+and one for each of its suits, which opens with the answers that it is to correct.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards_v1.beliefs import Belief, expected, holds_none
-from ohhell_agents.models.cards_v1.card_features import likely_trumps
-from ohhell_agents.models.layout import Row, height, record_of_floats, width_of
+from ohhell_agents.models.cards.beliefs import (
+    Belief,
+    form_belief,
+    holds_none,
+    likely_length,
+    new_belief,
+)
+from ohhell_agents.models.compiled import add, add_spread, linear, relu, with_sums
+from ohhell_agents.models.layout import Row, height, payoffs_of, record_of_floats, width_of
+from ohhell_env import Rules
 from ohhell_env.engine.bidding import first_bidder, has_hook
-from ohhell_env.engine.spec import Spec
+from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (
     INVERSION,
-    MAX_CARDS,
     NO_TRUMP,
     NOTHING,
     PLAY,
     UNNAMED,
     Floats,
     GameRecord,
+    Games,
+    Integers,
 )
 from ohhell_env.engine.tricks import led_suit, trump_suit, winning_play
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.rules import MAX_PLAYERS
 
 # A suit's unseen cards fall into bands: six heights, below or above the seat's latest card of it.
 _HEIGHTS = 6
@@ -32,7 +42,6 @@ BANDS = 2 * _HEIGHTS
 # A suit's answers are the seat's cards in each band, and then these chances: that it is void; if
 # not, that it has several, and that it has nothing else; and if it is, that it has a trump.
 VOID, SEVERAL, ONLY, CAN_TRUMP, ANSWERS = range(BANDS, BANDS + 5)
-BANDS_SHAPE = (MAX_PLAYERS, MAX_CARDS)
 
 _PLAY = 19  # numbers for one play
 _TINY = 1e-9
@@ -68,12 +77,72 @@ SEAT = record_of_floats(
 )
 SUIT_WIDTH, SEAT_WIDTH = width_of(SUIT), width_of(SEAT)
 
+_SMALL, _WIDTH = 64, 128
+LAYERS = {  # by their names in policy files
+    "reader.suit": (SUIT_WIDTH, _SMALL),
+    "reader.seat": (SEAT_WIDTH + _SMALL, _WIDTH),
+    "reader.trunk": (_WIDTH, _WIDTH),
+    "reader.context": (_WIDTH, _SMALL),
+    "reader.mix": (_SMALL, _SMALL),
+    "reader.answer": (_SMALL, ANSWERS),
+}
+_SUIT, _SEAT, _TRUNK, _CONTEXT, _MIX, _ANSWER = range(len(LAYERS))
+LIMIT = 10  # of a correction, in log odds
+
 
 @kernel
-def describe_evidence(
-    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, bands: Any
+def correct_belief(
+    spec: Spec,
+    view: GameRecord,
+    belief: Belief,
+    payoffs: Floats,
+    weights: Floats,
+    layers: Integers,
+) -> Floats:
+    """Returns a row for each opponent's suit, with the chances from VOID on."""
+    suits, seats = _describe_opponents(spec, view, belief, payoffs)
+    lengths = np.empty(len(seats), np.int64)
+    for seat in range(len(seats)):
+        lengths[seat] = spec.suits
+    embedded = relu(linear(weights, layers[_SUIT], suits))
+    hidden = relu(linear(weights, layers[_SEAT], with_sums(seats, embedded, lengths)))
+    context = linear(weights, layers[_CONTEXT], relu(linear(weights, layers[_TRUNK], hidden)))
+    mixed = relu(add_spread(linear(weights, layers[_MIX], embedded), context, lengths))
+    answers = linear(weights, layers[_ANSWER], mixed)
+    for row in range(len(answers)):
+        for place in range(ANSWERS):
+            prior, correction = suits[row, place], answers[row, place]
+            factor = np.float32(0)
+            if prior > 0:  # comparisons also keep NaN out, whatever the weights
+                correction = min(correction, LIMIT) if correction > -LIMIT else -LIMIT
+                factor = np.float32(math.exp(np.float32(correction)))
+            is_chance = place >= BANDS
+            answers[row, place] = (
+                1 - (1 - prior) / (1 - prior + prior * factor) if is_chance else factor
+            )
+    for seat in range(1, spec.players):
+        _correct(spec, view, belief, seat, answers)
+    return answers
+
+
+@kernel
+def _correct(spec: Spec, view: GameRecord, belief: Belief, seat: int, factors: Floats) -> None:
+    total = np.float32(0)
+    for suit in range(spec.suits):
+        row = suit_row(spec, seat, suit)
+        for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
+            total += belief.chance[seat, place] * factors[row, belief.bands[seat, place]]
+            belief.below[seat, place + 1] = total
+    scale = np.float32(view.held[seat] / max(total, 1e-12))
+    for place in range(belief.count):
+        belief.below[seat, place + 1] *= scale
+
+
+@kernel
+def _describe_opponents(
+    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats
 ) -> tuple[Floats, Floats]:
-    """The rows of the suits, seat by seat, and of the seats. It also fills `bands`."""
+    """The rows of the suits, seat by seat, and of the seats. It also fills `belief.bands`."""
     suit_rows = np.zeros(((spec.players - 1) * spec.suits, SUIT_WIDTH), np.float32)
     seat_rows = np.zeros((spec.players - 1, SEAT_WIDTH), np.float32)
     suits, seats = suit_rows.view(SUIT), seat_rows.view(SEAT)
@@ -81,13 +150,14 @@ def describe_evidence(
         _describe_round(spec, view, belief, payoffs, seats[seat - 1, 0])
         _describe_seat(spec, view, seat, seats[seat - 1, 0])
         for suit in range(spec.suits):
-            for place in range(belief.suit_start[suit], belief.suit_start[suit + 1]):
-                bands[seat, place] = belief.heights[place] + (place > belief.suit_start[suit] + 1)
-    _describe_plays(spec, view, belief, bands, suits)
+            start = belief.suit_start[suit]
+            for place in range(start, belief.suit_start[suit + 1]):
+                belief.bands[seat, place] = belief.heights[place] + (place > start + 1)
+    _describe_plays(spec, view, belief, suits)
     for seat in range(1, spec.players):
         for suit in range(spec.suits):
             row = suits[suit_row(spec, seat, suit), 0]
-            _describe_suit(spec, view, belief, bands, seat, suit, row)
+            _describe_suit(spec, view, belief, seat, suit, row)
     return suit_rows, seat_rows
 
 
@@ -140,7 +210,7 @@ def _describe_seat(spec: Spec, view: GameRecord, seat: int, row: Row) -> None:
 
 
 @kernel
-def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, bands: Any, suits: Any) -> None:
+def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, suits: Any) -> None:
     """Goes back through the log, so that each suit's latest play comes first."""
     for seat in range(spec.players):
         belief.tricks[seat] = view.tricks[seat]
@@ -157,7 +227,7 @@ def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, bands: Any, su
         row = suits[suit_row(spec, seat, suit), 0]
         if row.played == 0:
             for place in range(belief.place[card], belief.suit_start[suit + 1]):
-                bands[seat, place] += _HEIGHTS
+                belief.bands[seat, place] += _HEIGHTS
         if row.played < 1:
             _describe_play(spec, view, belief, play, row.plays[wide(row.played > 0)])
         row.played += 0.5
@@ -190,18 +260,80 @@ def _describe_play(spec: Spec, view: GameRecord, belief: Belief, play: int, out:
 
 @kernel
 def _describe_suit(
-    spec: Spec, view: GameRecord, belief: Belief, bands: Any, seat: int, suit: int, row: Row
+    spec: Spec, view: GameRecord, belief: Belief, seat: int, suit: int, row: Row
 ) -> None:
     start, end, held = belief.suit_start[suit], belief.suit_start[suit + 1], view.held[seat]
     for place in range(start, end):
-        row.answers[bands[seat, place]] += belief.chance[seat, place]
-    length = float(expected(belief, seat, start, end))
+        row.answers[belief.bands[seat, place]] += belief.chance[seat, place]
+    length = likely_length(belief, seat, suit)
     row.trump, row.led = suit == trump_suit(view), suit == led_suit(spec, view)
     row.unseen, row.likely_length = (end - start) / 12 / spec.decks, length / 2
     void = row.answers[VOID] = holds_none(view, seat, length)
     single = length * void / max(1 - length / max(held, 1), _TINY)
     row.answers[SEVERAL] = (held > 1) * max(0, 1 - single / max(1 - void, _TINY)) * (void < 1)
-    row.answers[ONLY] = min(holds_none(view, seat, held - length) / max(1 - void, _TINY), 1)
+    only = holds_none(view, seat, np.float32(held) - length)
+    row.answers[ONLY] = min(only / max(1 - void, _TINY), 1)
     if not row.trump and void > 0:
-        neither = holds_none(view, seat, length + likely_trumps(view, belief, seat))
+        neither = holds_none(view, seat, length + likely_length(belief, seat, trump_suit(view)))
         row.answers[CAN_TRUMP] = 1 - neither / void
+
+
+def examples_of(rules: Rules, views: Games, games: Games, factors: Floats) -> list[Floats]:
+    """For each view, the rows of the suits and of the seats, and the suits' true answers.
+
+    `games` are the true games behind `views`, so this is for training only.
+    """
+    specs, opponents = spec_of(rules), rules.players - 1
+    rows = opponents * specs["suits"].item()
+    shapes = ((rows, SUIT_WIDTH), (opponents, SEAT_WIDTH), (rows, ANSWERS))
+    out = [np.zeros((len(views), *shape), np.float32) for shape in shapes]
+    _fill(specs, views, games, payoffs_of(rules).table, new_belief(), factors, *out)
+    return out
+
+
+@kernel
+def _fill(
+    specs: Specs,
+    views: Games,
+    games: Games,
+    payoffs: Floats,
+    scratch: Any,
+    factors: Floats,
+    suits: Floats,
+    seats: Floats,
+    truth: Floats,
+) -> None:
+    spec, belief = specs[0], scratch[0]
+    for index in range(len(views)):
+        view = views[index]
+        form_belief(spec, view, factors, belief)
+        suit_rows, seat_rows = _describe_opponents(spec, view, belief, payoffs[view.size])
+        add(suits[index], suit_rows)
+        add(seats[index], seat_rows)
+        for seat in range(1, spec.players):
+            _answer(spec, games[index], belief, seat, truth[index])
+
+
+@kernel
+def _answer(spec: Spec, game: GameRecord, belief: Belief, seat: int, truth: Floats) -> None:
+    owner = (seat + game.turn) % spec.players
+    for suit in range(spec.suits):
+        row, length, trumps = truth[suit_row(spec, seat, suit)], 0, 0
+        for slot in range(game.held[owner]):
+            card = game.hands[owner, slot]
+            trumps += spec.suit[game.trump, card] == trump_suit(game)
+            if spec.suit[game.trump, card] == suit:
+                _count(belief, seat, wide(card), row)
+                length += 1
+        row[VOID], row[SEVERAL] = length == 0, length > 1
+        row[ONLY], row[CAN_TRUMP] = length == game.held[owner], trumps > 0
+
+
+@kernel
+def _count(belief: Belief, seat: int, card: int, row: Floats) -> None:
+    """A card's copies can lie in two bands, and the one that is held could be any of them."""
+    start, total = belief.place[card], 0.0
+    for place in range(start, start + belief.copies[card]):
+        total += belief.chance[seat, place]
+    for place in range(start, start + belief.copies[card]):
+        row[belief.bands[seat, place]] += belief.chance[seat, place] / max(total, 1e-30)

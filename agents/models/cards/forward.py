@@ -1,0 +1,136 @@
+"""A version's features and its network, computed without torch."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ohhell_agents.hidden.views import views_of
+from ohhell_agents.models.cards import Version, belief_network
+from ohhell_agents.models.cards.beliefs import EVIDENCE_CLASSES, new_belief
+from ohhell_agents.models.cards.features import CARD_WIDTH, MOVE_WIDTH, TABLE_WIDTH, describe_all
+from ohhell_agents.models.cards.proofs import rule_out_blunders
+from ohhell_agents.models.cards.scoring import OUTLOOK_WIDTH, STAKES_WIDTH, describe_stakes
+from ohhell_agents.models.compiled import (
+    Layers,
+    add,
+    add_spread,
+    by_action,
+    linear,
+    pack,
+    relu,
+    shapes_of,
+    with_sums,
+)
+from ohhell_agents.models.files import Arrays, Shape
+from ohhell_agents.models.layout import payoffs_of
+from ohhell_env import Rules
+from ohhell_env.actions import actions_of
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.jit.kernel import for_fixed_types, kernel
+
+_CARD, _CONTEXT, _MOVE, _MIX, _SCORE, _ENTRY, _TRUNK = range(7)
+
+# Looking up the kernels by their arguments' types would take an eighth of a move.
+_describe, _describe_corrected = for_fixed_types(describe_all), for_fixed_types(describe_all)
+_rule_out, _describe_stakes = for_fixed_types(rule_out_blunders), for_fixed_types(describe_stakes)
+
+
+def layers_of(version: Version, shape: Shape) -> Layers:
+    width, small = shape.width, shape.card_width
+    return {
+        "card": (CARD_WIDTH, small),
+        "context": (width, small),
+        "move": (version.scoring * OUTLOOK_WIDTH + MOVE_WIDTH, small),
+        "mix": (small, small),
+        "score": (small, 1),
+        "entry": (version.scoring * STAKES_WIDTH + TABLE_WIDTH + small, width),
+        **{f"trunk.{index}": (width, width) for index in range(shape.depth - 1)},
+    }
+
+
+def weight_shapes(version: Version, shape: Shape) -> dict[str, tuple[int, ...]]:
+    """Those of a policy file, apart from a memory's."""
+    layers = layers_of(version, shape) | (belief_network.LAYERS if version.belief_network else {})
+    return {"tell_factors": (EVIDENCE_CLASSES,), **shapes_of(layers)}
+
+
+class Decisions(NamedTuple):
+    """Cards and moves are packed without padding, decision by decision."""
+
+    tables: Floats  # (decisions, width)
+    cards: Floats  # (held cards, width), of which the first CARD_WIDTH columns count
+    moves: Floats  # (legal moves, width), in the order of each view's `legal`
+    lengths: Integers  # (2, decisions): how many cards each has, and how many moves
+    actions: Integers  # (legal moves,)
+
+
+class Describer:
+    """Of the `weights`, it needs only the evidence's factors and any belief network."""
+
+    def __init__(self, version: Version, rules: Rules, weights: Arrays) -> None:
+        self._version, self._specs, self._payoffs = version, spec_of(rules), payoffs_of(rules).table
+        network = pack(belief_network.LAYERS, weights) if version.belief_network else (None, None)
+        self._fitted = (weights["tell_factors"].copy(), *network)
+
+    def __call__(self, views: Games) -> Decisions:
+        """The features of views that are on turn. Proofs take moves out of the views."""
+        version, given = self._version, (self._specs, views, self._payoffs)
+        if version.proofs:
+            _rule_out(*given)
+        describe = _describe_corrected if version.belief_network else _describe
+        tables, cards, moves, lengths, actions = rows = describe(
+            *given, new_belief(), *self._fitted
+        )
+        if version.scoring:
+            stakes, outlooks = _describe_stakes(*given, rows)
+            tables, moves = (
+                np.concatenate((stakes, tables), 1),
+                np.concatenate((outlooks, moves), 1),
+            )
+        return Decisions(tables, cards, moves, lengths, actions)
+
+
+class Forward:
+    """A policy: the network of `network.py`, with the weights as they stand now."""
+
+    def __init__(self, version: Version, rules: Rules, shape: Shape, weights: Arrays) -> None:
+        self._made_from = (
+            version,
+            rules,
+            shape,
+            {name: each.copy() for name, each in weights.items()},
+        )
+        self._rules, self._describe = rules, Describer(version, rules, weights)
+        self._network = *pack(layers_of(version, shape), weights), len(actions_of(rules))
+
+    def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
+        return _forward(*self._network, *self._describe(views_of(self._rules, observations, masks)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Forward, self._made_from  # a copy of packed weights would lose their alignment
+
+
+@for_fixed_types
+@kernel
+def _forward(
+    weights: Floats,
+    layers: Integers,
+    action_count: int,
+    tables: Floats,
+    cards: Floats,
+    moves: Floats,
+    lengths: Integers,
+    actions: Integers,
+) -> Floats:
+    embedded = relu(linear(weights, layers[_CARD], cards))
+    hidden = relu(linear(weights, layers[_ENTRY], with_sums(tables, embedded, lengths[0])))
+    for layer in range(_TRUNK, len(layers)):
+        below, hidden = hidden, relu(linear(weights, layers[layer], hidden))
+        if layer > _TRUNK:
+            add(hidden, below)
+    context = linear(weights, layers[_CONTEXT], hidden)
+    embedded = relu(add_spread(linear(weights, layers[_MOVE], moves), context, lengths[1]))
+    scores = linear(weights, layers[_SCORE], relu(linear(weights, layers[_MIX], embedded)))
+    return by_action(scores, lengths[1], actions, action_count)
