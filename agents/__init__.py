@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ohhell_agents.hidden.sampler import sample_games
     from ohhell_agents.learner.single import LearnerEnv
     from ohhell_agents.learner.vector import LearnerVectorEnv
+    from ohhell_agents.models.saving import save_policy
 
 __all__ = [
     "BUILT_IN",
@@ -28,6 +29,7 @@ __all__ = [
     "play_match",
     "play_tournament",
     "sample_games",
+    "save_policy",
 ]
 
 __getattr__, _, _ = lazy_loader.attach(
@@ -39,6 +41,7 @@ __getattr__, _, _ = lazy_loader.attach(
         "hidden.sampler": ["sample_games"],
         "learner.single": ["LearnerEnv"],
         "learner.vector": ["LearnerVectorEnv"],
+        "models.saving": ["save_policy"],
     },
 )
 

@@ -59,6 +59,7 @@ class AgentSpec:
     temperature: float = 0.0
     model: ModelLike | None = None  # only where the file needs a user's network
     agent: Agent | None = None  # only where an object was given
+    threads: int = 1  # for an ONNX policy
 
     def __str__(self) -> str:
         return str(self.name)
@@ -120,8 +121,10 @@ class AgentSpec:
     def policy(self, rules: Rules, seed: int | None = 0) -> PolicyAgent:
         """A new player of this very file, whatever it was trained for."""
         assert self.file is not None
-        policy = load_policy(self.file, rules, self.model)
-        return policy_agent(policy, rules, seed, self.temperature)
+        policy = load_policy(self.file, rules, self.model, self.threads)
+        agent = policy_agent(policy, rules, seed, self.temperature)
+        agent.source = self.file, self.model
+        return agent
 
 
 AgentLike: TypeAlias = Agent | AgentSpec | str | os.PathLike[str]
@@ -166,6 +169,7 @@ def load(
     *,
     temperature: float = 0.0,
     model: ModelLike | None = None,
+    threads: int = 1,
 ) -> Agent:
     """Returns a new agent, ready to play under `rules`.
 
@@ -175,9 +179,10 @@ def load(
     for, and any other agent plays `river`.
 
     A policy plays its best move, or samples at a temperature above zero, which `NAME@2` also gives.
-    Weights of your own network need that network's class as `model`.
+    Weights of your own network need that network's class as `model`. An `.onnx` policy needs
+    none, and runs on `threads` threads.
     """
-    spec = resolve(name, model)
+    spec = dataclasses.replace(resolve(name, model), threads=threads)
     if temperature and spec.agent is None:
         if spec.file is None:
             raise _no_temperature(spec.name)

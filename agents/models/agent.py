@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent, as_array
+from ohhell_agents.models.files import PolicyFile
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import as_amount
 from ohhell_env.observation import layout_of
@@ -35,6 +36,8 @@ class PolicyWithMemory:
 
 class PolicyAgent(BatchAgent):
     """Plays the policy's best move, or samples from it at a `temperature` above zero."""
+
+    source: tuple[PolicyFile, Any] | None = None  # the file that it was loaded from, and its model
 
     def __init__(
         self, policy: Policy, rules: Rules, seed: int | None = None, temperature: float = 0.0

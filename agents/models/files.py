@@ -1,6 +1,7 @@
 """Policy files and checkpoints: safetensors under a JSON header, with a checksum of both.
 
-Nothing in such a file is ever executed.
+Nothing in such a file is ever executed. The header is under the metadata key `ohhell`, as it is in
+an ONNX policy that we exported. One from another tool has none.
 """
 
 import dataclasses
@@ -16,6 +17,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from ohhell_agents.models import onnx_file
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
 from ohhell_env.io.files import file_label, parse_json, write_atomically
@@ -34,9 +36,12 @@ _KEY = "ohhell"
 
 def write_tensors(path: Path, fields: Mapping[str, Any], arrays: Arrays) -> None:
     """Writes arrays atomically, under a header of `fields` and the current versions."""
+    write_atomically(path, safetensors.numpy.save(dict(arrays), {_KEY: _sealed(fields, arrays)}))
+
+
+def _sealed(fields: Mapping[str, Any], arrays: Arrays) -> str:
     header = {**VERSIONS, **fields}
-    text = json.dumps(header | {"sha256": _checksum(header, arrays)}, allow_nan=False)
-    write_atomically(path, safetensors.numpy.save(dict(arrays), {_KEY: text}))
+    return json.dumps(header | {"sha256": _checksum(header, arrays)}, allow_nan=False)
 
 
 def read_fields(path: Path, kind: str, max_bytes: int, max_header_bytes: int) -> dict[str, Any]:
@@ -75,6 +80,10 @@ def _fields(data: bytes, label: str, max_header_bytes: int) -> dict[str, Any]:
         text = text.get(_KEY)
     except (ValueError, AttributeError, RecursionError):
         raise _unreadable(label) from None
+    return _parsed(text, label)
+
+
+def _parsed(text: object, label: str) -> dict[str, Any]:
     fields = isinstance(text, str) and parse_json(text, f"header of {label}", _MAX_NESTING)
     if not isinstance(fields, dict):
         raise OhHellError(f"{label} holds tensors, but was not written by ohhell")
@@ -91,16 +100,19 @@ def _fields(data: bytes, label: str, max_header_bytes: int) -> dict[str, Any]:
 def _tensors(
     data: bytes, label: str, max_header_bytes: int
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """Checked against the checksum, which only format 1 lacks."""
     fields = _fields(data, label, max_header_bytes)
     try:
         arrays = safetensors.numpy.load(data)
     except (safetensors.SafetensorError, KeyError):  # the second for a type that NumPy lacks
         raise _unreadable(label) from None
-    stored = fields.pop("sha256", None)
+    return _verified(fields, arrays, label), arrays
+
+
+def _verified(fields: dict[str, Any], arrays: Arrays, label: str) -> dict[str, Any]:
+    stored = fields.pop("sha256", None)  # only format 1 has none
     if (stored or fields["format_version"] > 1) and stored != _checksum(fields, arrays):
         raise OhHellError(f"{label} is damaged: its contents do not match its checksum")
-    return fields, arrays
+    return fields
 
 
 def _unreadable(label: str) -> OhHellError:
@@ -130,6 +142,7 @@ class Shape:
 
 
 POLICY_NAME = "policy.safetensors"
+ONNX = "onnx"  # the model of a policy that carries its own network
 MAX_BYTES = 256 * 2**20
 MAX_HEADER_BYTES = 2**20
 
@@ -151,7 +164,7 @@ class Probe(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Header:
-    rules: Rules | None  # None for a policy trained on a mix of rule sets
+    rules: Rules | None  # None for a mix of rule sets, or for another tool's ONNX file
     model: str
     shape: Shape  # a user's model ignores it
     command: str
@@ -223,18 +236,38 @@ class PolicyFile:
         return weights
 
 
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
 def write_policy(path: Path, header: Header, weights: Arrays) -> None:
+    write_tensors(path, _policy_fields(header, weights), weights)
+
+
+def onnx_bytes(model: Any, header: Header) -> bytes:
+    """A `ModelProto` as a policy file."""
+    weights = onnx_file.raw_weights(model)
+    model.metadata_props.add(key=_KEY, value=_sealed(_policy_fields(header, weights), weights))
+    return bytes(model.SerializeToString())
+
+
+def _policy_fields(header: Header, weights: Arrays) -> dict[str, Any]:
     if sum(values.nbytes for values in weights.values()) > MAX_BYTES - MAX_HEADER_BYTES:
         raise OhHellError(f"the model is larger than a policy file's limit of {MAX_BYTES:,} bytes")
-    fields = dataclasses.asdict(header) | {"rules": header.rules and header.rules.to_dict()}
-    write_tensors(path, fields, weights)
+    return dataclasses.asdict(header) | {"rules": header.rules and header.rules.to_dict()}
 
 
 def read_policy(path: Path) -> PolicyFile:
     """Reads a policy file, or a run folder's, and checks that it is whole."""
     path = path / POLICY_NAME if path.is_dir() else path
     data = _read(path, label := file_label(path, _KIND), MAX_BYTES)
-    return PolicyFile(path, _header(_tensors(data, label, MAX_HEADER_BYTES)[0], label), data)
+    if not is_onnx(path):
+        return PolicyFile(path, _header(_tensors(data, label, MAX_HEADER_BYTES)[0], label), data)
+    model, header = onnx_file.parse(data, label), Header(None, ONNX, Shape(), "", 0, 0)
+    if text := {each.key: each.value for each in model.metadata_props}.get(_KEY):
+        fields = _verified(_parsed(text, label), onnx_file.raw_weights(model), label)
+        header = _header(fields | {"model": ONNX}, label)
+    return PolicyFile(path, header, data)
 
 
 def shipped_policy(version: str) -> PolicyFile:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.cards import VERSIONS
-from ohhell_agents.models.files import Header, PolicyFile, Shape, read_policy
+from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx, read_policy
+from ohhell_agents.models.onnx_file import OnnxPolicy
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import quoted, unknown
@@ -42,6 +43,8 @@ def model_from(init: Header, model: ModelLike | None) -> ModelLike:
 
     A name without a version is the first version that has all the parts of that policy.
     """
+    if init.model == ONNX:
+        raise OhHellError("an ONNX policy can only play, so it cannot be the init of a run")
     if model is None and init.model not in MODELS:
         raise OhHellError(f"init needs its model: pass --model {quoted(init.model)}")
     name = model_name(model := model or init.model)
@@ -96,8 +99,12 @@ def load_model(file: PolicyFile, rules: Rules, model: ModelLike | None) -> "Mode
     return built
 
 
-def load_policy(file: PolicyFile | Path, rules: Rules, model: ModelLike | None) -> Policy:
+def load_policy(
+    file: PolicyFile | Path, rules: Rules, model: ModelLike | None, threads: int = 1
+) -> Policy:
     file = read_policy(file) if isinstance(file, Path) else file
+    if is_onnx(file.path):
+        return OnnxPolicy(file.data, file.label, rules, threads)
     if file.header.model not in CARD_MODELS:
         return load_model(file, rules, model).policy(rules)
     from ohhell_agents.models.cards.forward import Forward, weight_shapes
