@@ -35,7 +35,8 @@ class Model(nn.Module, abc.ABC):
         super().__init__()
         self.network, self.critic = network, critic
         # It moves with the model, and is far quicker to find than a parameter.
-        self.register_buffer("_anchor", next(network.parameters()).new_empty(0), persistent=False)
+        anchor = torch.empty(0, device=next(network.parameters()).device)
+        self.register_buffer("_anchor", anchor, persistent=False)
 
     @abc.abstractmethod
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:

@@ -48,8 +48,10 @@ def model_from(init: Header, model: ModelLike | None) -> ModelLike:
     if model is None and init.model not in MODELS:
         raise OhHellError(f"init needs its model: pass --model {quoted(init.model)}")
     name = model_name(model := model or init.model)
-    if name == init.model or not {name, init.model} & {*MODELS}:
+    if not {name, init.model} & {*MODELS}:
         return model  # a user's model may have been renamed, and its weights will show if it fits
+    if name == init.model:
+        return name
     for each, version in VERSIONS.items() if init.model in VERSIONS else ():
         if model in (each, each.partition("-")[0]) and version.includes(VERSIONS[init.model]):
             return each

@@ -1,14 +1,21 @@
 """Loading by name and by factory, and the checks that every built-in agent shares."""
 
+import pickle
+import shutil
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ohhell_agents
 from ohhell_agents import Agent, load
 from ohhell_agents.core.names import SCRIPTED
+from ohhell_agents.loading import resolve
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
+
+STORED = Path(__file__).parents[1] / "stored"
 
 MODULE = """
 class Mine:
@@ -106,3 +113,42 @@ def test_a_rescaled_observation_is_refused(name):
     seen = Game(seed=0).observe()
     with pytest.raises(OhHellError, match=r"not an observation of a game.*rescaled"):
         load(name).act(seen | {"observation": seen["observation"] / 4})
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A folder with a policy that was trained for three players."""
+    shutil.copy(STORED / "run-v1" / "policy.safetensors", tmp_path)
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("error")
+def test_without_rules_a_policy_plays_those_that_it_was_trained_for(run):
+    assert load(run).rules == Rules(players=3, hand_sizes=(2, 3))
+    assert load("generalist").rules == load("expert").rules == load("random").rules == Rules()
+
+
+def test_a_resolved_name_keeps_its_player_when_the_file_changes(run):
+    spec = pickle.loads(pickle.dumps(resolve(f"{run}@2")))
+    seen = Game(spec.rules, 0).observe()
+    first = load(spec).probabilities(seen)
+    shutil.copy(STORED / "run-v1-dmc" / "policy.safetensors", run)
+    assert load(spec) is not load(spec)
+    assert load(spec).probabilities(seen).tolist() == first.tolist()
+    assert load(f"{run}@2").probabilities(seen).tolist() != first.tolist()
+
+
+@pytest.mark.parametrize("name", ["casual", "expert@9", "montecarlo:1", "champion:8"])
+def test_a_reseeded_agent_plays_as_one_that_was_loaded_with_that_seed(name):
+    rules = Rules(hand_sizes=(4,))
+    rows = VectorEnv(24, rules, seed=0).reset()[:2]
+    agent = pickle.loads(pickle.dumps(load(name, rules, seed=1)))
+    first = agent.act_batch(*rows).tolist()
+    agent.reseed(2)
+    assert (
+        agent.act_batch(*rows).tolist() == load(name, rules, 2).act_batch(*rows).tolist() != first
+    )
+
+
+def test_tab_completion_sees_the_names_that_are_imported_late():
+    assert {"play_match", "save_policy", "LearnerEnv"} <= set(dir(ohhell_agents))

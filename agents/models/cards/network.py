@@ -4,7 +4,7 @@ Held cards are embedded one by one and summed. A trunk reads that sum beside the
 Each move is then scored from its own features in the trunk's context. No layer but a memory's
 depends on the deck, the hand size or the number of players.
 
-The parts that a version adds do nothing at first, so an earlier policy starts from where it is.
+The layers that a version adds do nothing at first, so an earlier policy can start it.
 """
 
 import dataclasses

@@ -195,3 +195,72 @@ def test_weights_that_are_not_finite_are_named(tmp_path, model, name, bad):
         load(path, RULES, model=model)
     with pytest.raises(OhHellError, match=f"is damaged: {name} is not finite"):
         built(model).load(files.read_policy(path))
+
+
+class Sequence(Net):
+    def __init__(self, rules):
+        super().__init__(rules)
+        self.cell = nn.LSTM(16, 16, batch_first=True)
+        nn.init.zeros_(self.last.weight)
+
+    def activation(self, hidden):
+        return self.cell(hidden)[0]
+
+
+class Valued(Net):
+    def forward(self, observations):
+        return super().forward(observations), observations.sum(1).cumsum(0)
+
+
+class Recalling(Net):
+    memory_size = 4
+
+    def remember(self, memories, observations):
+        return memories + self.first(observations)[:, :4].softmax(0)
+
+    def forward(self, observations, memories):
+        return super().forward(observations)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Sequence,
+        Valued,
+        Recalling,
+        variant("Normed", nn.BatchNorm1d(16, affine=False, track_running_stats=False)),
+        variant("Attentive", lambda x: nn.functional.scaled_dot_product_attention(x, x, x)),
+        variant("Scaled", lambda x: x / x.max()),
+        variant("Placed", lambda x: x + 0.01 * torch.arange(len(x))[:, None]),
+    ],
+)
+def test_a_module_that_mixes_the_rows_of_its_batch_is_refused_before_training(model):
+    with pytest.raises(OhHellError, match="mixes the rows of its batch"):
+        built(model)
+
+
+def test_layers_that_keep_the_rows_apart_in_play_are_accepted_and_left_as_they_were():
+    class Apart(Sequence):
+        def __init__(self, rules):
+            super().__init__(rules)
+            self.first = nn.LazyLinear(16)
+            self.norm = nn.Sequential(nn.BatchNorm1d(16), nn.Dropout(0.5))
+
+        def activation(self, hidden):
+            return self.cell(self.norm(hidden)[:, None])[0][:, 0]
+
+    assert not built(Apart).network.last.weight.any()
+
+
+@pytest.mark.parametrize("model", ["mlp", "memory", Awkward])
+def test_loading_never_touches_torchs_generator_even_for_a_moment(tmp_path, model):
+    path, states = saved(tmp_path, built(model), model), set()
+    before = torch.get_rng_state().numpy().tobytes()
+
+    def look(*_):
+        states.add(torch.get_rng_state().numpy().tobytes())
+
+    with nn.modules.module.register_module_module_registration_hook(look):
+        load(path, model=model)
+    look()
+    assert states == {before}
