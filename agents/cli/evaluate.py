@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
-from ohhell_agents.cli import matches
+from ohhell_agents.cli.matches import MatchOptions
 from ohhell_agents.runtime import outputs
 from ohhell_agents.runtime.console import Console, progress_bar
 from ohhell_agents.runtime.outputs import RESULTS_VERSION
-from ohhell_agents.runtime.workers import WorkerLostError, worker_count
+from ohhell_agents.runtime.workers import WorkerLostError
 from ohhell_env import Rules
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.ram import require_ram
@@ -24,7 +24,7 @@ _ROW_BYTES = 500  # of memory, while a CSV file is put together
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(MatchOptions):
     """Seats an agent against copies of each opponent, playing the same deals from every seat."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
@@ -33,12 +33,6 @@ class Options:
     temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""
     against: tuple[str, ...] = ("random", "heuristic", "montecarlo")
     """The opponents, named in the same way."""
-    rules: str | None = None
-    """A preset or a rules file. By default the rules that AGENT was trained for, or else river."""
-    games: int | None = None
-    """Deal sequences for each opponent. By default 1,000, and fewer where a search plays."""
-    seed: int = 0
-    """Fixes the deals and the agents' random choices."""
     json: Path | None = None
     """A file to write the results to."""
     rounds: Path | None = None
@@ -49,65 +43,50 @@ class Options:
     """A folder to save games in, for `ohhell replay`."""
     record_limit: int = 10
     """How many of each match's deal sequences are saved, once from every seat."""
-    model: str | None = None
-    """The network of a policy that was trained with a model of your own, as module:Class."""
-    workers: int | None = None
-    """Processes to play in. By default one for each core. The figures do not depend on it."""
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation.duplicate import AGENT, OPPONENT, match_batches, summarise
-    from ohhell_agents.evaluation.lineup import deal_seeds, enter
-    from ohhell_agents.evaluation.randomness import seed_shared_generators
-    from ohhell_agents.loading import with_model
+    from ohhell_agents.evaluation.duplicate import deal_numbers, default_games, summarise
+    from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, Referee
+    from ohhell_agents.evaluation.rows import recorded, records_folder
+    from ohhell_agents.loading import resolve, rules_for
 
     if not options.against:
         raise OhHellError("--against needs at least one opponent")
-    limit, workers = (
-        in_range("--record-limit", options.record_limit, 1),
-        worker_count(options.workers),
-    )
-    rules, seed = matches.rules_for(options.rules, [options.agent]), options.seed
-    lengths = [matches.games_for(options.games, [options.agent, o], rules) for o in options.against]
+    folder, limit = options.record, in_range("--record-limit", options.record_limit, 1)
+    names = dict.fromkeys([options.agent, *options.against])
+    specs = {name: resolve(name, options.model) for name in names}
+    agent, opponents = specs[options.agent], [specs[name] for name in options.against]
+    rules, games = rules_for(options.rules, [agent]), options.games
+    lengths = [default_games([agent, o], rules) if games is None else games for o in opponents]
     if keep_games := bool(options.rounds or options.decisions):
         rows = sum(size + 1 if options.decisions else 1 for size in rules.hand_sizes)
         require_ram("a CSV file of so many games", sum(lengths) * rules.players * rows * _ROW_BYTES)
-    # Everything is loaded and checked before the first game.
-    planned = [
-        (
-            enter(with_model(options.agent, options.model), rules, seed, AGENT),
-            enter(with_model(name, options.model), rules, seed, OPPONENT),
-            deal_seeds(seed, games),
-        )
-        for name, games in zip(options.against, lengths, strict=True)
-    ]
 
     results: list[MatchResult] = []
-    failures = ["the command was stopped"] * len(planned)  # for each match, until it has ended
-    with contextlib.ExitStack() as stack:
-        if options.record:
-            from ohhell_agents.evaluation.recording import recorded, records_folder
-
-            stack.enter_context(records_folder(options.record))
+    failures = ["the command was stopped"] * len(opponents)  # for each match, until it has ended
+    referee = Referee(rules, options.seed, options.workers, options.illegal, owns_process=True)
+    with contextlib.ExitStack() as stack, referee:
+        # Everything is loaded and checked before the first game.
+        planned = [
+            (referee.enter(agent, AGENT), referee.enter(opponent, OPPONENT), deal_numbers(length))
+            for opponent, length in zip(opponents, lengths, strict=True)
+        ]
+        if folder:
+            stack.enter_context(records_folder(folder))
         outputs.check_outputs(*_files(options))
-        try:
-            with progress_bar(sum(lengths), "playing") as bar:
-                for index, (agent, opponent, seeds) in enumerate(planned):
-                    seed_shared_generators(seed)
-                    played = match_batches(agent, opponent, rules, seeds, bar.advance, workers)
-                    folder = options.record
-                    batches = recorded(played, folder, index + 1, limit) if folder else played
-                    try:
-                        with contextlib.closing(played):
-                            results.append(summarise(batches, keep_games))
-                        failures[index] = ""
-                    except OhHellError as error:
-                        failures[index] = str(error)
-                        if isinstance(error, WorkerLostError):
-                            break
-        finally:
-            if results:
-                _report(options, rules, results, failures)
+        stack.callback(_report, options, rules, results, failures)  # however the play ends
+        with progress_bar(sum(lengths), "playing") as bar:
+            for index, match in enumerate(planned):
+                played = referee.match(*match, bar.advance)
+                batches = recorded(played, folder, index + 1, limit) if folder else played
+                try:
+                    results.append(summarise(batches, keep_games))
+                    failures[index] = ""
+                except OhHellError as error:
+                    failures[index] = str(error)
+                    if isinstance(error, WorkerLostError):
+                        break
     reasons = [
         f"no result against {quoted(name)}: {failure}"
         for name, failure in zip(options.against, failures, strict=True)
@@ -133,6 +112,8 @@ def _report(
     from ohhell_agents.evaluation.report import match_tables
     from ohhell_agents.evaluation.rows import DecisionRow, RoundRow
 
+    if not results:
+        return
     document: dict[str, Any] = {
         "version": RESULTS_VERSION,
         "agent": options.agent,

@@ -1,37 +1,38 @@
-"""The default rules and length of a match, for the commands that play one."""
+"""The flags of the commands that play matches."""
 
-import os
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from ohhell_env import Rules, load_rules
+from ohhell_env import Rules
 
-DEFAULT_GAMES = 1000
-# The moves in a match of the default length when an agent searches.
-_SEARCH_MOVES = {"montecarlo": 100_000, "champion": 10_000}
+
+@dataclass(frozen=True, kw_only=True)
+class MatchOptions:
+    rules: str | None = None
+    """A preset or a rules file. By default those that the first policy given as AGENT was trained
+    for, or else river."""
+    games: int | None = None
+    """Deal sequences for each match. By default 1,000, and fewer where a search plays."""
+    seed: int = 0
+    """Fixes the deals, the seating and the agents' random choices."""
+    illegal: Literal["raise", "substitute"] = "raise"
+    """Whether an illegal move ends its match, or the lowest legal move is played for it."""
+    model: str | None = None
+    """Your own network, as package.module:Class, for the policies that were trained with it."""
+    workers: int | None = None
+    """Processes for a long match between agents that declare reseed, as all of ours do. By default
+    one for each core. The results do not depend on it."""
 
 
 def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
-    """The rules asked for, or else those of the first policy that has its own, or else `river`."""
-    if given is not None:
-        return load_rules(given)
-    from ohhell_agents.models.names import trained_rules
+    from ohhell_agents import loading
 
-    return next(filter(None, map(trained_rules, agents)), Rules())
-
-
-def games_for(given: int | None, agents: Sequence[str], rules: Rules) -> int:
-    return default_games(agents, rules) if given is None else given
+    return loading.rules_for(given, map(loading.resolve, agents))
 
 
 def default_games(agents: Sequence[str], rules: Rules) -> int:
-    """Search is a thousand times slower than the other players, so it gets fewer games."""
-    moves = [
-        _SEARCH_MOVES.get(re.split(r":|-v\d+(?::|$)", os.fspath(agent))[0]) for agent in agents
-    ]
-    if not any(moves):
-        return DEFAULT_GAMES
-    from ohhell_agents.evaluation.duplicate import games_within
+    from ohhell_agents import loading
+    from ohhell_agents.evaluation import duplicate
 
-    games = games_within(min(filter(None, moves)), rules)
-    return max(5, min(DEFAULT_GAMES, round(games, -1)))
+    return duplicate.default_games(list(map(loading.resolve, agents)), rules)

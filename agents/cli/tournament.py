@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from ohhell_agents.cli import matches
+from ohhell_agents.cli.matches import MatchOptions
 from ohhell_agents.runtime.console import Console, progress_bar
 from ohhell_agents.runtime.outputs import (
     PICTURE,
@@ -22,55 +22,46 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(MatchOptions):
     """Plays duplicate matches among agents, and gives a cross-table and ratings."""
 
     agents: Annotated[
         tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT AGENT ...")
     ]
     """Two or more, each named as for `ohhell evaluate`."""
-    rules: str | None = None
-    """A preset or a rules file. By default those of the first policy listed, or else river."""
-    games: int | None = None
-    """Deal sequences for each match. By default 1,000, and fewer where a search plays."""
-    seed: int = 0
-    """Fixes the deals, the seating and the agents' random choices."""
     json: Path | None = None
-    """A file to write every figure to."""
+    """A file to write the results to."""
     markdown: Path | None = None
-    """A file to write the two tables to."""
+    """A file to write the tables to."""
     heat_map: Path | None = None
     """A picture to draw the cross-table in, in the format that its extension names."""
-    model: str | None = None
-    """Your own network, as package.module:Class, for the policies that were trained with it."""
-    workers: int | None = None
-    """Processes to play in. By default one for each core. The figures do not depend on it."""
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation.randomness import seed_shared_generators
-    from ohhell_agents.evaluation.tournament import Tournament, sequences_in_tournament
+    from ohhell_agents.evaluation.duplicate import default_games
+    from ohhell_agents.evaluation.lineup import Referee
+    from ohhell_agents.evaluation.tournament import Tournament, by_name, sequences_in_tournament
     from ohhell_agents.evaluation.tournament_report import MARKDOWN
-    from ohhell_agents.loading import with_model
+    from ohhell_agents.loading import resolve, rules_for
 
-    agents = options.agents
-    rules = matches.rules_for(options.rules, agents)
-    games = matches.games_for(options.games, agents, rules)
+    agents = [resolve(agent, options.model) for agent in options.agents]
+    rules = rules_for(options.rules, agents)
+    games = default_games(agents, rules) if options.games is None else options.games
     check_outputs(
         (options.json, TOURNAMENT), (options.markdown, MARKDOWN), (options.heat_map, PICTURE)
     )
     if options.heat_map:
         picture_format(options.heat_map)
-    field = [with_model(agent, options.model) for agent in agents]
-    tournament = Tournament(field, rules, games, options.seed, options.workers)
-    seed_shared_generators(options.seed)
-    try:
-        total = sequences_in_tournament(len(agents), rules.players, games)
-        with progress_bar(total, "playing") as bar:
-            tournament.play(bar.advance)
-    finally:
-        if tournament.result.matches:
-            _report(options, tournament.result)
+    referee = Referee(rules, options.seed, options.workers, options.illegal, owns_process=True)
+    total = sequences_in_tournament(len(agents), rules.players, games)
+    with referee:
+        tournament = Tournament(referee, by_name(agents), games)
+        try:
+            with progress_bar(total, "playing") as bar:
+                tournament.play(bar.advance)
+        finally:
+            if tournament.result.matches:
+                _report(options, tournament.result)
 
 
 def _report(options: Options, result: "TournamentResult") -> None:

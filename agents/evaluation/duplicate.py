@@ -1,56 +1,78 @@
 """Duplicate matches: one agent against copies of another, on the same deals from every seat."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import closing
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.evaluation.lineup import PlayedGames, Progress, deal_seeds, enter
+from ohhell_agents.evaluation.lineup import (
+    AGENT,
+    MAX_GAMES,
+    OPPONENT,
+    PlayedGames,
+    Progress,
+    Referee,
+    margins_of,  # noqa: F401
+)
 from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceResult
-from ohhell_agents.evaluation.sharing import Batches, play_lineups
-from ohhell_agents.evaluation.statistics import Tally, mean_interval
-from ohhell_agents.loading import AgentLike
-from ohhell_env import OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.engine.rewards import margin, win_shares
-from ohhell_env.engine.state import Flags
+from ohhell_agents.evaluation.statistics import interval_from_sums, mean_interval
+from ohhell_agents.loading import AgentLike, AgentSpec, resolve, rules_for
+from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_env.engine.rewards import win_shares
+from ohhell_env.errors import in_range
 
-AGENT, OPPONENT = range(2)  # the entrants of a match
+DEFAULT_GAMES = 1000
+# The moves in a match of the default length when an agent searches.
+_SEARCH_MOVES = {"montecarlo": 100_000, "champion": 10_000}
 
 
 def play_match(
     agent: AgentLike,
     opponent: AgentLike,
     rules: RulesLike | None = None,
-    games: int = 1000,
+    games: int = DEFAULT_GAMES,
     seed: int = 0,
     *,
     progress: Progress | None = None,
     workers: int | None = 1,
     keep_games: bool = False,
+    illegal: str = "raise",
 ) -> MatchResult:
     """Seats `agent` against copies of `opponent`, once in every seat for each deal sequence.
 
-    `rules` are by default those that the agent objects were made for, or else `river`.
-    `seed` fixes the deals, and the random choices of agents that are given by name. `progress` is
-    called with each further amount of deal sequences that is done. The figures do not depend on
-    `workers`, for which None means every core. With `keep_games`, the result can list its rounds
-    and decisions.
+    `rules` are by default those that the agents were made or trained for, or else `river`. `seed`
+    fixes the deals, and the random choices of agents that are given by name or declare `reseed`.
+    `progress` is called with each further amount of deal sequences that is done. With `keep_games`,
+    the result can list its rounds and decisions. With `illegal="substitute"`, the lowest legal move
+    is played in place of an illegal one, and the result counts those.
+
+    The result does not depend on `workers`, for which None means every core. Workers play only
+    a long match between agents that declare `reseed` and can be pickled. Any other match is played
+    in this process, by the objects that were given.
     """
-    rules, seeds = rules_for(rules, (agent, opponent)), deal_seeds(seed, games)
-    entrants = enter(agent, rules, seed, AGENT), enter(opponent, rules, seed, OPPONENT)
-    with closing(match_batches(*entrants, rules, seeds, progress, workers)) as batches:
-        return summarise(batches, keep_games)
+    specs, deals = [resolve(agent), resolve(opponent)], deal_numbers(games)
+    with Referee(match_rules(rules, specs), seed, workers, illegal) as referee:
+        entrants = referee.enter(specs[0], AGENT), referee.enter(specs[1], OPPONENT)
+        return summarise(referee.match(*entrants, deals, progress), keep_games)
 
 
-def rules_for(rules: RulesLike | None, agents: Iterable[AgentLike]) -> Rules:
-    own = {each for agent in agents if isinstance(each := getattr(agent, "rules", None), Rules)}
-    if rules is None and len(own) > 1:
+def deal_numbers(games: int) -> range:
+    return range(in_range("games", games, 1, MAX_GAMES))
+
+
+def match_rules(given: RulesLike | None, agents: Sequence[AgentSpec]) -> Rules:
+    """`rules_for`, but objects come first: one that is already made can play no other rules."""
+    objects = [each for each in agents if each.name.kind == "object" and each.rules]
+    if given is None and len({each.rules for each in objects}) > 1:
         raise OhHellError("these agents were made for different rules, so give the rules to play")
-    return load_rules(next(iter(own), "river") if rules is None else rules)
+    return rules_for(given, objects or agents)
+
+
+def default_games(agents: Sequence[AgentSpec], rules: Rules) -> int:
+    """Search is a thousand times slower than the other players, so it gets fewer games."""
+    moves = [_SEARCH_MOVES[str(each.name.family)] for each in agents if each.name.is_search]
+    games = games_within(min(moves), rules) if moves else DEFAULT_GAMES
+    return max(5, min(DEFAULT_GAMES, round(games, -1)))
 
 
 def games_within(decisions: int, rules: Rules) -> int:
@@ -59,79 +81,62 @@ def games_within(decisions: int, rules: Rules) -> int:
     return max(4, decisions // each)
 
 
-def match_batches(
-    agent: Entrant,
-    opponent: Entrant,
-    rules: Rules,
-    seeds: NDArray[np.uint64],
-    progress: Progress | None = None,
-    workers: int | None = 1,
-) -> Batches:
-    """The games of `play_match`. The agent is in the first slot."""
-    lineup = [AGENT] + [OPPONENT] * (rules.players - 1)
-    return play_lineups([agent, opponent], lineup, rules, seeds, progress, workers)
-
-
 def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> MatchResult:
-    """The figures for the games of `match_batches`."""
-    margins, kept, score, wins = [], [], Tally(), Tally()
-    every_round = _RoundTally()
-    by_size, by_place = (defaultdict[int, _RoundTally](_RoundTally) for _ in range(2))
+    """The result of the games of `Referee.match`."""
+    margins, kept, score, wins, illegal, sums = [], [], 0, 0.0, np.zeros(1, int), np.zeros(1)
     for batch in batches:
         kept += [batch] if keep_games else []
-        scores, hand_sizes = batch.scores, np.array(batch.rules.hand_sizes)
-        margins.append(margins_of(scores)[..., 0].mean(axis=1))
-        score.add(scores[..., 0].mean(axis=1))
-        wins.add(win_shares(scores)[..., 0].mean(axis=1))
-        points, excess = batch.points[..., 0], batch.bids[..., 0] - batch.tricks[..., 0]
-        values = np.stack(
-            [points - batch.others_points, points, excess == 0, excess > 0, excess < 0]
-        )
-        every_round.add(values, np.ones(points.shape, bool))
-        for size in sorted(set(batch.rules.hand_sizes)):
-            by_size[size].add(values, np.broadcast_to(hand_sizes == size, points.shape))
-        for place in range(batch.rules.players):
-            by_place[place + 1].add(values, batch.places[..., 0] == place)
-    by_sequence = np.concatenate(margins)
-    mean, half_width = mean_interval(by_sequence)
-    *_, made, overbid, underbid = every_round.figures()
+        margins.append(batch.margins[:, 0])
+        score += int(batch.scores[..., 0].sum())
+        wins += float(win_shares(batch.scores)[..., 0].sum())
+        illegal, sums = illegal + batch.illegal.sum(axis=0), sums + _round_sums(batch)
+    by_sequence, players = np.concatenate(margins), batch.rules.players
+    games, sizes = len(by_sequence), sorted(set(batch.rules.hand_sizes))
+    (*_, made, overbid, underbid), *kinds = (_round_means(row, games, players) for row in sums)
     return MatchResult(
-        agent=batch.names[AGENT],
-        opponent=batch.names[OPPONENT],
-        games=len(by_sequence),
-        margin=mean,
-        margin_ci95=half_width,
-        score=score.mean,
-        win_rate=wins.mean,
+        batch.names[AGENT],
+        batch.names[OPPONENT],
+        games,
+        *mean_interval(by_sequence),
+        score=score / (games * players),
+        win_rate=wins / (games * players),
         bid_accuracy=made,
         overbid_rate=overbid,
         underbid_rate=underbid,
-        by_hand_size=tuple(HandSizeResult(*each.figures(), key) for key, each in by_size.items()),
-        by_place=tuple(PlaceResult(*each.figures(), key) for key, each in by_place.items()),
+        by_hand_size=tuple(
+            HandSizeResult(*kinds[players + n], size) for n, size in enumerate(sizes)
+        ),
+        by_place=tuple(PlaceResult(*kinds[place], place + 1) for place in range(players)),
         agent_version=batch.versions[AGENT],
         opponent_version=batch.versions[OPPONENT],
+        illegal_actions=int(illegal.sum()),
+        opponent_illegal_actions=int(illegal[1:].sum()),
         margins=by_sequence,
         played=tuple(kept),
     )
 
 
-class _RoundTally:
-    """The figures of a `RoundResult`, to which each deal sequence gives one value."""
+def _round_sums(batch: PlayedGames) -> NDArray[np.float64]:
+    """A row for all of the agent's rounds, for each place, and for each hand size.
 
-    def __init__(self) -> None:
-        self._tallies = [Tally() for _ in range(5)]
+    The sums are of whole numbers, and so are exact: a lead is counted once for each opponent.
+    """
+    rules, points = batch.rules, batch.points[..., 0]
+    lead = np.rint((points - batch.others_points) * (rules.players - 1))
+    excess = batch.bids[..., 0] - batch.tricks[..., 0]
+    values = np.stack([np.ones(lead.shape), lead, points, excess == 0, excess > 0, excess < 0])
+    kinds = [np.array(True), *(batch.places[..., 0] == place for place in range(rules.players))]
+    kinds += [np.equal(rules.hand_sizes, size) for size in sorted(set(rules.hand_sizes))]
+    by_sequence = np.stack([values.sum(axis=(2, 3), where=kind) for kind in kinds])
+    return np.column_stack([by_sequence.sum(axis=2), np.square(by_sequence[:, 1]).sum(axis=1)])
 
-    def add(self, values: NDArray[np.float64], picked: Flags) -> None:
-        """`values` is (figures, sequences, rotations, rounds)."""
-        for tally, means in zip(self._tallies, values.mean((2, 3), where=picked), strict=True):
-            tally.add(means)
 
-    def figures(self) -> tuple[float, float, float, float, float, float]:
-        lead, score, made, overbid, underbid = self._tallies
-        return *lead.interval(), score.mean, made.mean, overbid.mean, underbid.mean
-
-
-def margins_of(scores: NDArray[Any]) -> NDArray[np.float64]:
-    """Each score less the mean of the others on the last axis."""
-    totals = scores.sum(axis=-1, keepdims=True)
-    return np.asarray(margin(scores, totals, scores.shape[-1]))
+def _round_means(
+    sums: NDArray[np.float64], games: int, players: int
+) -> tuple[float, float, float, float, float, float]:
+    """The fields of a `RoundResult`. Every deal sequence has as many rounds of a kind."""
+    rounds, lead, points, made, overbid, underbid, squares = sums.tolist()
+    mean, half_width = interval_from_sums(games, lead, squares)
+    scale = rounds / games * (players - 1)
+    shares = made / rounds, overbid / rounds, underbid / rounds
+    return mean / scale, half_width / scale, points / rounds, *shares

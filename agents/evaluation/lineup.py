@@ -1,32 +1,49 @@
 """Duplicate play for any line-up of agents, which matches and tournaments are built on.
 
 A line-up names an entrant for each slot. Its deal sequence is played at a table for each rotation:
-in rotation `r`, slot `s` sits in seat `(s + r) % players`.
+in rotation `r`, slot `s` sits in seat `(s + r) % players`. The tables are cut into parts, and an
+agent that declares `reseed` starts afresh for each. Neither the parts nor their seeds depend on the
+number of workers, and so the results do not.
 """
 
+import contextlib
+import dataclasses
 import functools
+import inspect
+import itertools
+import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ohhell_agents.core.arena import Arena
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.loading import AgentLike, load, versioned_name
+from ohhell_agents.loading import AgentLike, AgentSpec, resolve
+from ohhell_agents.runtime.imports import import_callable, seed_global_generators
+from ohhell_agents.runtime.workers import Pool, UnsendableError, worker_count
 from ohhell_env import Game, Rules, VectorEnv
 from ohhell_env.engine.bidding import place_in_bidding
+from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import NOTHING, Games, Integers
-from ohhell_env.errors import in_range
+from ohhell_env.errors import in_range, one_of
 from ohhell_env.jit.kernel import kernel
 
 MAX_GAMES = 10_000_000
 DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
+AGENT, OPPONENT = range(2)  # the entrants of a match
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
+
+_STARTING = 1.5  # seconds that a worker takes to start and to load the compiled code
+_LARGEST_PART = 1024  # in tables; more at once is no faster
+# The fewest tables in a part and the most parts, by class, since importing the searches is slow.
+_SEARCH_PARTS = {"ChampionAgent": (1, 64), "MonteCarloAgent": (8, 16)}
 
 
 class Schedule(NamedTuple):
@@ -36,25 +53,31 @@ class Schedule(NamedTuple):
     entrants: Sequence[Entrant]
     seeds: NDArray[np.uint64]  # (sequences,)
     lineups: Integers  # (sequences, slots): indices into `entrants`
+    seed: int  # the agents' random choices follow from this
+    first: int  # and from the number of the first sequence
+    substitute: bool  # whether the lowest legal move replaces an illegal one
 
 
 class Outcome(NamedTuple):
-    """What happened at some tables."""
+    """What happened at the tables of one part."""
 
     tables: range
     rounds: Integers  # (4, tables, rounds, slots): points, bids, tricks and places in the bidding
+    illegal: Integers  # (tables, slots): moves that were replaced
     moves: Integers  # (tables, steps), padded with NOTHING; none is forced
+    seconds: float  # twice the later half's, since the earlier may wait for code to load
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class PlayedGames:
     """The games of some deal sequences."""
 
     rules: Rules
     names: tuple[str, ...]  # by entrant
-    versions: tuple[str, ...]  # the same, as `version_of` gives them
+    versions: tuple[str, ...]
     seeds: NDArray[np.uint64]  # (sequences,)
     lineups: Integers  # (sequences, slots): entrants
+    illegal: Integers  # (sequences, slots)
     points: Integers  # (sequences, rotations, rounds, slots), like the next three
     bids: Integers
     tricks: Integers
@@ -66,19 +89,23 @@ class PlayedGames:
         """Joins neighbouring outcomes, which together hold whole deal sequences."""
         rules, players = schedule.rules, schedule.rules.players
         part = slice(outcomes[0].tables.start // players, outcomes[-1].tables.stop // players)
+        steps = max(each.moves.shape[1] for each in outcomes)
         rounds = np.concatenate([each.rounds for each in outcomes], axis=1)
         points, *small = rounds.reshape(4, -1, players, len(rules.hand_sizes), players)
-        bids, tricks, places = np.array(small, np.int8)
-        steps = max(each.moves.shape[1] for each in outcomes)
+        illegal = np.concatenate([each.illegal for each in outcomes])
         moves = [
             np.pad(each.moves, ((0, 0), (0, steps - each.moves.shape[1])), constant_values=NOTHING)
             for each in outcomes
         ]
+        bids, tricks, places = np.array(small, np.int8)
         return cls(
             rules,
             tuple(entrant.name for entrant in schedule.entrants),
             tuple(entrant.version or entrant.name for entrant in schedule.entrants),
-            *(schedule.seeds[part], schedule.lineups[part], points.copy(), bids, tricks, places),
+            schedule.seeds[part],
+            schedule.lineups[part],
+            illegal.reshape(-1, players, players).sum(axis=1),
+            *(points.copy(), bids, tricks, places),
             np.concatenate(moves).reshape(-1, players, steps),
         )
 
@@ -86,6 +113,11 @@ class PlayedGames:
     def scores(self) -> Integers:
         """(sequences, rotations, slots)"""
         return np.asarray(self.points.sum(axis=2))
+
+    @property
+    def margins(self) -> NDArray[np.float64]:
+        """(sequences, slots). Dividing last keeps that of equal agents at exactly 0."""
+        return margins_of(self.scores.sum(axis=1)) / self.rules.players
 
     @functools.cached_property
     def others_points(self) -> NDArray[np.float64]:
@@ -105,21 +137,104 @@ class PlayedGames:
         return game, [self.names[entrant] for entrant in np.roll(self.lineups[sequence], rotation)]
 
 
-def name_of(agent: AgentLike) -> str:
-    if isinstance(agent, str | os.PathLike):
-        return os.fspath(agent)
-    return str(getattr(agent, "name", type(agent).__name__))
+def margins_of(scores: Integers) -> NDArray[np.float64]:
+    """Each score less the mean of the others on the last axis."""
+    return np.asarray(margin(scores, scores.sum(axis=-1, keepdims=True), scores.shape[-1]))
 
 
-def version_of(agent: AgentLike, rules: Rules) -> str:
-    """The name for a results file, with the version of a built-in agent that has one."""
-    return versioned_name(agent, rules) if isinstance(agent, str) else name_of(agent)
+class Referee(contextlib.ExitStack):
+    """Plays the matches of one command or call. Leaving its block ends its workers and programs.
+
+    Only a command `owns_process`. It seeds the global generators before each agent is made and
+    before each match, so that a match does not depend on those that came before it.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        seed: int,
+        workers: int | None = 1,
+        illegal: str = "raise",
+        owns_process: bool = False,
+    ) -> None:
+        super().__init__()
+        self.rules, self.seed, self._owns_process = rules, in_range("seed", seed, 0), owns_process
+        self._substitute = one_of("value of illegal", illegal, ("raise", "substitute")) != "raise"
+        self._pool = self.enter_context(Pool(worker_count(workers)))
+        self._programs: dict[str, object] = {}
+        self._seconds = 0.0  # spent here on parts that workers could have played
+
+    def enter(self, agent: AgentSpec, role: int, name: str | None = None) -> Entrant:
+        """A new player, with a seed for its role. One process plays all of a program's matches."""
+        if self._owns_process:
+            if agent.name.kind == "factory":
+                import_callable(agent.name.base)  # which may bring torch's generator with it
+            seed_global_generators(self.seed)
+        if (player := self._programs.get(str(agent))) is None:
+            player = agent.load(self.rules, _agent_seed(self.seed, role))
+            if agent.name.kind == "program":
+                self._programs[str(agent)] = player
+                self.callback(player.close)  # type: ignore[attr-defined]
+        return Entrant(str(agent) if name is None else name, player, agent.version(self.rules))
+
+    def match(
+        self, agent: Entrant, opponent: Entrant, deals: range, progress: Progress | None = None
+    ) -> Iterator[PlayedGames]:
+        """`agent` has the first slot, and `opponent` all the others."""
+        lineup = [AGENT] + [OPPONENT] * (self.rules.players - 1)
+        return self.play([agent, opponent], lineup, deals, progress)
+
+    def play(
+        self,
+        entrants: Sequence[Entrant],
+        lineups: ArrayLike,
+        deals: range,
+        progress: Progress | None = None,
+    ) -> Iterator[PlayedGames]:
+        """The games of the seed's deal sequences with these numbers, in order, a batch at a time.
+
+        `lineups` holds indices into `entrants`: a line-up for each sequence, or one for them all.
+        """
+        rules, seeds = self.rules, deal_seeds(self.seed, deals.stop)[deals.start :]
+        seated = np.broadcast_to(lineups, (len(seeds), rules.players))
+        schedule = Schedule(
+            rules, entrants, seeds, seated, self.seed, deals.start, self._substitute
+        )
+        if self._owns_process:
+            seed_global_generators(self.seed + (deals.start << 32))
+        waiting = []
+        for outcome in self._outcomes(schedule, progress or (lambda _: None)):
+            waiting.append(outcome)
+            if outcome.tables.stop % rules.players == 0:
+                yield PlayedGames.of(schedule, waiting)
+                waiting = []
+
+    def _outcomes(self, schedule: Schedule, progress: Progress) -> Iterator[Outcome]:
+        """Plays here, until the work done and to come shows that workers would repay a start."""
+        jobs = deque(functools.partial(_play_part, schedule, part) for part in _parts(schedule))
+        copied = all(may_copy(entrant.agent) for entrant in schedule.entrants)
+        while jobs:
+            yield (outcome := jobs.popleft()(progress))
+            self._seconds += outcome.seconds * copied
+            work = self._seconds + outcome.seconds * len(jobs)
+            if copied and len(jobs) > 1 and work * (1 - 1 / self._pool.size) > _STARTING:
+                copied = False
+                with contextlib.suppress(UnsendableError):  # it plays just the same here
+                    for outcome in self._pool.run(list(jobs), progress):
+                        self._seconds += outcome.seconds
+                        jobs.popleft()
+                        yield outcome
 
 
-def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
-    """Loads an agent with a seed of its own, unrelated to the deals and to other roles' seeds."""
-    own_seed = int(stream(seed, AGENTS, role).generate_state(1)[0])
-    return Entrant(name_of(agent), load(agent, rules, own_seed), version_of(agent, rules))
+def may_copy(agent: object) -> bool:
+    """Whether it declares `reseed`. A wrapper's `__getattr__` does not speak for the wrapper."""
+    declared = inspect.getattr_static(agent, "reseed", None)
+    return declared is not None and hasattr(agent, "reseed")
+
+
+def is_built_in(agent: object) -> bool:
+    """Whether its moves come from our code, and not from a user's class or program."""
+    return type(agent).__module__.startswith("ohhell_agents.") and may_copy(agent)
 
 
 def deal_seeds(seed: int, games: int) -> NDArray[np.uint64]:
@@ -132,32 +247,88 @@ def stream(seed: int, *key: int) -> np.random.SeedSequence:
     return np.random.SeedSequence(in_range("seed", seed, 0), spawn_key=key)
 
 
-def play_tables(schedule: Schedule, which: range, progress: Progress) -> Outcome:
+def _agent_seed(seed: int, role: int, table: int = 0) -> int:
+    """For the part that starts at `table`. It has 32 bits, which any generator takes."""
+    return int(stream(seed, AGENTS, role, *[table] * (table > 0)).generate_state(1)[0])
+
+
+def _parts(schedule: Schedule) -> list[range]:
+    """A part's overhead is some 200 tables of quick agents, so only slow ones get small parts.
+
+    The first is smaller than the rest: it is played before any worker starts, and times the agents.
+    """
+    smallest, most = min(
+        _SEARCH_PARTS.get(type(agent).__name__, (768, 8)) if is_built_in(agent) else (64, 8)
+        for agent in (entrant.agent for entrant in schedule.entrants)
+    )
+    players, total = schedule.rules.players, schedule.lineups.size
+    # A power of two divides evenly between the usual numbers of cores.
+    count = 2 ** int(math.log2(max(1, min(most, total // smallest))))
+    count = max(count, math.ceil(total / _LARGEST_PART))
+    if count == 1:
+        return [range(total)]
+    unit = players if total > count * 8 * players else 1
+    units = total // unit
+    edges = np.linspace(max(1, units // (8 * count)), units, count + 1).round().astype(int) * unit
+    return [range(*ends) for ends in itertools.pairwise([0, *np.unique(edges).tolist()])]
+
+
+def _reseed(schedule: Schedule, table: int) -> None:
+    for role, entrant in enumerate(schedule.entrants):
+        if may_copy(agent := entrant.agent):
+            # A search mixes its seed with each position, so one seed serves all of its parts.
+            searches = is_built_in(agent) and type(agent).__name__ in _SEARCH_PARTS
+            start = 0 if searches else schedule.first * schedule.rules.players + table
+            with entrant._blamed("reseed"):
+                agent.reseed(_agent_seed(schedule.seed, role, start))
+
+
+def _play_part(schedule: Schedule, which: range, progress: Progress) -> Outcome:
     """Plays some of the schedule's tables, all at once."""
+    _reseed(schedule, which.start)
     rules, count = schedule.rules, len(which)
     players, rounds = rules.players, len(rules.hand_sizes)
     sequences, rotations = np.divmod(np.array(which), players)
-    tables = VectorEnv(count, rules, seed=schedule.seeds[sequences], skip_forced=True)
+    seeds = schedule.seeds[sequences]
+    tables = VectorEnv(count, rules, seed=seeds, skip_forced=True, reuse_arrays=True)
     seats = (np.arange(players) + rotations[:, None]) % players  # by table and slot
-    arena = Arena(tables, schedule.entrants)
+    arena = Arena(tables, schedule.entrants, substitute=schedule.substitute)
     np.put_along_axis(arena.seating, seats, schedule.lineups[sequences], axis=1)
     arena.reset()
     specs, places = spec_of(rules), np.empty((count, players), np.int64)
     _write_places(specs, tables.games, np.arange(count), places)
-    figures = np.zeros((4, count, rounds, players), np.int32)
-    finished, moves = np.zeros(count, np.int64), []
+    by_round = np.zeros((4, count, rounds, players), np.int32)
+    finished, moves, clock = np.zeros(count, np.int64), [], []
     for step in arena.play():
+        clock.append(time.perf_counter())
         moves.append(np.where(arena.moved, arena.actions, NOTHING).astype(np.int8))
         if len(ended := np.flatnonzero(step.round_over)):
             by_slot = (ended[:, None], seats[ended])
-            figures[:, ended, finished[ended]] = [
+            by_round[:, ended, finished[ended]] = [
                 by_seat[by_slot] for by_seat in (step.rewards, step.bids, step.tricks, places)
             ]
             _write_places(specs, tables.games, ended, places)
             finished[ended] += 1
             arena.active = finished < rounds
             progress(len(ended) / (rounds * players))
-    return Outcome(which, figures, np.stack(moves, axis=1))
+    illegal = np.take_along_axis(arena.illegal_actions, seats, axis=1)
+    seconds = 2 * (clock[-1] - clock[(len(clock) - 1) // 2])
+    return Outcome(which, by_round, illegal, np.stack(moves, axis=1), seconds)
+
+
+def name_of(agent: AgentLike) -> str:
+    if isinstance(agent, str | os.PathLike | AgentSpec):
+        return str(agent)
+    return str(getattr(agent, "name", type(agent).__name__))
+
+
+def version_of(agent: AgentLike, rules: Rules) -> str:
+    return resolve(agent).version(rules)
+
+
+def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
+    spec = resolve(agent)
+    return Entrant(str(spec), spec.load(rules, _agent_seed(seed, role)), spec.version(rules))
 
 
 @kernel

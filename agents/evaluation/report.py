@@ -1,6 +1,5 @@
 """What a match found: as attributes, as JSON and as tables."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -11,13 +10,16 @@ from numpy.typing import NDArray
 from ohhell_agents.evaluation.lineup import PlayedGames
 from ohhell_agents.evaluation.rows import DecisionRow, RoundRow, decision_rows, round_rows
 from ohhell_agents.evaluation.statistics import finite_or_none
+from ohhell_agents.evaluation.statistics import with_interval as with_interval
 from ohhell_agents.runtime.sheet import Sheet, short_names
 from ohhell_env import OhHellError
+
+ILLEGAL_TITLE = "Illegal moves, each replaced by the lowest legal one"
 
 
 @dataclass(frozen=True)
 class RoundResult:
-    """The agent's figures for one round of some kind."""
+    """The agent's means for one round of some kind."""
 
     margin: float  # its points less the opponent's with the same cards in the same seat
     margin_ci95: float
@@ -42,7 +44,7 @@ class PlaceResult(RoundResult):
 
 @dataclass(frozen=True, repr=False)
 class MatchResult:
-    """The agent's figures for one game."""
+    """The agent's means for one game. `margins` has the margin of each deal sequence."""
 
     agent: str
     opponent: str
@@ -58,13 +60,15 @@ class MatchResult:
     by_place: tuple[PlaceResult, ...]
     agent_version: str  # a name that keeps its meaning, such as expert-v1 for expert
     opponent_version: str
+    illegal_actions: int  # moves of either side that `illegal="substitute"` replaced
+    opponent_illegal_actions: int  # the opponent's share of those
     margins: NDArray[np.float64] = field(compare=False)  # by deal sequence
     played: tuple[PlayedGames, ...] = field(default=(), compare=False)  # with `keep_games`
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but `margins` and the games, ready for strict JSON."""
-        figures = {k: value for k, value in vars(self).items() if k not in ("margins", "played")}
-        return figures | {
+        fields = {k: value for k, value in vars(self).items() if k not in ("margins", "played")}
+        return fields | {
             "margin_ci95": finite_or_none(self.margin_ci95),
             "by_hand_size": [each.to_dict() for each in self.by_hand_size],
             "by_place": [each.to_dict() for each in self.by_place],
@@ -99,11 +103,11 @@ def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:
     """One agent's matches: in all, by hand size and by place in the bidding."""
     names = short_names(result.opponent for result in results)
     opponents = [names[result.opponent] for result in results]
-    figures = "the margin for one round and the share of bids made"
-    by_size = Sheet("cards", *opponents, title=f"By hand size, {figures}")
+    cells = "the margin for one round and the share of bids made"
+    by_size = Sheet("cards", *opponents, title=f"By hand size, {cells}")
     for sizes in zip(*(result.by_hand_size for result in results), strict=True):
         by_size.add_row(str(sizes[0].hand_size), *map(_round_cell, sizes))
-    by_place = Sheet("place", *opponents, title=f"By place in the bidding, {figures}")
+    by_place = Sheet("place", *opponents, title=f"By place in the bidding, {cells}")
     for places in zip(*(result.by_place for result in results), strict=True):
         deals = " (dealer)" if places[0] is results[0].by_place[-1] else ""
         by_place.add_row(f"{places[0].place}{deals}", *map(_round_cell, places))
@@ -111,7 +115,12 @@ def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:
     for opponent, each in zip(opponents, results, strict=True):
         shares = each.bid_accuracy, each.overbid_rate, each.underbid_rate
         bids.add_row(opponent, *(f"{share:.1%}" for share in shares))
-    return [results_table(results, title), by_size, by_place, bids]
+    illegal = Sheet("against", "the agent's", "the opponent's", title=ILLEGAL_TITLE)
+    for opponent, each in zip(opponents, results, strict=True):
+        theirs = each.opponent_illegal_actions
+        illegal.add_row(opponent, f"{each.illegal_actions - theirs:,}", f"{theirs:,}")
+    replaced = [illegal] if any(each.illegal_actions for each in results) else []
+    return [results_table(results, title), *replaced, by_size, by_place, bids]
 
 
 def results_table(results: Sequence[MatchResult], title: str = "") -> Sheet:
@@ -130,11 +139,6 @@ def results_table(results: Sequence[MatchResult], title: str = "") -> Sheet:
             f"{result.bid_accuracy:.1%}",
         )
     return sheet
-
-
-def with_interval(mean: float, half_width: float, digits: int = 1) -> str:
-    width = f"{half_width:.{digits}f}" if math.isfinite(half_width) else "?"
-    return f"{mean:+z.{digits}f} ± {width}"
 
 
 def _round_cell(result: RoundResult) -> str:

@@ -1,11 +1,15 @@
-"""A match's games as tidy tables, with a row for each of the agent's rounds or decisions."""
+"""A match's games for a closer look: a row for each round or decision, or a record of each."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from ohhell_agents.evaluation.lineup import PlayedGames
-from ohhell_env import Game
+from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
+from ohhell_env import Game, OhHellError
+from ohhell_env.record import Record
 from ohhell_env.rounds import Round
 
 _Start: TypeAlias = tuple[str, str, int, int]  # the columns that are the same for a whole game
@@ -98,3 +102,32 @@ def _games(
 
 def _setting(start: _Start, now: Round, place: int) -> tuple[*_Start, int, int, int, str | None]:
     return *start, now.index + 1, now.hand_size, place + 1, now.trump
+
+
+@contextlib.contextmanager
+def records_folder(folder: Path) -> Iterator[None]:
+    """Holds the folder, unless saving there could replace earlier records."""
+    with claim_folder(folder, "records", "*"):  # other files do no harm
+        try:
+            if any(folder.glob("match*-deal*-seat*.json")):
+                name = repr(str(folder))
+                raise OhHellError(f"{name} already holds a match's records; choose another folder")
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # so that every file there is a record
+                (folder / LOCK_NAME).unlink()
+
+
+def recorded(
+    batches: Iterable[PlayedGames], folder: Path, match: int, limit: int
+) -> Iterator[PlayedGames]:
+    """Passes the batches on, and saves every rotation of the first `limit` deal sequences."""
+    saved = 0
+    for batch in batches:
+        for sequence in range(min(len(batch.seeds), limit - saved)):
+            saved += 1
+            for seat in range(batch.rules.players):
+                game, names = batch.replay(sequence, seat)
+                path = folder / f"match{match}-deal{saved:03}-seat{seat}.json"
+                Record.of(game, players=names).save(path)
+        yield batch

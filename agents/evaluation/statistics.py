@@ -1,4 +1,4 @@
-"""Means with 95% intervals, from Student's t distribution."""
+"""Means with 95% intervals, from Student's t distribution, and how they are written."""
 
 import math
 
@@ -16,9 +16,11 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
 
     One value says nothing about the spread, so its half-width is infinite.
     """
-    tally = Tally()
-    tally.add(values)
-    return tally.interval()
+    sample = np.asarray(values, np.float64)
+    if sample.ndim != 1 or not sample.size or not np.isfinite(sample).all():
+        raise OhHellError("an interval needs a flat list of one or more finite numbers")
+    shifted = sample - sample[0]  # so that equal values have a width of exactly 0
+    return float(sample.mean()), _half_width(len(sample), float(shifted.var()) * len(sample))
 
 
 def interval_from_sums(count: float, total: float, squares: float) -> tuple[float, float]:
@@ -38,20 +40,9 @@ def finite_or_none(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-class Tally:
-    """`mean_interval` for values that come in batches, in constant memory."""
-
-    def __init__(self) -> None:
-        self.count, self.mean, self._squared_deviations = 0, 0.0, 0.0
-
-    def add(self, values: ArrayLike) -> None:
-        batch = np.asarray(values, np.float64)
-        if batch.ndim != 1 or not batch.size or not np.isfinite(batch).all():
-            raise OhHellError("an interval needs a flat list of one or more finite numbers")
-        shift, share = float(batch.mean()) - self.mean, len(batch) / (self.count + len(batch))
-        self._squared_deviations += float(batch.var()) * len(batch) + shift**2 * self.count * share
-        self.mean += shift * share
-        self.count += len(batch)
-
-    def interval(self) -> tuple[float, float]:
-        return self.mean, _half_width(self.count, self._squared_deviations)
+def with_interval(mean: float, half_width: float, digits: int = 1) -> str:
+    """Such as `+0.8 ± 0.1`, with more than `digits` decimals if the width would read as 0."""
+    while half_width > 0 and round(half_width, digits) == 0:
+        digits += 1
+    width = f"{half_width:.{digits}f}" if math.isfinite(half_width) else "?"
+    return f"{mean:+z.{digits}f} ± {width}"

@@ -10,30 +10,20 @@ import numpy as np
 from openskill.models import PlackettLuce
 
 from ohhell_agents.core.agent import AgentError
-from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.evaluation.duplicate import (
+from ohhell_agents.evaluation.duplicate import DEFAULT_GAMES, deal_numbers, match_rules, summarise
+from ohhell_agents.evaluation.lineup import (
     AGENT,
     OPPONENT,
-    margins_of,
-    match_batches,
-    rules_for,
-    summarise,
-)
-from ohhell_agents.evaluation.lineup import (
     SEATING,
     PlayedGames,
     Progress,
-    deal_seeds,
-    enter,
-    name_of,
+    Referee,
     stream,
 )
 from ohhell_agents.evaluation.report import MatchResult
-from ohhell_agents.evaluation.sharing import play_lineups
-from ohhell_agents.evaluation.statistics import Tally
+from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.evaluation.tournament_report import Standing, TournamentResult
-from ohhell_agents.loading import AgentLike
-from ohhell_agents.runtime.workers import worker_count
+from ohhell_agents.loading import AgentLike, AgentSpec, resolve
 from ohhell_env import OhHellError, RulesLike
 from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Integers
@@ -49,11 +39,12 @@ class DropOutError(OhHellError):
 def play_tournament(
     agents: Iterable[AgentLike] | Mapping[str, AgentLike],
     rules: RulesLike | None = None,
-    games: int = 1000,
+    games: int = DEFAULT_GAMES,
     seed: int = 0,
     *,
     progress: Progress | None = None,
     workers: int | None = 1,
+    illegal: str = "raise",
 ) -> TournamentResult:
     """Ranks two or more agents. A mapping gives them names of your choosing.
 
@@ -61,32 +52,27 @@ def play_tournament(
     at least `games` deal sequences, each with its own draw of companions and seats. If an agent
     fails, the others finish, and the error that is then raised holds their `result`.
     """
-    return Tournament(agents, rules, games, seed, workers).play(progress)
+    named = by_name(agents)
+    with Referee(match_rules(rules, list(named.values())), seed, workers, illegal) as referee:
+        return Tournament(referee, named, games).play(progress)
 
 
 class Tournament:
     """Keeps what was finished, however `play` ends."""
 
-    def __init__(
-        self,
-        agents: Iterable[AgentLike] | Mapping[str, AgentLike],
-        rules: RulesLike | None,
-        games: int,
-        seed: int,
-        workers: int | None,
-    ) -> None:
-        self._named = _named(agents)
-        self._rules, self._seeds = rules_for(rules, self._named.values()), deal_seeds(seed, games)
-        self._seed, self._workers = int(seed), worker_count(workers)
-        # Loading them all first finds a misspelt name before any long work.
-        self._entrants = [self._enter(name, role) for role, name in enumerate(self._named)]
+    def __init__(self, referee: Referee, agents: dict[str, AgentSpec], games: int) -> None:
+        self._referee, self._named, self._deals = referee, agents, deal_numbers(games)
+        # These play the mixed tables. Loading them now finds a mistake before any long work.
+        self._entrants = [
+            referee.enter(agents[name], role, name) for role, name in enumerate(agents)
+        ]
         self._matches: dict[tuple[str, str], MatchResult] = {}
         self._failures: dict[str, str] = {}
         self._standings: tuple[Standing, ...] = ()
 
     @property
     def result(self) -> TournamentResult:
-        conditions = self._rules, len(self._seeds), self._seed
+        conditions = self._referee.rules, len(self._deals), self._referee.seed
         return TournamentResult(*conditions, self._standings, self._matches, self._failures)
 
     def play(self, progress: Progress | None = None) -> TournamentResult:
@@ -104,22 +90,18 @@ class Tournament:
             raise error
         return self.result
 
-    def _enter(self, name: str, role: int) -> Entrant:
-        return enter(self._named[name], self._rules, self._seed, role)._replace(name=name)
-
     def _play_match(self, name: str, other: str, progress: Progress | None) -> None:
-        entrants = self._enter(name, AGENT), self._enter(other, OPPONENT)
-        batches = match_batches(*entrants, self._rules, self._seeds, progress, self._workers)
-        with contextlib.closing(batches):
-            self._matches[name, other] = summarise(batches)
+        agent = self._referee.enter(self._named[name], AGENT, name)
+        opponent = self._referee.enter(self._named[other], OPPONENT, other)
+        batches = self._referee.match(agent, opponent, self._deals, progress)
+        self._matches[name, other] = summarise(batches)
 
     def _play_mixed_tables(self, progress: Progress | None) -> None:
+        referee, games = self._referee, len(self._deals)
         entrants = [each for each in self._entrants if each.name not in self._failures]
-        lineups = _mixed_lineups(len(entrants), self._rules.players, len(self._seeds), self._seed)
-        seeds = deal_seeds(self._seed, len(lineups))
-        batches = play_lineups(entrants, lineups, self._rules, seeds, progress, self._workers)
-        with contextlib.closing(batches):
-            self._standings = _standings([each.name for each in entrants], batches)
+        lineups = _mixed_lineups(len(entrants), referee.rules.players, games, referee.seed)
+        batches = referee.play(entrants, lineups, range(len(lineups)), progress)
+        self._standings = _standings([each.name for each in entrants], batches)
 
     @contextlib.contextmanager
     def _dropping_who_fails(self) -> Iterator[None]:
@@ -134,14 +116,14 @@ def sequences_in_tournament(agents: int, players: int, games: int) -> int:
     return games * (agents * (agents - 1) + math.ceil(agents / players))
 
 
-def _named(agents: Iterable[AgentLike] | Mapping[str, AgentLike]) -> dict[str, AgentLike]:
+def by_name(agents: Iterable[AgentLike] | Mapping[str, AgentLike]) -> dict[str, AgentSpec]:
     if isinstance(agents, str | os.PathLike) or not isinstance(agents, Iterable):
         raise OhHellError(f"a tournament needs a list of agents, not {quoted(agents)}")
     if isinstance(agents, Mapping):
-        pairs = [(str(name), agent) for name, agent in agents.items()]
+        pairs = [(str(name), resolve(agent)) for name, agent in agents.items()]
     else:
-        pairs = [(name_of(agent), agent) for agent in agents]
-    named: dict[str, AgentLike] = {}
+        pairs = [(str(spec), spec) for spec in map(resolve, agents)]
+    named: dict[str, AgentSpec] = {}
     for name, agent in pairs:
         if name in named:
             raise OhHellError(f"two agents are called {quoted(name)}; each needs its own name")
@@ -163,20 +145,20 @@ def _standings(names: Sequence[str], batches: Iterable[PlayedGames]) -> tuple[St
     """Each deal sequence is one contest, won by the best mean score over all the seats."""
     model = PlackettLuce(tau=0.0)  # an agent's skill does not drift
     ratings = [model.rating() for _ in names]
-    margins, wins = [Tally() for _ in names], [Tally() for _ in names]
+    contests: list[list[tuple[float, float, int]]] = [[] for _ in names]
     for batch in batches:
-        by_slot = (margins_of(batch.scores).mean(axis=1), win_shares(batch.scores).mean(axis=1))
-        for lineup, margin, win in zip(batch.lineups, *by_slot, strict=True):
-            seated = np.unique(lineup).tolist()
-            leads = [margin[lineup == agent].mean() for agent in seated]
+        by_slot = batch.margins, win_shares(batch.scores).mean(axis=1), batch.illegal
+        for lineup, margin, win, illegal in zip(batch.lineups, *by_slot, strict=True):
+            slots = {agent: lineup == agent for agent in np.unique(lineup).tolist()}
+            leads = [margin[own].mean() for own in slots.values()]
             ranks = [float(sum(other > lead + 1e-9 for other in leads)) for lead in leads]
-            rated = model.rate([[ratings[agent]] for agent in seated], ranks=ranks)
-            for agent, lead, (rating,) in zip(seated, leads, rated, strict=True):
+            rated = model.rate([[ratings[agent]] for agent in slots], ranks=ranks)
+            for (agent, own), lead, (rating,) in zip(slots.items(), leads, rated, strict=True):
                 ratings[agent] = rating
-                margins[agent].add([lead])
-                wins[agent].add([win[lineup == agent].mean()])
-    standings = (
-        Standing(name, rating.mu, rating.sigma, margin.count, *margin.interval(), win.mean)
-        for name, rating, margin, win in zip(names, ratings, margins, wins, strict=True)
-    )
+                contests[agent].append((lead, win[own].mean(), illegal[own].sum()))
+    standings = []
+    for name, rating, rows in zip(names, ratings, contests, strict=True):
+        margins, wins, replaced = np.transpose(rows)
+        means = *mean_interval(margins), float(wins.mean()), int(replaced.sum())
+        standings.append(Standing(name, rating.mu, rating.sigma, len(rows), *means))
     return tuple(sorted(standings, key=lambda standing: -standing.rating))

@@ -1,13 +1,14 @@
 """What a tournament found: as attributes, as JSON, as tables and as a heat map."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ohhell_agents.evaluation.report import MatchResult, with_interval
-from ohhell_agents.evaluation.statistics import finite_or_none
+from ohhell_agents.evaluation.report import ILLEGAL_TITLE, MatchResult
+from ohhell_agents.evaluation.statistics import finite_or_none, with_interval
 from ohhell_agents.runtime.outputs import RESULTS_VERSION, pattern_kind
 from ohhell_agents.runtime.pictures import label, picture
 from ohhell_agents.runtime.sheet import Sheet, code, short_names, table
@@ -25,7 +26,7 @@ _CROSS_TITLE = "Margin in points a game: one of the row's agent against copies o
 
 @dataclass(frozen=True)
 class Standing:
-    """An agent's figures for one game at the mixed tables."""
+    """An agent's means for one game at the mixed tables."""
 
     agent: str
     rating: float  # openskill's mu, which starts at 25
@@ -34,6 +35,7 @@ class Standing:
     margin: float
     margin_ci95: float
     win_rate: float
+    illegal_actions: int  # in all its games there
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
@@ -41,6 +43,8 @@ class Standing:
 
 @dataclass(frozen=True, repr=False)
 class TournamentResult:
+    """The cross-table as `matches`, and the mixed tables as `standings`."""
+
     rules: Rules
     games: int
     seed: int
@@ -54,6 +58,11 @@ class TournamentResult:
         rated = [standing.agent for standing in self.standings]
         return list(dict.fromkeys([*rated, *(name for pair in self.matches for name in pair)]))
 
+    @property
+    def illegal_actions(self) -> int:
+        """The moves that `illegal="substitute"` replaced, in all the games."""
+        return sum(each.illegal_actions for each in self.standings + tuple(self.matches.values()))
+
     def to_dict(self) -> dict[str, Any]:
         """Ready for strict JSON."""
         versions = {match.opponent: match.opponent_version for match in self.matches.values()}
@@ -65,6 +74,7 @@ class TournamentResult:
             "games": self.games,
             "seed": self.seed,
             "agent_versions": versions,
+            "illegal_actions": self.illegal_actions,
             "standings": [standing.to_dict() for standing in self.standings],
             "matches": [match.to_dict() for match in self.matches.values()],
         } | ({"failures": failures} if failures else {})
@@ -82,7 +92,7 @@ class TournamentResult:
 
 
 def tournament_tables(result: TournamentResult) -> list[Sheet]:
-    """The cross-table, and the standings if the mixed tables were played."""
+    """The cross-table, the standings if the mixed tables were played, and any illegal moves."""
     names = short_names(result.agents)
     cross = Sheet("agent", *names.values(), title=_CROSS_TITLE)
     for agent, name in names.items():
@@ -98,7 +108,14 @@ def tournament_tables(result: TournamentResult) -> list[Sheet]:
             with_interval(standing.margin, standing.margin_ci95),
             f"{standing.win_rate:.1%}",
         )
-    return [cross, mixed] if result.standings else [cross]
+    counts = Counter({standing.agent: standing.illegal_actions for standing in result.standings})
+    for match in result.matches.values():
+        counts[match.agent] += match.illegal_actions - match.opponent_illegal_actions
+        counts[match.opponent] += match.opponent_illegal_actions
+    illegal = Sheet("agent", "moves", title=ILLEGAL_TITLE)
+    for agent, count in (+counts).items():
+        illegal.add_row(names[agent], f"{count:,}")
+    return [sheet for sheet in (cross, mixed, illegal) if len(sheet.rows) > 1]
 
 
 def tournament_markdown(result: TournamentResult) -> str:

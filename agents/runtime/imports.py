@@ -1,18 +1,19 @@
-"""Code that a user names on a command line: finding it, and reporting its failures."""
+"""Code that a user names on a command line: finding it, seeding it, and reporting its failures."""
 
 import contextlib
 import importlib
-import re
+import random
 import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ohhell_agents.core.names import IMPORT_PATH as IMPORT_PATH
 from ohhell_env import OhHellError
 from ohhell_env.errors import quoted
-
-IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*")
 
 
 @contextlib.contextmanager
@@ -47,6 +48,14 @@ def import_path(code: object) -> str:
     """The `package.module:name` of a class or function. An object goes by its class."""
     named: Any = code if hasattr(code, "__name__") else type(code)
     return f"{named.__module__}:{named.__name__}"
+
+
+def seed_global_generators(seed: int) -> None:
+    """Seeds `random`, `np.random` and torch. Only a command or a worker may: they own a process."""
+    random.seed(seed)
+    np.random.set_state(np.random.MT19937(seed).state)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed % 2**64)
 
 
 @contextlib.contextmanager

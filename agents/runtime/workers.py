@@ -7,7 +7,6 @@ outlives it. loky's executor is not used: it has no way to talk to a job that is
 
 import contextlib
 import ctypes
-import functools
 import os
 import pickle
 import platform
@@ -51,9 +50,8 @@ class WorkerLostError(OhHellError):
 class UnsendableError(OhHellError):
     """A job cannot be pickled here, or unpickled in a worker."""
 
-    @classmethod
-    def of(cls, error: Exception) -> "UnsendableError":
-        return cls(f"this work cannot be sent to other processes ({error}); use --workers 1")
+    def __str__(self) -> str:
+        return f"this work cannot be sent to other processes ({self.args[0]}); use --workers 1"
 
 
 def worker_count(given: int | None, bytes_each: int = 300_000_000, most: int = MAX_WORKERS) -> int:
@@ -72,40 +70,60 @@ def share_out(
     Each job is called with a function that passes a message to `on_message` in this process. The
     first exception in any job is raised here. With one worker or one job no process is started.
     """
-    if (count := min(workers, len(jobs))) <= 1:
+    if min(workers, len(jobs)) <= 1:
         yield (job(on_message) for job in jobs)
         return
-    with spawn([functools.partial(_take_jobs, jobs, first) for first in range(count)]) as started:
-        yield _results(started, len(jobs), on_message)
+    with Pool(workers) as pool:
+        yield pool.run(jobs, on_message)
 
 
-def _take_jobs(jobs: Sequence[Job[Any]], index: int, parent: "Parent") -> None:
+class Pool(contextlib.ExitStack):
+    """Up to `size` workers, which start when they are needed and stay until the block ends."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size, self._workers, self._busy = size, list[Worker](), False
+
+    def run(self, jobs: Sequence[Job[Result]], on_message: Tell) -> Iterator[Result]:
+        """As `share_out`, but always in the workers."""
+        if self._busy:  # with jobs whose results nobody wants
+            self.close()
+            self._workers = []
+        self._busy, missing = True, min(self.size, len(jobs)) - len(self._workers)
+        self._workers += self.enter_context(spawn([_take_jobs] * missing))
+        waiting, finished = iter(range(len(jobs))), dict[int, Result]()
+        for worker, first in zip(self._workers, waiting, strict=False):
+            worker.send((jobs, first))
+        for job in range(len(jobs)):
+            while job not in finished:
+                wait([worker.pipe for worker in self._workers], _PULSE)
+                for worker in filter(Worker.poll, self._workers):
+                    index, content = worker.receive()
+                    if index is None:
+                        on_message(content)
+                        continue
+                    finished[index] = content
+                    if (following := next(waiting, None)) is not None:
+                        worker.send((None, following))
+            yield finished.pop(job)
+        self._busy = False
+
+
+def _take_jobs(parent: "Parent") -> None:
+    jobs: Sequence[Job[Any]] = ()
     while True:
+        new, index = parent.receive()
+        jobs = new or jobs
         parent.send((index, jobs[index](lambda message: parent.send((None, message)))))
-        index = parent.receive()
-
-
-def _results(workers: list["Worker"], jobs: int, on_message: Tell) -> Iterator[Any]:
-    waiting, finished = iter(range(len(workers), jobs)), dict[int, Any]()
-    for job in range(jobs):
-        while job not in finished:
-            wait([worker.pipe for worker in workers], _PULSE)
-            for worker in filter(Worker.poll, workers):
-                index, content = worker.receive()
-                if index is None:
-                    on_message(content)
-                    continue
-                finished[index] = content
-                if (following := next(waiting, None)) is not None:
-                    worker.send(following)
-        yield finished.pop(job)
 
 
 @contextlib.contextmanager
 def start_workers(
     jobs: Sequence[Job[Any]], workers: int, on_message: Tell = lambda _: None, fork: bool = False
 ) -> Iterator[Any]:
-    with spawn([functools.partial(_take_jobs, jobs, first) for first in range(workers)]) as started:
+    with spawn([_take_jobs] * workers) as started:
+        for first, worker in enumerate(started):
+            worker.send((jobs, first))
 
         class Listener:
             def listen(self, seconds: float = 1.0) -> None:
@@ -114,7 +132,7 @@ def start_workers(
                     on_message(worker.receive()[1])
 
             def __iter__(self) -> Iterator[Any]:
-                return _results(started, len(jobs), on_message)
+                return (worker.receive() for worker in started)
 
         yield Listener()
 
@@ -122,17 +140,13 @@ def start_workers(
 @contextlib.contextmanager
 def spawn(jobs: Sequence[Callable[["Parent"], object]]) -> Iterator[list["Worker"]]:
     """Runs each job in a process of its own, in the background. Leaving the block ends them all."""
-    try:
-        pickled = [cloudpickle.dumps(job) for job in jobs]  # type: ignore[attr-defined]
-    except Exception as error:
-        raise UnsendableError.of(error) from error
     with contextlib.ExitStack() as stack:
         workers = []
         for number in range(len(jobs)):
             with _stops_held():
                 workers.append(Worker(speaks=number == 0))
                 stack.callback(workers[-1].kill)
-        for worker, job in zip(workers, pickled, strict=True):
+        for worker, job in zip(workers, jobs, strict=True):
             worker.receive()  # it has started
             worker.send(job)
         yield workers
@@ -170,7 +184,11 @@ class Worker:
     def send(self, message: object) -> None:
         """Gives a message to the job's `parent.receive()`."""
         try:
-            self.pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+            data = cloudpickle.dumps(message)  # type: ignore[attr-defined]
+        except Exception as error:
+            raise UnsendableError(repr(error)) from error
+        try:
+            self.pipe.send_bytes(data)
         except OSError:
             while True:  # until the cause is raised
                 self.receive()
@@ -229,9 +247,13 @@ class Parent:
 
     def receive(self) -> Any:
         try:
-            return self._pipe.recv()
+            data = self._pipe.recv_bytes()
         except (EOFError, OSError):
             threading.Event().wait()  # for _end_with_parent
+        try:
+            return pickle.loads(data)
+        except Exception as error:
+            raise UnsendableError(repr(error)) from error
 
 
 def _serve(pipe: Any, lifeline: Any, speaks: bool, safe_path: str) -> None:
@@ -249,11 +271,7 @@ def _serve(pipe: Any, lifeline: Any, speaks: bool, safe_path: str) -> None:
     warnings.showwarning = lambda message, *_, **__: parent.send(_portable(message))
     parent.send("started")
     try:
-        try:
-            job = pickle.loads(parent.receive())
-        except Exception as error:
-            raise UnsendableError.of(error) from error
-        job(parent)
+        parent.receive()(parent)
     except BaseException as error:
         parent.send(_portable(error))
     pipe.close()

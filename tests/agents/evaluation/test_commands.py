@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from ohhell_agents.cli import main
-from ohhell_agents.cli.matches import default_games
 from ohhell_agents.core.arena import Arena
-from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.loading import LATEST
+from ohhell_agents.core.names import LATEST
+from ohhell_agents.evaluation.duplicate import default_games, play_match
+from ohhell_agents.loading import resolve
 from ohhell_agents.runtime.outputs import claim_folder
 from ohhell_env import Rules
 from ohhell_env.record import Record
@@ -154,9 +154,39 @@ def test_a_folder_of_records_is_held_against_a_second_command(capsys):
 
 
 def test_search_gets_fewer_games_by_default():
-    assert default_games(["expert", "random"], Rules()) == 1000
-    assert default_games(["expert", "montecarlo:64"], Rules()) == 90
-    assert default_games(["montecarlo"], Rules.preset("cancellation")) == 10
+    expert, search = resolve("expert"), resolve("montecarlo:64")
+    assert default_games([expert], Rules()) == 1000
+    assert default_games([expert, search], Rules()) == 90
+    assert default_games([search], Rules.preset("cancellation")) == 10
+
+
+GLOBAL = """
+import random
+import numpy as np
+
+class Draws:
+    act = print
+
+    def __init__(self, rules, seed):
+        self.taste, self.calls = np.random.random(), 0
+
+    def act_batch(self, observations, masks):
+        self.calls += 1
+        noise = np.random.random(masks.shape) + random.random() + self.taste + self.calls / 7
+        return ((1 + noise % 1) * masks).argmax(axis=1) - (self.calls == 2) * 99
+"""
+
+
+def test_a_tournaments_cell_is_the_match_of_evaluate(capsys):
+    Path("drawing.py").write_text(GLOBAL)
+    flags = "--illegal substitute --json"
+    assert ohhell(f"evaluate drawing:Draws --against heuristic random {flags} e.json") == 0
+    assert "Illegal moves" in capsys.readouterr().out
+    assert ohhell(f"tournament random heuristic drawing:Draws {flags} t.json") == 0
+    cells = json.loads(Path("t.json").read_text())["matches"]
+    for result in json.loads(Path("e.json").read_text())["results"]:
+        assert result in cells
+        assert result["illegal_actions"] > 0
 
 
 @pytest.mark.parametrize(

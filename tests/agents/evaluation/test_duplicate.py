@@ -1,13 +1,15 @@
 import itertools
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ohhell_agents import load
+from ohhell_agents import load, play_tournament
 from ohhell_agents.evaluation import lineup
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.loading import resolve
 from ohhell_env import Game, OhHellError, Rules
 
 SHORT = Rules(players=3, hand_sizes=(3, 1, 3), scoring="penalty")
@@ -107,9 +109,10 @@ def test_rows_need_the_games_to_be_kept():
 
 
 def test_duplicate_deals_cancel_the_luck_between_equals():
-    result = play_match("heuristic", "heuristic", games=5)
-    assert not result.margins.round(9).any()
-    assert [each.margin for each in result.by_place] == pytest.approx([0] * 4)
+    result = play_match("heuristic", "heuristic", games=20)
+    assert not result.margins.any()
+    assert (result.margin, result.margin_ci95) == (0, 0)
+    assert {each.margin for each in result.by_place + result.by_hand_size} == {0}
     assert result.win_rate == pytest.approx(0.25)
 
 
@@ -121,7 +124,7 @@ def test_the_seed_fixes_the_figures():
 def test_agents_get_seeds_of_their_own():
     masks = np.ones((50, len(Game().actions)))
     observations = np.zeros((50, Game().layout.size))
-    entrants = [lineup.enter("random", Rules(), 0, role) for role in (0, 1)]
+    entrants = [lineup.Referee(Rules(), 0).enter(resolve("random"), role) for role in (0, 1)]
     first, second = (entrant.agent.act_batch(observations, masks) for entrant in entrants)
     assert (first != second).any()
 
@@ -158,7 +161,15 @@ def test_a_bad_answer_names_the_agent(spoil, message):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"games": 0}, {"games": 1.5}, {"games": 10**12}, {"seed": -1}, {"workers": 0}]
+    "bad",
+    [
+        {"games": 0},
+        {"games": 1.5},
+        {"games": 10**12},
+        {"seed": -1},
+        {"workers": 0},
+        {"illegal": "skip"},
+    ],
 )
 def test_bad_numbers_are_refused(bad):
     with pytest.raises(OhHellError, match=next(iter(bad))):
@@ -172,3 +183,39 @@ def test_a_match_plays_the_rules_that_its_agents_were_made_for():
     assert play_match(agent, "random", games=4) != play_match(agent, "random", "river", 4)
     with pytest.raises(OhHellError, match="different rules"):
         play_match(agent, load("random"), games=4)
+
+
+STORED = Path(__file__).parents[2] / "stored"
+
+
+def test_a_policy_plays_the_rules_that_it_was_trained_for():
+    run, trained = STORED / "run-v1", Rules(players=3, hand_sizes=(2, 3))
+    expected = play_match(run, "heuristic", trained, 3).margin
+    assert play_match(run, "heuristic", games=3).margin == expected
+    assert play_match(load(run), "heuristic", games=3).margin == expected
+    assert len(play_match("heuristic", run, games=3).by_place) == 3
+    assert play_tournament(["heuristic", run], games=1).rules == trained
+
+
+def test_a_seed_gives_the_results_that_it_gave():
+    stored = json.loads((STORED / "evaluate-v1.json").read_text())["results"][0]
+    result = play_match("heuristic", "random", games=4).to_dict()
+    for key in ("margin", "margin_ci95", "score", "win_rate", "bid_accuracy"):
+        assert result[key] == pytest.approx(stored[key])
+    for now, then in zip(result["by_hand_size"], stored["by_hand_size"], strict=True):
+        assert {key: now[key] for key in then} == pytest.approx(then)
+
+
+def test_illegal_moves_can_be_replaced_and_are_counted():
+    asked = []
+    bad = Lowest(lambda actions: asked.append(len(actions)) or actions * 0 - 1)
+    honest = play_match(Lowest(), "heuristic", SHORT, 5, illegal="substitute")
+    result = play_match(bad, "heuristic", SHORT, 5, illegal="substitute")
+    assert list(result.margins) == list(honest.margins)
+    assert (result.illegal_actions, result.opponent_illegal_actions) == (sum(asked), 0)
+    assert "Illegal" in result._repr_html_()
+    assert "Illegal" not in honest._repr_html_()
+    asked.clear()
+    tournament = play_tournament([bad, "heuristic"], SHORT, 5, illegal="substitute")
+    assert tournament.to_dict()["illegal_actions"] == sum(asked)
+    assert f"<td>Lowest</td><td>{sum(asked)}</td></tr></table>" in tournament._repr_html_()

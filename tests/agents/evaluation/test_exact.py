@@ -7,9 +7,8 @@ from open_spiel.python.algorithms import exploitability
 from open_spiel.python.policy import Policy
 
 from ohhell_agents import BatchAgent, load, nash_conv
-from ohhell_agents.evaluation.every_deal import estimated_endings
 from ohhell_agents.evaluation.exact import response_gain
-from ohhell_agents.evaluation.game_tree import game_tree
+from ohhell_agents.evaluation.game_tree import estimated_endings, game_tree
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.scripted.random_agent import RandomAgent
 from ohhell_env import OhHellError, Rules, to_openspiel
@@ -208,3 +207,7 @@ def answering(**methods):
 def test_mistakes_are_named(agent, rules, reward, message):
     with pytest.raises(OhHellError, match=message):
         nash_conv(agent, rules, reward)
+
+
+def test_the_rules_are_by_default_the_agents_own():
+    assert nash_conv(load("heuristic", TINY)) == nash_conv("heuristic", TINY)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.evaluation.statistics import Tally, mean_interval
+from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_env import OhHellError, Rules
 
 
@@ -28,11 +28,11 @@ def test_it_covers_real_margins_too():
     assert coverage(samples, margins.mean()) == pytest.approx(0.95, abs=0.012)
 
 
-def test_batches_give_the_same_interval_as_one_list():
-    values, tally = np.random.default_rng(0).normal(1e6, 1, 50), Tally()
-    for batch in np.split(values, [1, 2, 30]):
-        tally.add(batch)
-    assert tally.interval() == pytest.approx(mean_interval(values), rel=1e-8)
+def test_an_interval_reads_as_zero_only_if_it_is():
+    assert with_interval(0.812, 0.12) == "+0.8 ± 0.1"
+    assert with_interval(0.812, 0.04) == "+0.81 ± 0.04"
+    assert with_interval(-0.0004, 0.0012, 2) == "+0.000 ± 0.001"
+    assert with_interval(*mean_interval([0.1] * 7)) == "+0.1 ± 0.0"
 
 
 def test_one_value_has_an_unbounded_interval():

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.evaluation.report import with_interval
+from ohhell_agents.evaluation.statistics import with_interval
 from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
 from ohhell_agents.evaluation.tournament_report import (
     heat_map,
@@ -39,7 +39,7 @@ def test_the_stronger_agent_tops_tables_of_any_size(players):
 def test_equal_agents_tie():
     result = play_tournament({"a": "heuristic", "b": "heuristic"}, Rules(hand_sizes=(3,)), 20)
     assert [standing.rating for standing in result.standings] == pytest.approx([25, 25])
-    assert [standing.margin for standing in result.standings] == pytest.approx([0, 0])
+    assert [standing.margin for standing in result.standings] == [0, 0]
 
 
 def test_the_seed_fixes_everything():
