@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
     from ohhell_env.conversion import observation_from, position_from
     from ohhell_env.display.guide import rules_text
+    from ohhell_env.display.text import position_text
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
-    from ohhell_env.position import position_text
     from ohhell_env.record import Record
     from ohhell_env.vector import VectorEnv
 
@@ -46,7 +46,7 @@ __getattr__, _, _ = lazy_loader.attach(
         "engine.tables": ["Step"],
         "game": ["Game"],
         "conversion": ["observation_from", "position_from"],
-        "position": ["position_text"],
+        "display.text": ["position_text"],
         "record": ["Record"],
         "vector": ["VectorEnv"],
     },
@@ -71,8 +71,11 @@ def env(
     return OhHellEnv(rules, reward, illegal, render_mode, skip_forced, **changes)
 
 
-def to_openspiel(rules: RulesLike = "river", reward: str = "points") -> Any:
-    """The game as a `pyspiel.Game`, with our action numbers. It needs the `openspiel` extra."""
+def to_openspiel(rules: RulesLike = "river", reward: str = "relative") -> Any:
+    """The game as a `pyspiel.Game`, with our action numbers. It needs the `openspiel` extra.
+
+    The default reward is that of `nash_conv`, which makes the game zero-sum.
+    """
     from ohhell_env.openspiel import OhHellGame
 
     return OhHellGame.of(rules, reward)

@@ -53,7 +53,8 @@ class Actions:
 
     def card(self, name: object) -> int:
         """Like `id`, for places where only a card will do."""
-        return self.id(card_name(name))
+        is_card = isinstance(name, str) and self._ids.get(name, self.first_bid) < self.first_bid
+        return self.id(name if is_card else card_name(name))
 
 
 @functools.lru_cache(maxsize=256)

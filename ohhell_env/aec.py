@@ -10,6 +10,7 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ohhell_env.actions import actions_of
+from ohhell_env.display.text import Shown, render_text
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import Floats
 from ohhell_env.errors import OhHellError, as_integer, one_of
@@ -19,6 +20,7 @@ from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules, default_names
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
+ILLEGAL = ("raise", "substitute")  # what may be done about an illegal action
 
 
 def observation_space_of(rules: Rules) -> spaces.Space[Any]:
@@ -29,7 +31,7 @@ def observation_space_of(rules: Rules) -> spaces.Space[Any]:
     )
 
 
-def rendered(game: Game, mode: str | None) -> Any:
+def rendered(game: Shown, mode: str | None) -> Any:
     """What `render` gives under one of `RENDER_MODES`."""
     if mode is None:
         logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
@@ -38,8 +40,6 @@ def rendered(game: Game, mode: str | None) -> Any:
         from ohhell_env.display.picture import draw_table
 
         return draw_table(game)
-    from ohhell_env.display.text import render_text
-
     text = render_text(game)
     if mode == "ansi":
         return text
@@ -59,7 +59,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         "render_fps": 2,
         "is_parallelizable": False,
     }
-    _just_paid: bool  # whether `rewards` needs clearing at the next step
+    _has_rewards: bool  # whether `rewards` needs clearing at the next step
     _seen: Observation | None  # what the last step wrote for `_seer`, until it is handed out
     _seer: str | None
 
@@ -75,7 +75,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.rules = load_rules(rules, **changes)
         self.layout = layout_of(self.rules)
         self.reward = one_of("reward", reward, REWARDS)
-        self.illegal = one_of("value of illegal", illegal, ("raise", "substitute"))
+        self.illegal = one_of("value of illegal", illegal, ILLEGAL)
         self.skip_forced = skip_forced
         self.render_mode = render_mode
         if render_mode is not None:
@@ -141,12 +141,12 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self._seen = seen = game.step_and_observe(action)
         self._cumulative_rewards[name] = 0.0
         if seen is None:
-            paid = game.rewards(self.reward).tolist()
-            self.rewards = dict(zip(self.agents, paid, strict=True))
+            earned = game.rewards(self.reward).tolist()
+            self.rewards = dict(zip(self.agents, earned, strict=True))
             self._accumulate_rewards()
-            self.terminations, self._just_paid = dict.fromkeys(self.agents, game.over), True
-        elif self._just_paid:
-            self.rewards, self._just_paid = dict.fromkeys(self.agents, 0.0), False
+            self.terminations, self._has_rewards = dict.fromkeys(self.agents, game.over), True
+        elif self._has_rewards:
+            self.rewards, self._has_rewards = dict.fromkeys(self.agents, 0.0), False
         self.agent_selection = self._seer = self.possible_agents[game.turn]
         if self.render_mode == "human":
             self.render()
@@ -219,7 +219,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         self.truncations = self.terminations.copy()
         # Some libraries need numeric values, under keys that are fixed at reset.
         self.infos = {name: {"illegal_actions": 0} for name in names}
-        self._just_paid, self._seen, self._seer = False, None, None
+        self._has_rewards, self._seen, self._seer = False, None, None
 
     def _no_game(self) -> OhHellError:
         if self._game is None:

@@ -7,19 +7,21 @@ import numpy as np
 
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import SUIT_NAMES
-from ohhell_env.deals import read_shown
-from ohhell_env.engine import replaying, tables
+from ohhell_env.deals import listed, read_shown
+from ohhell_env.engine import tables, viewing
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, new_games
-from ohhell_env.engine.viewing import read_views
+from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, games_from_bytes, new_games
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
-from ohhell_env.io.record_file import listed
 from ohhell_env.io.rules_file import RulesLike, load_rules
+from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
-from ohhell_env.position import Position, describe_position
-from ohhell_env.rounds import HIDDEN_BID, Round, describe_round
+from ohhell_env.rounds import HIDDEN_BID, Position, Round, describe_position, describe_round
 from ohhell_env.rules import MAX_SCORE, Rules
+
+_take_up_hands = for_fixed_types(tables.take_up_hands)
+_read_views, _replay = for_fixed_types(viewing.read_views), for_fixed_types(viewing.replay)
+_check_hidden_hands = for_fixed_types(viewing.check_hidden_hands)
 
 
 def observation_from(
@@ -58,19 +60,28 @@ def position_from(rules: RulesLike, observation: Mapping[str, Any], seat: int = 
 
     An observation does not say which seat it is for, so the observer gets the number `seat`.
     """
-    rules, views = load_rules(rules), new_games(1)
+    rules = load_rules(rules)
     seat = in_range("seat", seat, 0, rules.players - 1)
     try:
-        seen = np.array(observation["observation"], np.float32).reshape(1, layout_of(rules).size)
-        legal = np.flatnonzero(np.reshape(observation["action_mask"], len(actions_of(rules))))
-        if read_views(spec_of(rules), seen, views, True) != NOTHING:
-            raise ValueError
+        seen = np.reshape(observation["observation"], (1, layout_of(rules).size))
+        mask = np.reshape(observation["action_mask"], (1, len(actions_of(rules))))
+        return positions_from(rules, seen, mask, seat)[0]
     except (LookupError, TypeError, ValueError):
         raise OhHellError(
             f"this is not an observation dict of the {rules.name} rules that were given"
         ) from None
-    names = [actions_of(rules).names[action] for action in legal]
-    return describe_position(describe_round(rules, views), 0, names, seat)
+
+
+def positions_from(rules: Rules, observations: Any, masks: Any, seat: int = 0) -> list[Position]:
+    """`position_from` for each row of a batch."""
+    seen, views = np.array(observations, np.float32, order="C"), new_games(len(masks))
+    has_shape = seen.shape == (len(masks), layout_of(rules).size)
+    if not has_shape or _read_views(spec_of(rules), seen, views, True) != NOTHING:
+        raise OhHellError(f"these are not observations of the {rules.name} rules")
+    return [
+        describe_position(rules, views[row:], 0, mask.nonzero()[0].tolist(), seat)
+        for row, mask in enumerate(masks)
+    ]
 
 
 def replay_publicly(
@@ -108,7 +119,7 @@ def _opened(rules: Rules, dealer: int, index: int, turned: str | None) -> Games:
     games = new_games(1)
     games["dealer"] = in_range("dealer", dealer, 0, rules.players - 1)
     games["round"] = index = in_range("round", index, 0, len(rules.hand_sizes) - 1)
-    tables.take_up_hands(spec_of(rules), games, read_shown(rules, index, turned))
+    _take_up_hands(spec_of(rules), games, read_shown(rules, index, turned))
     return games
 
 
@@ -156,8 +167,8 @@ def _played(rules: Rules, start: Games, observer: int, given: Sequence[str]) -> 
 
 def _attempt(rules: Rules, start: Games, observer: int, actions: list[int]) -> tuple[Games, str]:
     """The game after `actions`, and what is wrong with the last of them, if anything."""
-    games, specs = start.take([0]), spec_of(rules)
-    made, seat = replaying.replay(specs, games, observer, np.array(actions, np.int64))
+    games, specs = games_from_bytes(start.tobytes()), spec_of(rules)
+    made, seat = _replay(specs, games, observer, np.array(actions, np.int64))
     game, reason = games[0], None
     if made == len(actions):
         reason = None if observer == NOTHING else _unfit(rules, games, observer)
@@ -172,14 +183,14 @@ def _attempt(rules: Rules, start: Games, observer: int, actions: list[int]) -> t
 
 
 def _unfit(rules: Rules, games: Games, observer: int) -> str | None:
-    verdict, card = replaying.check_hidden_hands(spec_of(rules), games, observer)
-    if verdict == replaying.FITS:
+    verdict, card = _check_hidden_hands(spec_of(rules), games, observer)
+    if verdict == viewing.FITS:
         return None
     name = actions_of(rules).names[card]
     return {
-        replaying.TOO_MANY_COPIES: f"{name} appears {rules.decks + 1} times among the hand, the "
+        viewing.TOO_MANY_COPIES: f"{name} appears {rules.decks + 1} times among the hand, the "
         f"shown card and the cards played, but the deck has {rules.decks}",
-        replaying.DEALER_HELD_BACK: f"the dealer holds the shown {name}, and had to play it",
-        replaying.NO_DEAL: "no deal fits the play so far, so some seat played a card that the "
+        viewing.DEALER_HELD_BACK: f"the dealer holds the shown {name}, and had to play it",
+        viewing.NO_DEAL: "no deal fits the play so far, so some seat played a card that the "
         "rules forbade",
     }[verdict]

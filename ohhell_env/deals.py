@@ -1,5 +1,6 @@
 """Seeds, and the deals that a user gives in their place, checked before any is used."""
 
+import re
 import secrets
 from collections import Counter
 from collections.abc import Mapping
@@ -9,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.spec import TURN_UP, spec_of
-from ohhell_env.engine.state import NOTHING
-from ohhell_env.errors import OhHellError, in_range, one_of
-from ohhell_env.rules import Rules
+from ohhell_env.engine.spec import TURN_UP, Specs, spec_of
+from ohhell_env.engine.state import NOTHING, Games
+from ohhell_env.engine.tables import take_up_hands
+from ohhell_env.errors import OhHellError, in_range, one_of, quoted
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules
+
+_MAX_MOVES = MAX_PLAYERS * (MAX_HAND + 2)  # of a round with an auction
 
 
 def game_seed(seed: Any) -> int:
@@ -49,6 +53,14 @@ def read_deals(rules: Rules, deals: Any, first_dealer: int) -> tuple[Deal, ...]:
     return tuple(checked)
 
 
+def use_given_deal(specs: Specs, games: Games, deals: tuple[Deal, ...]) -> None:
+    """Deals table 0's new round again from `deals`, if they reach that far."""
+    if (index := games["round"].item(0)) < len(deals):
+        hands, shown = deals[index]
+        games["hands"][0, : len(hands), : len(hands[0])] = hands
+        take_up_hands(specs, games, shown)
+
+
 def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
     if not isinstance(deal, Mapping) or "hands" not in deal:
         raise OhHellError("it must be a mapping with 'hands'")
@@ -80,12 +92,27 @@ def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
 def read_shown(rules: Rules, index: int, turned: object) -> int:
     """The card shown in round `index`, or NOTHING where the rules show none."""
     shown = NOTHING if turned is None else actions_of(rules).card(turned)
-    if spec_of(rules)[0]["round_trump"][index] != TURN_UP:
+    if spec_of(rules)["round_trump"].item(index) != TURN_UP:
         if shown != NOTHING:
             raise OhHellError("no card is shown in this round, so leave out 'turned'")
     elif shown == NOTHING:
         raise OhHellError("a card is shown in this round, so 'turned' is needed")
     return shown
+
+
+def listed(what: str, value: Any) -> list[Any]:
+    """A list, or one string such as "bid 1, bid 0, AS 2S"."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        value = re.findall(r"(?i)(?:(?:bid|trump)\s+)?[^\s,;]+", value)
+    elif isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        raise OhHellError(f"{what} must be a list, not {quoted(value)}")
+    if len(value) > _MAX_MOVES:
+        raise OhHellError(f"{what} has {len(value):,} entries, more than any round has")
+    return list(value)
 
 
 def _is_list(value: object) -> bool:

@@ -1,8 +1,7 @@
 """One game that can be stepped, copied and looked at. The AEC environment is an adapter over it."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,8 +9,8 @@ from numpy.typing import NDArray
 
 from ohhell_env.actions import Actions, actions_of
 from ohhell_env.cards import SUIT_NAMES
-from ohhell_env.deals import Deal, game_seed, read_deals
-from ohhell_env.display.notebook import Snapshot
+from ohhell_env.deals import Deal, game_seed, read_deals, use_given_deal
+from ohhell_env.display.text import Snapshot
 from ohhell_env.engine import tables
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import Specs, spec_of
@@ -30,27 +29,25 @@ from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import Layout, layout_of
-from ohhell_env.position import Position, describe_position, in_brief
-from ohhell_env.rounds import Round, describe_round
+from ohhell_env.rounds import Position, Round, describe_position, describe_round, in_brief
 from ohhell_env.rules import Rules
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
 
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # looked up once, not at every move
-_BLOCK = 16  # observations; one that is kept keeps its whole block alive
 
 
 class Game:
     """A whole game, with seats as numbers. It shows every hand, so never give one to an agent.
 
     `dealer` is the first dealer. `deals` lists `{"hands": [...], "turned": ...}` for the first
-    rounds, and the seed deals the rest. With `skip_forced`, moves with no alternative make
-    themselves.
+    rounds, and the seed deals the rest. `first_round` leaves out the rounds before it. With
+    `skip_forced`, moves with no alternative make themselves.
     """
 
     over: bool
     turn: int  # the seat to act
-    _deals: tuple[Deal, ...]
+    deals: tuple[Deal, ...]  # those that were given
     _finished: tuple[bytes, ...]  # the engine's record at the end of each round
 
     def __init__(
@@ -60,15 +57,17 @@ class Game:
         *,
         dealer: int | None = None,
         deals: Any = None,
+        first_round: int = 0,
         skip_forced: bool = False,
     ) -> None:
         rules = load_rules(rules)
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
+        start = in_range("first_round", first_round, 0, len(rules.hand_sizes) - 1)
         self._adopt(rules, new_games(1), skip_forced)
-        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer)
+        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer, start)
         if deals is not None:
-            self._deals = read_deals(rules, deals, self._games["dealer"].item())
-            self._use_given_deal()
+            self.deals = read_deals(rules, deals, self._games["dealer"].item() - start)
+            use_given_deal(self._specs, self._games, self.deals)
 
     @classmethod
     def from_record(cls, rules: Rules, games: Games, skip_forced: bool = False) -> Self:
@@ -84,41 +83,31 @@ class Game:
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
         self.actions, self.layout, self._specs = _derived_from(rules)
-        self._players = rules.players
-        self._blanks = _blank_rows(self.layout.size, len(self.actions))
-        self._deals = self._finished = ()
+        self._size, self._action_count = self.layout.size, len(self.actions)
+        self.deals = self._finished = ()
         self.over = False
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.rules, self._games.tobytes(), self.skip_forced, self._deals, self._finished
+        return self.rules, self._games.tobytes(), self.skip_forced, self.deals, self._finished
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         rules, record, skip_forced, deals, finished = state
         self._adopt(rules, games_from_bytes(record), skip_forced)
-        self._deals, self._finished = deals, finished
+        self.deals, self._finished = deals, finished
         self.over, self.turn = self._games["phase"].item() == OVER, self._games["turn"].item()
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
-        twin = self._alike(self.to_record())
-        twin._deals, twin._finished = self._deals, self._finished
-        twin.over, twin.turn = self.over, self.turn
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _games=self.to_record())
         return twin
 
     def following(self) -> Self:
         """A new game, whose seed follows from this one's."""
-        game = self._alike(new_games(1))
-        game.turn = _kernels.begin_next(self._specs, self._games, game._games)
+        game = self.copy()
+        game.deals, game._finished, game.over = (), (), False
+        game.turn = _kernels.begin_next(self._specs, game._games)
         return game
-
-    def _alike(self, games: Games) -> Self:
-        twin = object.__new__(type(self))
-        twin.rules, twin._games, twin.skip_forced = self.rules, games, self.skip_forced
-        twin.actions, twin.layout, twin._specs = self.actions, self.layout, self._specs
-        twin._players, twin._blanks = self._players, self._blanks
-        twin._deals = twin._finished = ()
-        twin.over = False
-        return twin
 
     def step(self, action: Any) -> bool:
         """Makes a move for the seat to act, and returns whether that ended a round."""
@@ -136,7 +125,7 @@ class Game:
         """`step` and `observe` in one call to the engine. It gives None if the round ended."""
         if type(action) is not np.int64 and not (type(action) is int and 0 <= action < 2**63):
             return None if self.step(action) else self.observe()
-        seen, mask = next(self._blanks)
+        seen, mask = np.empty(self._size, _FLOAT32), np.empty(self._action_count, _INT8)
         play = _kernels.play_and_observe
         turn = play(self._specs, self._games, action, self.skip_forced, seen, mask)
         if turn < 0:
@@ -146,6 +135,7 @@ class Game:
         return {"observation": seen, "action_mask": mask}
 
     def legal_actions(self) -> list[int]:
+        """The actions open to the seat to act, from the lowest up."""
         game = self._games[0]
         return sorted(game["legal"][: game["legal_count"]].tolist())
 
@@ -187,13 +177,10 @@ class Game:
 
     def observe(self, seat: int | None = None) -> Observation:
         """What `seat` (by default the one to act) may know, in fresh arrays."""
-        if seat is None:
-            seat = NOTHING
-        elif type(seat) is not int or not 0 <= seat < self._players:
-            seat = in_range("seat", seat, 0, self._players - 1)
-        observation, mask = next(self._blanks)
-        _kernels.observe(self._specs, self._games, seat, observation, mask)
-        return {"observation": observation, "action_mask": mask}
+        seat = NOTHING if seat is None else self._seat(seat)
+        seen, mask = np.empty(self._size, _FLOAT32), np.empty(self._action_count, _INT8)
+        _kernels.observe(self._specs, self._games, seat, seen, mask)
+        return {"observation": seen, "action_mask": mask}
 
     def last_views(self, round: int = -1) -> Floats:
         """What each seat saw as one of `finished_rounds` ended, as (players, size)."""
@@ -207,12 +194,12 @@ class Game:
 
         With `finished`, a key of that name lists its last position in each earlier round.
         """
-        seat = in_range("seat", self.turn if seat is None else seat, 0, self.rules.players - 1)
-        legal = [self.actions.names[each] for each in self.legal_actions() if seat == self.turn]
-        position = describe_position(now := self.round, seat, legal)
+        seat = self.turn if seat is None else self._seat(seat)
+        legal = self.legal_actions() if seat == self.turn else ()
+        position = describe_position(self.rules, self._games, seat, legal)
         if finished:
-            earlier = (past for past in self.finished_rounds if past.index < now.index)
-            position["finished"] = [in_brief(describe_position(past, seat, ())) for past in earlier]
+            ends = map(games_from_bytes, self._finished[: -1 if self.over else None])
+            position["finished"] = [in_brief(describe_position(self.rules, e, seat)) for e in ends]
         return position
 
     def show(self, seat: int | None = None) -> Snapshot:
@@ -232,7 +219,7 @@ class Game:
         return out.reshape(-1)
 
     def rewards(self, reward: str = "points") -> Floats:
-        """What each seat was paid for the last round to end."""
+        """Each seat's reward for the last round to end."""
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
@@ -254,7 +241,7 @@ class Game:
 
     def round_seen_by(self, seat: int) -> Round:
         """`round` with only what `seat` may see: no other hand, and no bid that is still hidden."""
-        return self.round.seen_by(in_range("seat", seat, 0, self.rules.players - 1))
+        return self.round.seen_by(self._seat(seat))
 
     @property
     def rounds_finished(self) -> int:
@@ -264,42 +251,25 @@ class Game:
     def finished_rounds(self) -> list[Round]:
         return [describe_round(self.rules, games_from_bytes(end)) for end in self._finished]
 
+    def _seat(self, seat: int) -> int:
+        return in_range("seat", seat, 0, self.rules.players - 1)
+
     def _ended(self, outcome: int, action: int) -> bool:
         """Follows up a move after which it is nobody's turn in this round."""
         if outcome == tables.ILLEGAL:
             raise OhHellError(self.refusal(action))
         self._finished += (self._games.tobytes(),)
-        turn = _kernels.deal_next(self._specs, self._games)
-        if turn == tables.GAME_ENDED:
-            self.over, self.turn = True, self._games["turn"].item()
-        else:
-            self.turn = turn
-            if self._deals:
-                self._use_given_deal()
+        self.over = not _kernels.deal_next(self._specs, self._games)
+        if self.deals and not self.over:
+            use_given_deal(self._specs, self._games, self.deals)
+        self.turn = self._games["turn"].item()
         return True
-
-    def _use_given_deal(self) -> None:
-        index = self._games["round"].item()
-        if index < len(self._deals):
-            hands, shown = self._deals[index]
-            self._games["hands"][0, : len(hands), : len(hands[0])] = hands
-            tables.take_up_hands(self._specs, self._games, shown)
 
 
 @functools.lru_cache(maxsize=256)
 def _derived_from(rules: Rules) -> tuple[Actions, Layout, Specs]:
     """One look-up in place of three, since each hashes the rules."""
     return actions_of(rules), layout_of(rules), spec_of(rules)
-
-
-def _blank_rows(size: int, actions: int) -> Iterator[tuple[Floats, NDArray[np.int8]]]:
-    """Fresh observations and masks. Cutting a few from one block is twice as quick."""
-
-    def block(_: int) -> Iterator[Any]:
-        rows = np.empty((_BLOCK, size), _FLOAT32), np.empty((_BLOCK, actions), _INT8)
-        return zip(*rows, strict=False)
-
-    return itertools.chain.from_iterable(map(block, itertools.count()))
 
 
 def _for_one_table(function: Callable[..., Any], *example: Any) -> Any:
@@ -313,8 +283,8 @@ class _Kernels:
     """Those that every game calls, where a look at the types would cost more than their work."""
 
     _row, _mask = np.empty(1, _FLOAT32), np.empty(1, _INT8)
-    begin = _for_one_table(tables.begin, np.uint64(0), 0)
-    begin_next = _for_one_table(tables.begin_next, new_games(1))
+    begin = _for_one_table(tables.begin, np.uint64(0), 0, 0)
+    begin_next = _for_one_table(tables.begin_next)
     play = _for_one_table(tables.play, 0, False)
     observe = _for_one_table(tables.observe, 0, _row, _mask)
     play_and_observe = _for_one_table(tables.play_and_observe, 0, False, _row, _mask)

@@ -308,7 +308,7 @@ def _game_type(reward: str, one_round: bool) -> Any:
     )
 
 
-_PARAMETERS = {"rules": _encoded(Rules()), "reward": "points"}
+_PARAMETERS = {"rules": _encoded(Rules()), "reward": "relative"}
 
 # OpenSpiel copies and serializes a game by loading it again under its name.
-pyspiel.register_game(_game_type("points", one_round=False), OhHellGame)
+pyspiel.register_game(_game_type(_PARAMETERS["reward"], one_round=False), OhHellGame)

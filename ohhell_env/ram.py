@@ -29,7 +29,7 @@ def free_ram() -> int:
 
 def _room() -> Iterator[int]:
     """What is left under each limit: the machine's, `ulimit`'s, and a container's or a job's."""
-    yield psutil.virtual_memory().available + psutil.swap_memory().free
+    yield psutil.virtual_memory().available + _free_swap()
     if sys.platform != "linux":
         return
     process = psutil.Process()
@@ -41,6 +41,13 @@ def _room() -> Iterator[int]:
         for name in ("memory.max", "memory.limit_in_bytes"):
             with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
                 yield int((folder / name).read_text()) - used.rss
+
+
+def _free_swap() -> int:
+    try:
+        return int(psutil.swap_memory().free)
+    except (OSError, RuntimeError):  # Windows without its performance counters
+        return 0
 
 
 def cgroup_folders(controller: str) -> Iterator[Path]:

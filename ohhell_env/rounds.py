@@ -1,19 +1,29 @@
-"""A round in plain Python with every hand open, for drawing, recording and testing."""
+"""A round in plain Python: with every hand open, or as a position, which is what one seat knows."""
 
+from collections import namedtuple
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.engine.history import LONGEST_ROUND
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, OVER, UNNAMED, Games
+from ohhell_env.engine.state import GAME, NOTHING, OVER, UNNAMED, Games
 from ohhell_env.engine.tables import moves_made
+from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import PHASES
 from ohhell_env.rules import Rules
 
+Position: TypeAlias = dict[str, Any]
+
+KEYS = ("seat", "dealer", "round", "hand", "turned", "moves", "scores")  # the rest follow from them
 HIDDEN_BID = "bid ?"
+
+_PHASES = (*PHASES, "over")
+_Fields: Any = namedtuple("_Fields", GAME.names or ())  # type: ignore[misc]
+_moves_made = for_fixed_types(moves_made)
 
 
 class Play(NamedTuple):
@@ -70,41 +80,92 @@ class Round:
 
 def describe_round(rules: Rules, games: Games) -> Round:
     """The round of the first engine record in `games`."""
-    game, (movers, actions) = games[0], np.empty((2, LONGEST_ROUND), np.int64)
-    made, are_hidden = moves_made(spec_of(rules), games, movers, actions)
-    names, seats = actions_of(rules).names, range(rules.players)
-    over, size, count = game["phase"] == OVER, int(game["size"]), int(game["plays"])
-    log = [(int(game["log_seats"][play]), int(game["log_cards"][play])) for play in range(count)]
-    plays = tuple(Play(seat, names[card]) for seat, card in log)
-    hands = [game["hands"][seat, : game["held"][seat]].tolist() for seat in seats]
-    dealt = [hands[seat] + [card for owner, card in log if owner == seat] for seat in seats]
-    bids, tricks = (game[field][: rules.players].tolist() for field in ("bids", "tricks"))
-    starts = range(0, int(game["trick_start"]), rules.players)
+    game, movers, actions, are_hidden = _read(rules, games)
+    names, players, over = actions_of(rules).names, rules.players, game.phase == OVER
+    moves = tuple(map(Move, movers, [names[action] for action in actions]))
+    plays = tuple(map(Play._make, moves[len(moves) - game.plays :]))
+    dealt, hands = zip(*(_cards(game, seat, names) for seat in range(players)), strict=True)
+    bids, tricks = game.bids[:players].tolist(), game.tricks[:players].tolist()
     return Round(
-        index=int(game["round"]),
-        hand_size=size,
-        dealer=int(game["dealer"]),
-        phase="over" if over else PHASES[game["phase"]],
-        turn=None if over else int(game["turn"]),
-        shown=None if game["shown"] == NOTHING else names[game["shown"]],
-        trump=None if game["trump"] == UNNAMED else TRUMPS[game["trump"]],
-        declarer=_optional(game["declarer"]),
-        first_bids=tuple(_optional(game["first_bids"][seat]) for seat in seats),
+        index=game.round,
+        hand_size=game.size,
+        dealer=game.dealer,
+        phase=_PHASES[game.phase],
+        turn=None if over else game.turn,
+        shown=None if game.shown == NOTHING else names[game.shown],
+        trump=None if game.trump == UNNAMED else TRUMPS[game.trump],
+        declarer=_optional(game.declarer),
+        first_bids=tuple(map(_optional, game.first_bids[:players])),
         bids=tuple(map(_optional, bids)),
-        dealt=tuple(tuple(names[card] for card in sorted(hand)) for hand in dealt),
-        hands=tuple(tuple(names[card] for card in sorted(hand)) for hand in hands),
+        dealt=tuple(map(tuple, dealt)),
+        hands=tuple(map(tuple, hands)),
         finished_tricks=tuple(
-            Trick(plays[start : start + rules.players], _optional(game["winners"][number]))
-            for number, start in enumerate(starts)
+            Trick(plays[start : start + players], _optional(game.winners[start // players]))
+            for start in range(0, game.trick_start, players)
         ),
-        trick=plays[game["trick_start"] :],
-        carried=int(game["carried"]),
+        trick=plays[game.trick_start :],
+        carried=game.carried,
         tricks=tuple(tricks),
-        points=tuple(rules.points(bids[s], tricks[s], size) for s in seats) if over else None,
-        scores=tuple(game["scores"][: rules.players].tolist()),
-        moves=tuple(map(Move, movers[:made].tolist(), (names[each] for each in actions[:made]))),
-        sealed=tuple(sorted(movers[:made].tolist())) if are_hidden else (),
+        points=tuple(map(rules.points, bids, tricks, [game.size] * players)) if over else None,
+        scores=tuple(game.scores[:players].tolist()),
+        moves=moves,
+        sealed=tuple(sorted(movers)) if are_hidden else (),
     )
+
+
+def describe_position(
+    rules: Rules, games: Games, seat: int, legal: Sequence[int] = (), shift: int = 0
+) -> Position:
+    """What `seat` knows of the first engine record in `games`. `shift` renumbers every seat.
+
+    It does not go through `Round`, which would cost an outside program more than its own move.
+    """
+    game, movers, actions, are_hidden = _read(rules, games)
+    names, players = actions_of(rules).names, rules.players
+    moves, bids = [names[action] for action in actions], game.bids.tolist()[:players]
+    for place, mover in enumerate(movers if are_hidden else ()):
+        if mover != seat:
+            moves[place], bids[mover] = HIDDEN_BID, NOTHING
+    dealt, held = _cards(game, seat, names)
+    scores, tricks = game.scores.tolist()[:players], game.tricks.tolist()[:players]
+    return {
+        "seat": (seat + shift) % players,
+        "dealer": (game.dealer + shift) % players,
+        "round": game.round,
+        "hand": dealt,
+        "turned": None if game.shown == NOTHING else names[game.shown],
+        "moves": moves,
+        "scores": scores[-shift:] + scores[:-shift],
+        "legal": [names[action] for action in legal],
+        "phase": _PHASES[game.phase],
+        "turn": None if game.phase == OVER else (game.turn + shift) % players,
+        "movers": [(mover + shift) % players for mover in movers],
+        "trump": None if game.trump == UNNAMED else TRUMPS[game.trump],
+        "bids": [None if bid == NOTHING else bid for bid in bids[-shift:] + bids[:-shift]],
+        "tricks": tricks[-shift:] + tricks[:-shift],
+        "trick": moves[len(moves) - game.plays + game.trick_start :],
+        "held": held,
+    }
+
+
+def in_brief(position: Position) -> Position:
+    """A finished round, as later positions recall it."""
+    return {key: position[key] for key in (*KEYS, "bids", "tricks")}
+
+
+def _read(rules: Rules, games: Games) -> tuple[Any, list[int], list[int], bool]:
+    """The record's fields, who made each move, its action, and whether those are hidden bids."""
+    seats, actions = np.empty(LONGEST_ROUND, np.int64), np.empty(LONGEST_ROUND, np.int64)
+    made, are_hidden = _moves_made(spec_of(rules), games, seats, actions)
+    return _Fields._make(games.item(0)), seats[:made].tolist(), actions[:made].tolist(), are_hidden
+
+
+def _cards(game: Any, seat: int, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A seat's cards in order: those that it was dealt, and those that it holds."""
+    held = sorted(game.hands[seat, : game.held.item(seat)].tolist())
+    log = game.log_seats[: game.plays].tolist(), game.log_cards[: game.plays].tolist()
+    dealt = sorted(held + [card for owner, card in zip(*log, strict=True) if owner == seat])
+    return [names[card] for card in dealt], [names[card] for card in held]
 
 
 def _optional(value: int) -> int | None:

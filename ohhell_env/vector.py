@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
-from ohhell_env.deals import Deal, game_seed, read_deals, table_seeds
+from ohhell_env.deals import Deal, game_seed, table_seeds, use_given_deal
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
@@ -67,8 +67,9 @@ class VectorEnv:
         self.actions, self.layout = actions_of(self.rules), layout_of(self.rules)
         self.reward = one_of("reward", reward, REWARDS)
         self.threads = min(in_range("threads", threads, 1, MAX_THREADS), count)
-        self.skip_forced, self.reuse_arrays = bool(skip_forced), bool(reuse_arrays)
-        require_ram(f"a VectorEnv of {count:,} tables", count * table_bytes(self.rules))
+        self.skip_forced, self._reuses = bool(skip_forced), bool(reuse_arrays)
+        needed = count * table_bytes(self.rules, self._reuses)
+        require_ram(f"a VectorEnv of {count:,} tables", needed)
         self.games = new_games(count)  # the engine's records, with every hand open
         self.keep_last_views, self._endings = bool(keep_last_views), new_games(0)
         self._seeds = self._read_seeds(seed)  # of the first games
@@ -78,6 +79,8 @@ class VectorEnv:
         self._everywhere = np.ones(count, bool)
         self._step = _new_step(self.rules, count)
         self._masks = np.zeros_like(self._step.action_mask)
+        if not self._reuses:
+            self._step = self._step._replace(observation=self._step.observation[:0].copy())
         self._pool: ThreadPoolExecutor | None = None  # its threads end when it is dropped
         self._process = os.getpid()
 
@@ -127,19 +130,15 @@ class VectorEnv:
         active = self._everywhere if where is None else self._flags(where)
         if not active.all():
             self._require_reset()
-        seeds, tables = self._seeds_after(seed), np.flatnonzero(active)
-        given = {}
-        for table in tables.tolist() if dealer is not None or deals is not None else ():
-            first = Game(self.rules, int(seeds[table]), dealer=dealer).round.dealer
-            given[table] = first, () if deals is None else read_deals(self.rules, deals, first)
-
-        for part in [slice(None)] if active.all() else map(slice, tables, tables + 1):
-            engine.start_games(self._specs, self.games[part], seeds[part], rounds[part])
+        seeds = self._seeds_after(seed)
+        given = {
+            at: Game(self.rules, seeds[at], dealer=dealer, deals=deals, first_round=rounds[at])
+            for at in (np.flatnonzero(active) if dealer is not None or deals is not None else ())
+        }
+        engine.start_games(self._specs, self.games, seeds, rounds, active)
         self._deals = {table: kept for table, kept in self._deals.items() if not active[table]}
-        for table, (first, self._deals[table]) in given.items():
-            now = (first + int(rounds[table])) % self.rules.players
-            engine.begin(self._specs, self.games[table:], seeds[table], now)
-            self._use_given_deal(table)
+        for table, game in given.items():
+            self.games[table], self._deals[table] = game.to_record()[0], game.deals
         np.copyto(self.games["scores"][:, : self.rules.players], totals, "unsafe", active[:, None])
         self._started = True
         for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
@@ -149,7 +148,7 @@ class VectorEnv:
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Makes one move at each table, or only at those that the booleans `where` pick.
 
-        The other tables ignore their action, keep their observation and are paid nothing. One
+        The other tables ignore their action, keep their observation and get no reward. One
         illegal action changes no table.
         """
         self._require_reset()
@@ -189,34 +188,30 @@ class VectorEnv:
         return Game.from_record(self.rules, games[table:], self.skip_forced)
 
     def _advance(self, moves: Integers, active: Flags, check: bool) -> Step:
-        step, masks, reward = self._step, self._masks, REWARDS.index(self.reward)
+        step, masks, is_fresh = self._step, self._masks, not self._reuses
+        if is_fresh:  # the engine writes the observations, which are most of it, only once
+            step = Step(np.empty((self.tables, self.layout.size), np.float32), *step[1:])
         if self.keep_last_views and not len(self._endings):
             self._endings = new_games(self.tables)
-        games = self.games, self._endings
-        arguments = (self._specs, reward, self.skip_forced, *games, moves, active, masks, step)
+        settings = self._specs, REWARDS.index(self.reward), self.skip_forced
+        arguments = (*settings, self.games, self._endings, moves, active, masks, step, is_fresh)
         if self.threads == 1:
             table, _ = _step_tables()(*arguments, check, 0, self.tables)
         elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
             self._share(functools.partial(_step_tables(), *arguments, False))
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
-        if self._deals:
-            self._deals = {
-                key: kept for key, kept in self._deals.items() if not step.game_over[key]
-            }
-            for table in filter(step.round_over.__getitem__, self._deals):
-                self._use_given_deal(table)
+        for table in [each for each in self._deals if step.round_over[each]]:
+            if step.game_over[table]:
+                del self._deals[table]
+            else:
+                games = self.games[table:]
+                use_given_deal(self._specs, games, self._deals[table])
+                engine.observe(self._specs, games, NOTHING, step.observation[table], masks[table])
+        if is_fresh:
+            return Step(step.observation, masks.copy(), *map(np.ndarray.copy, step[2:]))
         step.action_mask[...] = masks
-        return step if self.reuse_arrays else Step(*map(np.ndarray.copy, step))
-
-    def _use_given_deal(self, table: int) -> None:
-        games, deals = self.games[table:], self._deals[table]
-        if games[0]["round"] < len(deals):
-            hands, shown = deals[games[0]["round"]]
-            games["hands"][0, : len(hands), : len(hands[0])] = hands
-            engine.take_up_hands(self._specs, games, shown)
-            seen = self._step.observation[table], self._masks[table]
-            engine.observe(self._specs, games, NOTHING, *seen)
+        return step
 
     def _share(self, advance: Callable[[int, int], object]) -> None:
         """Gives each thread a range of the tables, the caller's own too."""
@@ -284,11 +279,11 @@ class VectorEnv:
         return flags.copy()  # it may be one of the arrays that the step fills
 
 
-def table_bytes(rules: Rules) -> int:
-    """The memory that each table of a `VectorEnv` takes."""
-    step = _new_step(rules, 1)
-    seed_and_action = 16
-    return GAME.itemsize + sum(part.nbytes for part in (*step, step.action_mask)) + seed_and_action
+def table_bytes(rules: Rules, reuse_arrays: bool = True) -> int:
+    """The memory that each table of a `VectorEnv` takes. Two fresh steps are alive at a time."""
+    step, seed_and_action = _new_step(rules, 1), 16
+    steps = sum(part.nbytes for part in step) * (1 if reuse_arrays else 2)
+    return GAME.itemsize + steps + step.action_mask.nbytes + seed_and_action
 
 
 def _new_step(rules: Rules, count: int) -> Step:
@@ -312,7 +307,7 @@ def _step_tables() -> Callable[..., tuple[int, int]]:
     """Without a look at the arguments' types, which would cost as much as 30 tables."""
     masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
     arrays = (new_games(1), new_games(0), moves, active, masks, _new_step(Rules(), 1))
-    return specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, False, 0, 1)
+    return specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, False, False, 0, 1)
 
 
 def _as_array(given: Any) -> NDArray[Any]:

@@ -1,6 +1,8 @@
 """`ohhell bot`: an agent that answers positions on its standard input."""
 
+import atexit
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Iterator
@@ -8,8 +10,6 @@ from dataclasses import dataclass
 from typing import IO, Annotated
 
 import tyro
-
-from ohhell_agents.cli import matches
 
 
 @dataclass(frozen=True)
@@ -30,23 +30,34 @@ class Options:
 def run(options: Options) -> None:
     from ohhell_agents.core.entrant import Entrant
     from ohhell_agents.external.bot import Bot
-    from ohhell_agents.loading import load
+    from ohhell_agents.loading import resolve, rules_for
     from ohhell_env import Rules
 
+    seeds = itertools.count(options.seed)
+
     def enter(rules: Rules) -> Entrant:
-        return Entrant(options.agent, load(options.agent, rules, options.seed, model=options.model))
+        """No two players share their random choices, but a built-in one keeps its style."""
+        seed = next(seeds)
+        agent = spec.load(rules, options.seed if spec.name.kind == "built-in" else seed)
+        if seed != options.seed and hasattr(agent, "reseed"):
+            agent.reseed(seed)
+        return Entrant(options.agent, agent)
 
     with _standard_output_alone() as replies:
-        rules = matches.rules_for(options.rules, [options.agent])
+        spec = resolve(options.agent, options.model)
+        rules = rules_for(options.rules, [spec])
         Bot(enter, rules, fixed=options.rules is not None).serve(sys.stdin.buffer, replies)
 
 
 @contextlib.contextmanager
 def _standard_output_alone() -> Iterator[IO[bytes]]:
     """Whatever else is printed meanwhile, by an agent or a library, goes to standard error."""
+    printed = sys.stdout
     with os.fdopen(os.dup(1), "wb") as ours, contextlib.redirect_stdout(sys.stderr):
         os.dup2(2, 1)
         try:
             yield ours
         finally:
+            printed.flush()
             os.dup2(ours.fileno(), 1)
+            atexit.register(os.dup2, 2, 1)  # for exit handlers, and for the buffers of C code

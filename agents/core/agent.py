@@ -11,6 +11,8 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.observation import layout_of
 
+FLOAT32, INT8 = np.dtype(np.float32), np.dtype(np.int8)  # quicker to compare than the types
+
 PROGRAM = "run:"  # starts the name of an agent that is an outside program
 
 
@@ -46,7 +48,11 @@ def is_program(name: object) -> bool:
 class BatchAgent(abc.ABC):
     """A base for agents. Write `choose`, and get the public methods with their input checked.
 
-    In one that `remembers`, `choose` and `action_probabilities` take the memories too.
+    In one that `remembers`, `choose` and `action_probabilities` take the memories too, and a caller
+    may leave them out only in a game's first round.
+
+    Add `reseed(seed)`, which starts it afresh with random choices that follow from `seed` alone,
+    and matches may copy it to other processes. Otherwise the object itself plays every game.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -66,22 +72,23 @@ class BatchAgent(abc.ABC):
         return _certain(self.choose(observations, masks), masks)
 
     def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
-        return int(self.choose(*self.checked_single(observation), *self._one_memory(memory))[0])
+        """The action for one of the environment's observation dicts."""
+        return int(self.choose(*self._single(observation, memory))[0])
 
     def act_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
     ) -> NDArray[np.int64]:
+        """An action for each row. The rows may come from any tables, seats and moments."""
         seen, allowed = self.checked(observations, masks)
         if not len(seen):
             return np.zeros(0, np.int64)
-        return self.choose(seen, allowed, *self._memories_for(len(seen), memories))
+        return self.choose(*self._with_memories(seen, allowed, memories))
 
     def probabilities(
         self, observation: Mapping[str, Any], memory: Any = None
     ) -> NDArray[np.float32]:
         """The probability of each action, which is 0 where the mask is."""
-        rows = *self.checked_single(observation), *self._one_memory(memory)
-        return self._probabilities(*rows).reshape(-1)
+        return self._probabilities(*self._single(observation, memory)).reshape(-1)
 
     def probabilities_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
@@ -90,24 +97,35 @@ class BatchAgent(abc.ABC):
         seen, allowed = self.checked(observations, masks)
         if not len(seen):
             return np.zeros(allowed.shape, np.float32)
-        return self._probabilities(seen, allowed, *self._memories_for(len(seen), memories))
+        return self._probabilities(*self._with_memories(seen, allowed, memories))
 
     def _probabilities(self, *rows: Any) -> NDArray[np.float32]:
         if type(self).action_probabilities is BatchAgent.action_probabilities:
             return _certain(self.choose(*rows), rows[1])  # which passes any memories on
         return self.action_probabilities(*rows)
 
-    def _memories_for(self: Any, count: int, given: Any) -> tuple[Any, ...]:
-        """The last argument of `choose`, if it takes one."""
-        if not remembers(self):
-            return ()
-        return (self.new_memories(count) if given is None else given,)
+    def _single(self, observation: Mapping[str, Any], memory: Any) -> tuple[Any, ...]:
+        if memory is not None:
+            is_array = isinstance(memory, np.ndarray | np.generic) or hasattr(memory, "detach")
+            memory = memory[None] if is_array else np.fromiter([memory], object)
+        seen, allowed = self.checked_single(observation)
+        return self._with_memories(seen, allowed, memory)
 
-    def _one_memory(self, memory: Any) -> tuple[Any, ...]:
-        if memory is None:
-            return self._memories_for(1, None)
-        is_array = isinstance(memory, np.ndarray | np.generic) or hasattr(memory, "detach")
-        return self._memories_for(1, memory[None] if is_array else np.fromiter([memory], object))
+    def _with_memories(self, seen: Any, allowed: Any, memories: Any) -> tuple[Any, ...]:
+        """The arguments of `choose`."""
+        if not remembers(self):
+            return seen, allowed
+        return seen, allowed, self._missing_memories(seen) if memories is None else memories
+
+    def _missing_memories(self: Any, seen: NDArray[np.float32]) -> Any:
+        if seen[:, layout_of(self.rules).slices["round"]].any():
+            raise OhHellError(
+                "this agent remembers earlier rounds, so pass the seat's memory as a last "
+                "argument: start a game with memories = agent.new_memories(players), call "
+                "agent.act(observation, memories[seat]), and as each round ends set "
+                "memories = agent.remember(memories, game.last_views())"
+            )
+        return self.new_memories(len(seen))
 
     def checked_single(
         self, observation: Mapping[str, Any]
@@ -119,12 +137,15 @@ class BatchAgent(abc.ABC):
             raise OhHellError(
                 "an observation must be a dict with 'observation' and 'action_mask'"
             ) from None
-        return self.checked(as_array(seen, np.float32)[None], as_array(allowed, np.int8)[None])
+        return self._fitting(as_array(seen, FLOAT32)[None], as_array(allowed, INT8)[None])
 
     def checked(
         self, observations: ArrayLike, masks: ArrayLike
     ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
-        seen, allowed = as_array(observations, np.float32), as_array(masks, np.int8)
+        """A batch as `choose` takes it."""
+        return self._fitting(as_array(observations, FLOAT32), as_array(masks, INT8))
+
+    def _fitting(self, seen: NDArray[Any], allowed: NDArray[Any]) -> tuple[Any, Any]:
         size, actions = self._widths
         if seen.shape[1:] != (size,) or allowed.shape != (len(seen), actions):
             raise OhHellError(
@@ -132,11 +153,10 @@ class BatchAgent(abc.ABC):
                 f"(n, {size}) and masks of shape (n, {actions}), but got {seen.shape} and "
                 f"{allowed.shape}; load it with the rules that are being played"
             )
-        can_act = allowed.any(axis=1)
-        if np.count_nonzero(can_act) < len(seen):
-            raise OhHellError(
-                f"row {can_act.argmin()} has no legal action: it is not that seat's turn"
-            )
+        # For one row, NumPy's `any` takes longer than a quick agent's move.
+        if not (allowed.tobytes().strip(b"\0") if len(seen) == 1 else allowed.any(axis=1).all()):
+            row = allowed.any(axis=1).argmin()
+            raise OhHellError(f"row {row} has no legal action: it is not that seat's turn")
         return seen, allowed
 
 
@@ -156,6 +176,8 @@ def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
 
 def on_the_cpu(given: Any) -> NDArray[Any]:
     """An agent's answer as an array of its own type, though it be a tensor on a GPU."""
+    if type(given) is np.ndarray:
+        return given
     if isinstance(given, list | tuple):
         return np.array([on_the_cpu(each) for each in given])
     return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
@@ -182,17 +204,15 @@ _TOLERANCE = 1e-2  # of a row's sum, wide enough for bfloat16
 
 
 def distribution(
-    agent: Any, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any = None
+    agent: Any, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any
 ) -> NDArray[np.float64] | None:
     """The checked probabilities, (rows, actions), that `agent` declares. None if it declares none.
 
     What `BatchAgent` supplies by default is no declaration: it is one move, perhaps a random one.
     A policy at temperature 0 declares what it was trained with, and plays the likeliest move.
     """
-    recalled = []
-    if remembers(agent):
-        recalled = [agent.new_memories(len(masks)) if memories is None else memories]
-    if _declares(agent, "probabilities_batch") or _overrides(agent, "action_probabilities"):
+    recalled = [memories] if remembers(agent) else []
+    if _declares(agent, "probabilities_batch") or has_distribution(agent):
         given = agent.probabilities_batch(observations.copy(), masks.copy(), *recalled)
     elif _declares(agent, "probabilities"):
         rows = zip(observations.copy(), masks.copy(), *recalled, strict=True)
@@ -211,7 +231,7 @@ def distribution(
     return np.asarray(legal / sums[:, :1])
 
 
-def has_distribution(agent: BatchAgent) -> bool:
+def has_distribution(agent: object) -> bool:
     return _overrides(agent, "action_probabilities")
 
 

@@ -39,7 +39,7 @@ class Arena:
         self.seating[:] = seating
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
         self.substitute, self.illegal_actions = substitute, np.zeros_like(self.seating)
-        self._asked_singly: set[str] = set()  # by name
+        self._asked_singly: set[Entrant] = set()
         self._memories: list[Memories] = []
 
     @property
@@ -93,11 +93,11 @@ class Arena:
         if not self.substitute:
             return entrant.answers(seen, masks, rows, self.tables.game, memories)
         actions = None
-        if len(rows) == 1 or entrant.name not in self._asked_singly:
-            actions = entrant.attempts(seen, masks, rows, memories)
+        if len(rows) == 1 or entrant not in self._asked_singly:
+            actions = entrant.attempts(seen[rows], masks[rows], memories)
         if actions is None and len(rows) > 1:
             # One unreadable answer loses its whole batch, and a language model's answers are dear.
-            self._asked_singly.add(entrant.name)
+            self._asked_singly.add(entrant)
             return np.concatenate([self._ask(entrant, row) for row in rows[:, None]])
         actions = np.array([NOTHING]) if actions is None else actions
         legal = are_legal(actions, masks[rows])

@@ -1,41 +1,41 @@
 """Asks one agent for its moves and memories, and checks what it gives."""
 
-import contextlib
 import math
-import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import AgentError, distribution, on_the_cpu, remembers
+from ohhell_agents.core.agent import INT8, AgentError, distribution, on_the_cpu, remembers
 from ohhell_env import Game
 from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
+from ohhell_env.engine.tables import first_illegal
 from ohhell_env.errors import UnknownMoveError, as_integer, quoted
-from ohhell_env.jit.kernel import for_fixed_types, kernel
+from ohhell_env.game import Observation
+from ohhell_env.jit.kernel import for_fixed_types
 
-# For each game that is played move by move, and each seat: the agent, its rounds and its memory.
-_recalled: weakref.WeakKeyDictionary[Game, dict[int, Any]] = weakref.WeakKeyDictionary()
+_Result = TypeVar("_Result")
+_first_illegal, _EVERY_ROW = for_fixed_types(first_illegal), np.zeros(0, bool)
 
 
-class Entrant(NamedTuple):
+class Entrant:
     """A loaded agent, whose mistakes are reported under its name.
 
-    Where `memories` are left out, an agent that has them starts with empty ones.
+    `version` is its name in results files, such as expert-v1. Where `memories` are left out, an
+    agent that has them starts with empty ones.
     """
 
-    name: str
-    agent: Any
-    version: str = ""  # its name in results files, such as expert-v1
+    def __init__(self, name: str, agent: Any, version: str = "") -> None:
+        self.name, self.agent, self.version = name, agent, version
+        self._game: Game | None = None  # the last that it played move by move
+        self._memories: dict[int, tuple[int, Any]] = {}  # by seat: its rounds and its memory there
 
     def move(self, game: Game) -> int:
         """Its legal action for the seat to act, from what that seat has seen."""
-        memory = []
-        if remembers(self.agent):
-            memory = [self.memories_in(game, game.turn)[0] if game.rounds_finished else None]
-        with self._blamed("act"):
-            action = as_integer("an action", self.agent.act(game.observe(), *memory))
+        memories = self.memories_in(game, game.turn)
+        given = [game.observe()] if memories is None else [game.observe(), memories[0]]
+        action = self.blamed("act", lambda: as_integer("an action", self.agent.act(*given)))
         if action not in game.legal_actions():
             # A person may be at this table, and the reason would show the seat's cards.
             raise self._fault("chose an illegal action")
@@ -50,8 +50,10 @@ class Entrant(NamedTuple):
     def distribution(
         self, observations: Floats, masks: NDArray[np.int8], memories: Any = None
     ) -> NDArray[np.float64] | None:
-        with self._blamed("its probabilities"):
-            return distribution(self.agent, observations, masks, memories)
+        if memories is None and remembers(self.agent):
+            memories = self.new_memories(len(masks))
+        given = self.agent, observations, masks, memories
+        return self.blamed("its probabilities", lambda: distribution(*given))
 
     def answers(
         self,
@@ -62,50 +64,41 @@ class Entrant(NamedTuple):
         memories: Any = None,
     ) -> Integers:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
-        actions = self._ask("act_batch", observations, masks, rows, memories)
-        if (place := _first_illegal(masks.take(rows, axis=0).astype(np.int8), actions)) != NOTHING:
+        allowed = masks.take(rows, 0).astype(INT8, copy=False)
+        actions = self._ask("act_batch", observations.take(rows, 0), allowed.copy(), memories)
+        if (place := _first_illegal(allowed, actions, _EVERY_ROW)) != NOTHING:
             row, action = rows[place], int(actions[place])
             refusal = game_at(row).refusal(action) if game_at else f"action {action}"
             raise self._fault(f"made an illegal move: {refusal}")
         return actions
 
-    def attempts(
-        self, observations: Floats, masks: Integers, rows: Integers, memories: Any = None
-    ) -> Integers | None:
-        """Like `answers`, but they may be illegal. None if the agent met text that names no move.
+    def answer(self, game: Game, observation: Observation) -> int:
+        """`answers` for the seat to act in one game. The agent may spoil `observation`."""
+        seen, mask = observation["observation"], observation["action_mask"]
+        allowed, memories = mask.tobytes(), self.memories_in(game, game.turn)
+        action: int = self._ask("act_batch", seen[None], mask[None], memories).item()
+        if not (0 <= action < len(allowed) and allowed[action]):
+            raise self._fault(f"made an illegal move: {game.refusal(action)}")
+        return action
+
+    def attempts(self, observations: Floats, masks: Integers, memories: Any) -> Integers | None:
+        """Its actions, which may be illegal. None if it met text that names no move.
 
         An agent that would refuse an illegal move itself offers `attempt_batch`, which does not.
         """
         method = "attempt_batch" if hasattr(self.agent, "attempt_batch") else "act_batch"
         try:
-            return self._ask(method, observations, masks, rows, memories)
+            return self._ask(method, observations, masks, memories)
         except AgentError as error:
             if isinstance(error.__cause__, UnknownMoveError):
                 return None
             raise
 
-    def _ask(
-        self, method: str, observations: Floats, masks: Integers, rows: Integers, memories: Any
-    ) -> Integers:
-        given = [observations.take(rows, 0), masks.take(rows, 0).astype(np.int8, copy=False)]
-        if remembers(self.agent):
-            given.append(self.new_memories(len(rows)) if memories is None else memories)
-        with self._blamed("act_batch"):
-            actions = on_the_cpu(getattr(self.agent, method)(*given))
-        if actions.shape != rows.shape or actions.dtype.kind not in "iu":
-            raise self._fault(
-                f"must answer {len(rows)} observations with integers of shape {rows.shape}, "
-                f"not with {actions.dtype} of shape {actions.shape}"
-            )
-        return actions.astype(np.int64)
-
     def new_memories(self, count: int) -> Any:
-        with self._blamed("new_memories"):
-            return self._as_rows(self.agent.new_memories(count), count, "new_memories")
+        return self._rows_from("new_memories", count, count)
 
     def remember(self, memories: Any, views: Floats) -> Any:
-        with self._blamed("remember"):
-            rows = self._as_rows(self.agent.remember(memories, views), len(views), "remember")
+        rows = self._rows_from("remember", len(views), memories, views)
         if rows.shape != memories.shape:
             raise self._fault(
                 f"must keep its memories' shape, {tuple(memories.shape)}, but remember gave "
@@ -117,26 +110,40 @@ class Entrant(NamedTuple):
         """One seat's memory of the game's finished rounds as a batch of one, if it keeps any."""
         if not remembers(self.agent):
             return None
-        known = _recalled.setdefault(game, {})
-        agent, rounds, memories = known.get(seat, (None, 0, None))
-        if agent is not self.agent:
-            rounds, memories = 0, self.new_memories(1)
+        if game is not self._game:
+            self._game, self._memories = game, {}
+        rounds, memories = self._memories.get(seat) or (0, self.new_memories(1))
         for index in range(rounds, game.rounds_finished):
             memories = self.remember(memories, game.last_views(index)[[seat]])
-        known[seat] = self.agent, game.rounds_finished, memories
+        self._memories[seat] = game.rounds_finished, memories
         return memories[[0]]
 
-    def _as_rows(self, given: Any, count: int, method: str) -> Any:
-        rows = given if hasattr(given, "shape") else np.asarray(given)
-        if rows.shape[:1] != (count,):
+    def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Integers:
+        count, given = len(masks), [observations, masks]
+        if remembers(self.agent):
+            given.append(self.new_memories(count) if memories is None else memories)
+        actions = self.blamed(method, lambda: on_the_cpu(getattr(self.agent, method)(*given)))
+        if actions.shape != (count,) or actions.dtype.kind not in "iu":
+            raise self._fault(
+                f"must answer {count} observations with integers of shape {(count,)}, "
+                f"not with {actions.dtype} of shape {actions.shape}"
+            )
+        return actions.astype(np.int64)
+
+    def _rows_from(self, method: str, count: int, *given: Any) -> Any:
+        def call() -> Any:
+            rows = getattr(self.agent, method)(*given)
+            return rows if hasattr(rows, "shape") else np.asarray(rows)
+
+        if (rows := self.blamed(method, call)).shape[:1] != (count,):
             shape = tuple(rows.shape)
             raise self._fault(f"must give {count} rows from {method}, not the shape {shape}")
         return rows
 
-    @contextlib.contextmanager
-    def _blamed(self, method: str) -> Iterator[None]:
+    def blamed(self, method: str, call: Callable[[], _Result]) -> _Result:
+        """Makes a call into the agent, and reports its failure under the agent's name."""
         try:
-            yield
+            return call()
         except AgentError as error:
             error.agent = self.name
             raise
@@ -149,16 +156,6 @@ class Entrant(NamedTuple):
         return error
 
 
-@for_fixed_types
-@kernel
-def _first_illegal(masks: Integers, actions: Integers) -> int:
-    """A kernel, since NumPy's overhead would be half of what a quick agent takes for one table."""
-    for place in range(len(actions)):
-        if not (0 <= actions[place] < masks.shape[1] and masks[place, actions[place]]):
-            return place
-    return NOTHING
-
-
 def are_legal(actions: Integers, masks: Integers) -> Flags:
     """Whether each row's mask allows its action, which may be any integer."""
     exists = (actions >= 0) & (actions < masks.shape[1])
@@ -166,6 +163,8 @@ def are_legal(actions: Integers, masks: Integers) -> Flags:
 
 
 class Memories:
+    """One agent's memories, for each seat of many tables."""
+
     def __init__(self, entrant: Entrant, shape: tuple[int, ...]) -> None:
         """`shape` is (tables, players)."""
         self.entrant, self._rows = entrant, entrant.new_memories(math.prod(shape))

@@ -6,28 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import PROGRAM, AgentError, BatchAgent
-from ohhell_agents.external.program import Program, ProgramError, program_for
+from ohhell_agents.core.agent import AgentError, BatchAgent
+from ohhell_agents.core.names import PROGRAM
+from ohhell_agents.external.program import Program, ProgramError
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
-from ohhell_env.conversion import position_from
+from ohhell_env.conversion import positions_from
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import quoted
-from ohhell_env.position import Position, in_brief
+from ohhell_env.observation import layout_of
+from ohhell_env.rounds import Position, in_brief
 
 PROTOCOL = 1
+
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class ProgramAgent(BatchAgent):
     """Sends each position as a line of JSON, and reads a line with the move.
 
-    A seat's memory is its finished rounds, already written as JSON.
+    A seat's memory is its finished rounds, already written as JSON. Each agent, and each copy of
+    one, has its own process. There is no `reseed`, since a program's random choices are its own.
     """
 
     def __init__(self, command: str, rules: Rules) -> None:
         super().__init__(rules)
         self.name, self._command, self._actions = PROGRAM + command, command, actions_of(rules)
         self._common = _as_json({"protocol": PROTOCOL, "rules": rules.to_dict()})[1:]
-        self._program: Program | None = program_for(command)
+        self._program: Program | None = Program(command)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_program": None}
@@ -41,38 +47,39 @@ class ProgramAgent(BatchAgent):
         return np.full(count, "", object)
 
     def remember(self, memories: NDArray[Any], observations: NDArray[np.float32]) -> NDArray[Any]:
-        no_moves = np.zeros(len(self._actions), np.int8)
-        rounds = (_as_json(in_brief(self._position(seen, no_moves))) for seen in observations)
+        ends = positions_from(self.rules, observations, np.zeros((len(observations), 0)))
+        rounds = map(_as_json, map(in_brief, ends))
         both = zip(memories, rounds, strict=True)
         return np.array([f"{old},{new}" if old else new for old, new in both], object)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any = None
-    ) -> NDArray[np.int64]:
+    def _missing_memories(self, seen: NDArray[np.float32]) -> Any:
+        """Most programs need none. One that reads `finished` fails, since it is left out."""
+        return [None if later else "" for later in layout_of(self.rules).split(seen)["round"][:, 0]]
+
+    def choose(self, observations: Any, masks: Any, memories: Any = None) -> NDArray[np.int64]:
         return self.attempt_batch(observations, masks, memories, strict=True)
 
     def attempt_batch(
         self, observations: Any, masks: Any, memories: Any, strict: bool = False
     ) -> NDArray[np.int64]:
-        """Like `act_batch`, with -1 for each reply that is no legal move."""
-        positions = list(map(self._position, observations, masks))
+        """Like `act_batch`, with NOTHING for each reply that is no legal move."""
+        positions = positions_from(self.rules, observations, masks)
+        finished = ("" if past is None else f'"finished":[{past}],' for past in memories)
         lines = [
-            f'{_as_json(position)[:-1]},"finished":[{finished}],{self._common}\n'.encode()
-            for position, finished in zip(positions, memories, strict=True)
+            f"{_as_json(position)[:-1]},{past}{self._common}\n"
+            for position, past in zip(positions, finished, strict=True)
         ]
-        program = self._program = program_for(self._command)
-        actions: list[int] = []
+        if self._program is None or not self._program.is_open():
+            self._program = Program(self._command)
+        program, actions = self._program, list[int]()
         try:
             with program.lock:
                 program.send(lines)
                 for position in positions:
-                    line = program.reply()
-                    try:
-                        actions.append(self._action(line, position))
-                    except ProgramError:
-                        if strict:
-                            raise
-                        actions.append(-1)
+                    action, fault = self._action(program.reply(), position)
+                    if fault and strict:
+                        raise ProgramError(fault)
+                    actions.append(action)
         except BaseException as error:
             program.close()  # its replies are out of step with our questions
             if not isinstance(error, ProgramError):
@@ -84,23 +91,15 @@ class ProgramAgent(BatchAgent):
             ) from None
         return np.array(actions, np.int64)
 
-    def _position(self, seen: NDArray[np.float32], mask: NDArray[np.int8]) -> Position:
-        return position_from(self.rules, {"observation": seen, "action_mask": mask})
-
-    def _action(self, line: bytes, position: Position) -> int:
+    def _action(self, line: bytes, position: Position) -> tuple[int, str]:
+        """The action in a reply, or else NOTHING and what is wrong with it."""
         try:
-            move = json.loads(line)["move"]
+            action = self._actions.id(move := json.loads(line)["move"])
+        except OhHellError as error:
+            return NOTHING, f"answered with no move: {error}"
         except (ValueError, TypeError, LookupError, RecursionError):
             said = line.decode(errors="replace").strip()[:400]
-            raise ProgramError(f'answered {said!r}, which is not {{"move": …}}') from None
-        try:
-            action = self._actions.id(move)
-        except OhHellError as error:
-            raise ProgramError(f"answered with no move: {error}") from None
+            return NOTHING, f'answered {said!r}, which is not {{"move": …}}'
         if self._actions.names[action] not in position["legal"]:
-            raise ProgramError(f"made an illegal move, {quoted(move)}")
-        return action
-
-
-def _as_json(data: Position) -> str:
-    return json.dumps(data, separators=(",", ":"))
+            return NOTHING, f"made an illegal move, {quoted(move)}"
+        return action, ""

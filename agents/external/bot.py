@@ -9,30 +9,44 @@ import numpy as np
 
 from ohhell_agents.core.agent import remembers
 from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.external.agent import PROTOCOL, ProgramAgent
+from ohhell_agents.models.agent import PolicyAgent
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.conversion import last_view_from, observation_from
+from ohhell_env.deals import listed
 from ohhell_env.errors import quoted
 from ohhell_env.game import Observation
-from ohhell_env.io.rules_file import rules_from_fields
-from ohhell_env.position import KEYS, Position
+from ohhell_env.io.files import whole_number
+from ohhell_env.io.rules_file import embedded_rules
+from ohhell_env.rounds import KEYS, Position
 from ohhell_env.rules import MAX_ROUNDS
 
 MAX_LINE = 1_000_000  # bytes
+
+_ONE_ROW = np.arange(1)
+# Many languages write every number as a float, so 10.0 is 10.
+_parse = json.JSONDecoder(parse_float=lambda text: whole_number(float(text))).decode
 
 
 def reply_to(
     entrant: Entrant, rules: Rules, observation: Observation, memories: Any = None
 ) -> dict[str, Any]:
     """The agent's move and, if it declares them, the legal moves' probabilities."""
-    seen, masks, names = (*(row[None] for row in observation.values()), actions_of(rules).names)
-    if not masks.any():
+    seen, masks = observation["observation"][None], observation["action_mask"][None]
+    if not (legal := masks[0].nonzero()[0].tolist()):
         raise OhHellError("it is not this seat's turn")
-    action = entrant.answers(seen, masks, np.arange(1), memories=memories)[0]
-    reply: dict[str, Any] = {"move": names[action]}
-    if (declared := entrant.distribution(seen, masks, memories)) is not None:
-        legal = np.flatnonzero(masks).tolist()
-        reply["probabilities"] = {names[each]: round(float(declared[0, each]), 6) for each in legal}
+    actions: Any = None
+    declared: Any = None
+    if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
+        actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
+    if actions is None or actions[0] not in legal:
+        actions = entrant.answers(seen, masks, _ONE_ROW, memories=memories)
+        declared = entrant.distribution(seen, masks, memories)
+    names = actions_of(rules).names
+    reply: dict[str, Any] = {"move": names[actions[0]]}
+    if declared is not None:
+        reply["probabilities"] = {names[each]: round(declared.item(each), 6) for each in legal}
     return reply
 
 
@@ -57,6 +71,8 @@ class Bot:
     def _answer(self, position: Position) -> dict[str, Any]:
         rules = self._rules_of(position)
         entrant, observation = self._enter(rules), observation_from(rules, **_keywords(position))
+        if position.get("legal") is not None:
+            _narrow(observation["action_mask"], rules, position["legal"])
         memories = _memories(entrant, rules, position) if remembers(entrant.agent) else None
         return reply_to(entrant, rules, observation, memories)
 
@@ -64,8 +80,7 @@ class Bot:
         if (fields := position.get("rules")) is None:
             return self._default
         if fields != self._fields:  # reading rules takes longer than a move
-            # A string is a preset's name, since a line never makes us open a file.
-            rules = rules_from_fields({"preset": fields} if isinstance(fields, str) else fields)
+            rules = embedded_rules(fields)
             if self._fixed and rules != self._default:
                 raise OhHellError("the position's rules are not those that --rules gave")
             self._rules, self._fields = rules, fields
@@ -85,11 +100,25 @@ def _position_in(line: bytes) -> Any:
     if len(line) > MAX_LINE:
         raise OhHellError(f"the line is longer than the limit of {MAX_LINE:,} bytes")
     try:
-        position = json.loads(line)
+        position = _parse(line.decode().removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise OhHellError(f"the line is not JSON in UTF-8: {error}") from None
+    if isinstance(position, dict) and position.get("protocol") not in (None, PROTOCOL):
+        raise OhHellError(
+            f"the position is for protocol {quoted(position['protocol'])}, and this ohhell "
+            f"speaks protocol {PROTOCOL}; upgrade ohhell to answer a newer one"
+        )
     _keywords(position)
     return position
+
+
+def _narrow(mask: Any, rules: Rules, legal: Any) -> None:
+    """Leaves in `mask` only the moves that the position lists too."""
+    allowed, open_moves = set(map(actions_of(rules).id, listed("legal", legal))), mask.nonzero()[0]
+    if len(open_moves) and allowed.isdisjoint(open_moves.tolist()):
+        raise OhHellError("legal has none of the moves that the rules allow in this position")
+    for action in set(open_moves.tolist()) - allowed:
+        mask[action] = 0
 
 
 def _keywords(position: Any) -> dict[str, Any]:
@@ -101,7 +130,13 @@ def _keywords(position: Any) -> dict[str, Any]:
 
 
 def _memories(entrant: Entrant, rules: Rules, position: Position) -> Any:
-    finished, memories, before = position.get("finished") or [], entrant.new_memories(1), -1
+    finished, memories, before = position.get("finished"), entrant.new_memories(1), -1
+    if finished is None and position["round"] and not isinstance(entrant.agent, ProgramAgent):
+        raise OhHellError(
+            'this agent remembers earlier rounds, so list them under "finished", or send '
+            '"finished": [] to play without them'
+        )
+    finished = finished or []
     if not isinstance(finished, list) or len(finished) > MAX_ROUNDS:
         raise OhHellError("finished must be a list of this game's earlier rounds")
     for number, past in enumerate(finished, start=1):

@@ -9,10 +9,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import IO
+from typing import IO, Any
+
+import psutil
 
 from ohhell_env import OhHellError
 from ohhell_env.errors import as_amount, printable
@@ -23,8 +26,9 @@ MAX_REPLY = 65_536  # bytes
 _ERRORS_KEPT = 2000  # bytes
 _GRACE = 1.0  # seconds to exit, once its input has ended
 
-_running: weakref.WeakValueDictionary[tuple[int, str], "Program"] = weakref.WeakValueDictionary()
-_keepers: list[list["Program"]] = []
+_LOOK = 0.1  # seconds between looks at whether it lives, since its children may hold its pipes
+# This leads the program's process group. Its input ends when we do, however we die.
+_GUARD = f"import os, time; os.read(0, 1); time.sleep({_GRACE}); os.killpg(0, 9)"
 
 
 class ProgramError(Exception):
@@ -32,23 +36,21 @@ class ProgramError(Exception):
 
 
 class Program:
-    """A process, which ends when this object goes, on `close()`, or with our own process."""
+    """A process. It ends with its children when this object goes, on `close()`, or when we end."""
 
     def __init__(self, command: str) -> None:
-        self._patience = _patience()
+        self._patience, self._owner = _patience(), os.getpid()
         try:
-            if not (words := shlex.split(command)):
-                raise ValueError("there is no command")
-            pipe = subprocess.PIPE
-            # In a session of its own, it is spared our Ctrl-C, and its children can be found.
-            process = subprocess.Popen(
-                words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            with contextlib.ExitStack() as on_failure:
+                words, pipe = _words_of(command), subprocess.PIPE
+                group = _new_group(on_failure)  # which is spared our Ctrl-C
+                process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, **group)
+                self._process, kill_group = process, on_failure.pop_all().close
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise OhHellError(f"cannot start the program {command!r}: {reason}") from None
         assert process.stdin and process.stderr
-        self.lock, self._owed = threading.Lock(), threading.Semaphore(0)
+        self.lock, self._owed = threading.Lock(), collections.deque[str]()  # lines to be answered
         self._requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[bytes | ProgramError] = queue.SimpleQueue()
         self._errors: collections.deque[int] = collections.deque(maxlen=_ERRORS_KEPT)
@@ -59,23 +61,34 @@ class Program:
             partial(_keep_the_end, process.stderr, self._errors),
         )
         threads = [threading.Thread(target=job, daemon=True) for job in jobs]
-        self.close = weakref.finalize(self, _end, process, self._requests, threads, os.getpid())
+        ending = process, kill_group, self._requests, threads, self._owner
+        self.close = weakref.finalize(self, _end, *ending)
         for thread in threads:
             thread.start()
 
-    def send(self, lines: Sequence[bytes]) -> None:
+    def is_open(self) -> bool:
+        """A forked process must not share its parent's."""
+        return self.close.alive and self._owner == os.getpid()
+
+    def send(self, lines: Sequence[str]) -> None:
         """Sends them all, without waiting for a reply."""
-        self._owed.release(len(lines))
-        self._requests.put(b"".join(lines))
+        self._owed.extend(lines)
+        self._requests.put("".join(lines).encode())
 
     def reply(self) -> bytes:
-        try:
-            reply = self._replies.get(timeout=self._patience)
-        except queue.Empty:
-            raise ProgramError(
-                f"gave no answer in {self._patience:g} seconds (it must flush each line, and "
-                f"{PATIENCE_VARIABLE} sets the limit)"
-            ) from None
+        reply, deadline = None, time.monotonic() + self._patience
+        status = self._process.returncode
+        while reply is None:
+            try:
+                reply = self._replies.get(timeout=_LOOK)
+            except queue.Empty:
+                if status is not None:  # and its last lines have had time to come
+                    reply = ProgramError(f"exited with status {status}")
+                elif (status := self._process.poll()) is None and time.monotonic() > deadline:
+                    reply = ProgramError(
+                        f"gave no answer in {self._patience:g} seconds (it must flush each line, "
+                        f"and {PATIENCE_VARIABLE} sets the limit)"
+                    )
         if isinstance(reply, ProgramError):
             raise reply
         return reply
@@ -86,27 +99,30 @@ class Program:
         return "\n".join(f"  {printable(line)}" for line in text.strip().splitlines()[-10:])
 
 
-def program_for(command: str) -> Program:
-    """The one live process of `command`, which is started if there is none."""
-    key = os.getpid(), command  # a forked process must not share its parent's
-    if (program := _running.get(key)) is None or not program.close.alive:
-        program = _running[key] = Program(command)
-        for kept in _keepers:
-            kept.append(program)
-    return program
+def _words_of(command: str) -> list[str]:
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = "" if sys.platform == "win32" else "\\"  # there it parts a path's folders
+    if not (found := list(words)):
+        raise ValueError("there is no command")
+    return found
 
 
-@contextlib.contextmanager
-def programs_kept() -> Iterator[None]:
-    """Keeps every program that starts meanwhile for the whole block, and ends it then."""
-    kept: list[Program] = []
-    _keepers.append(kept)
-    try:
-        yield
-    finally:
-        _keepers.pop()
-        for program in kept:
-            program.close()
+def _new_group(ending: contextlib.ExitStack) -> dict[str, Any]:
+    """`Popen`'s keywords for joining a new process group, which `ending` kills."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    words, nowhere = [sys.executable, "-I", "-S", "-c", _GUARD], subprocess.DEVNULL
+    guard = subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, process_group=0
+    )
+
+    def kill() -> None:
+        with guard, contextlib.suppress(OSError):
+            os.killpg(guard.pid, signal.SIGKILL)
+
+    ending.callback(kill)
+    return {"process_group": guard.pid}
 
 
 def _patience() -> float:
@@ -125,14 +141,13 @@ def _write(pipe: IO[bytes], requests: queue.SimpleQueue[bytes]) -> None:
 
 def _read(
     process: subprocess.Popen[bytes],
-    owed: threading.Semaphore,
+    owed: collections.deque[str],
     replies: queue.SimpleQueue[bytes | ProgramError],
 ) -> None:
     assert process.stdout is not None
     with process.stdout as pipe:
-        while 0 < len(line := pipe.readline(MAX_REPLY + 1)) <= MAX_REPLY:
-            if not owed.acquire(blocking=False):
-                break
+        while 0 < len(line := pipe.readline(MAX_REPLY + 1)) <= MAX_REPLY and owed:
+            owed.popleft()
             replies.put(line)
         if len(line) > MAX_REPLY:
             fault = f"wrote a line of over {MAX_REPLY:,} bytes"
@@ -155,21 +170,26 @@ def _keep_the_end(pipe: IO[bytes], errors: collections.deque[int]) -> None:
 
 def _end(
     process: subprocess.Popen[bytes],
+    kill_group: Callable[[], None],
     requests: queue.SimpleQueue[bytes],
     threads: Sequence[threading.Thread],
     owner: int,
 ) -> None:
     if os.getpid() != owner:
         return
+    children = []  # Windows cannot kill a group, and elsewhere a child can leave it
     try:
+        with contextlib.suppress(psutil.Error):
+            if process.poll() is None:
+                children = psutil.Process(process.pid).children(recursive=True)
         requests.put(b"")
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE)
     finally:
-        if sys.platform != "win32":
-            with contextlib.suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
+        kill_group()
+        for each in (*children, process):
+            with contextlib.suppress(psutil.Error):
+                each.kill()
         process.wait()
     for thread in set(threads) - {threading.current_thread()}:
         thread.join(_GRACE)

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from ohhell_agents.learner.encoding import as_agent
+    from ohhell_agents.learner.encoding import as_agent, for_rllib
     from ohhell_agents.learner.networks import SlotActor, SlotCritic
     from ohhell_agents.learner.opponents import Pool
-    from ohhell_agents.learner.rllib import for_rllib
     from ohhell_agents.learner.sb3 import for_sb3 as for_sb3
     from ohhell_agents.learner.single import LearnerEnv
     from ohhell_agents.learner.vector import LearnerVectorEnv
@@ -24,13 +23,12 @@ __all__ = [
     "for_rllib",
 ]
 
-__getattr__, _, _ = lazy_loader.attach(
+__getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "encoding": ["as_agent"],
+        "encoding": ["as_agent", "for_rllib"],
         "networks": ["SlotActor", "SlotCritic"],
         "opponents": ["Pool"],
-        "rllib": ["for_rllib"],
         "sb3": ["for_sb3"],
         "single": ["LearnerEnv"],
         "vector": ["LearnerVectorEnv"],

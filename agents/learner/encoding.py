@@ -1,11 +1,15 @@
-"""What a learner is shown and how it names its moves: raw, or as features and slots."""
+"""What a learner is shown and how it names its moves: raw, as features and slots, or for RLlib."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, overload
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TransformObservation
 from numpy.typing import NDArray
+from pettingzoo import AECEnv
+from pettingzoo.utils.wrappers.base import BaseWrapper
 
 from ohhell_agents.core.agent import BatchAgent, on_the_cpu
 from ohhell_agents.core.entrant import are_legal
@@ -15,6 +19,7 @@ from ohhell_env.actions import actions_of
 from ohhell_env.aec import observation_space_of
 from ohhell_env.engine.state import NOTHING, Floats, Integers
 from ohhell_env.errors import one_of, quoted
+from ohhell_env.game import Observation
 from ohhell_env.observation import layout_of
 
 _FEATURE_LIMIT = 128  # far beyond any feature's size
@@ -35,7 +40,8 @@ class Encoded(NamedTuple):
         if self.moves is None:
             return choices
         legal = are_legal(choices, self.action_mask)
-        return np.where(legal, self.moves[np.arange(len(choices)), choices * legal], NOTHING)
+        moves = self.moves[np.arange(len(choices)), choices * legal].astype(np.int64)
+        return np.where(legal, moves, NOTHING)
 
     def refusal(self, row: int, slot: int) -> str:
         last = np.count_nonzero(self.action_mask[row]) - 1
@@ -103,15 +109,15 @@ class _TrainedAgent(BatchAgent):
         self._policy, self._encoding = policy, Encoding(rules, observation, actions)
         self.name = getattr(policy, "__name__", type(policy).__name__)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
+        if (illegal := (actions := self.attempt_batch(observations, masks)) == NOTHING).any():
+            raise OhHellError(f"row {illegal.argmax()}: the policy chose what its mask forbids")
+        return actions
+
+    def attempt_batch(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
         batch = self._encoding.encode(observations, masks)
         choices = as_choices(self._policy(batch.to_dict()), len(masks))
-        if not (legal := are_legal(choices, batch.action_mask)).all():
-            row = legal.argmin()
-            raise OhHellError(f"row {row}: the policy chose {choices[row]}, which its mask forbids")
-        return batch.actions_for(choices).astype(np.int64)
+        return np.where(are_legal(choices, batch.action_mask), batch.actions_for(choices), NOTHING)
 
 
 def as_choices(given: Any, count: int) -> Integers:
@@ -120,3 +126,46 @@ def as_choices(given: Any, count: int) -> Integers:
     if choices.shape != (count,) or choices.dtype.kind not in "iu":
         raise OhHellError(f"actions must be {count} integers, not {quoted(given)}")
     return choices.astype(np.int64)
+
+
+@overload
+def for_rllib(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]: ...
+@overload
+def for_rllib(env: AECEnv[str, Any, Any]) -> AECEnv[str, Any, Any]: ...
+def for_rllib(env: Any) -> Any:
+    """Wraps the Gymnasium or PettingZoo environment for RLlib's action-masking module.
+
+    That reads the keys `observations` and `action_mask`, the mask as floats. Ray is not imported.
+    """
+    if isinstance(env, AECEnv):
+        return _ForEverySeat(env)
+    if isinstance(env, gymnasium.Env):
+        return TransformObservation(env, _converted, _converted_space(env.observation_space))
+    raise OhHellError(f"for_rllib takes a Gymnasium or PettingZoo environment, not {quoted(env)}")
+
+
+class _ForEverySeat(BaseWrapper[str, Any, Any]):
+    def __init__(self, env: AECEnv[str, Any, Any]) -> None:
+        super().__init__(env)
+        self.observation_spaces = {
+            agent: _converted_space(env.observation_space(agent)) for agent in env.possible_agents
+        }
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def observe(self, agent: str) -> Observation:
+        return _converted(super().observe(agent))
+
+
+def _converted(observation: Any) -> Observation:
+    return {
+        "observations": observation["observation"],
+        "action_mask": observation["action_mask"].astype(np.float32),
+    }
+
+
+def _converted_space(space: Any) -> spaces.Dict:
+    return spaces.Dict(
+        observations=space["observation"], action_mask=spaces.Box(0, 1, space["action_mask"].shape)
+    )

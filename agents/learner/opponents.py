@@ -10,8 +10,7 @@ import numpy as np
 
 from ohhell_agents.core.arena import CALLER
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.evaluation.lineup import name_of
-from ohhell_agents.loading import AgentLike, load
+from ohhell_agents.loading import AgentLike, resolve
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import in_range, quoted
@@ -72,7 +71,8 @@ class Lineup:
         self._seat = None if seat is None else in_range("seat", seat, 0, rules.players - 1)
         pools = _pool_for_each_seat(opponents, rules.players - 1)
         members = {_identity(agent): agent for pool in pools for agent in pool.agents}
-        self._members = list(members.values())
+        self._specs = [resolve(agent) for agent in members.values()]
+        self.entrants: list[Entrant] = []
         weights = np.zeros((len(pools), len(members)))
         for place, pool in enumerate(pools):
             pool.check()
@@ -88,10 +88,13 @@ class Lineup:
         return Lineup(self._rules, opponents, self._seat, random)
 
     def reseed(self, random: np.random.Generator) -> None:
-        """Loads the opponents afresh, since the agent protocol takes a seed only at loading."""
+        """Makes new players, since not every agent has `reseed`. A program keeps its process."""
+        old, seeds = self.entrants, [int(random.integers(2**31)) for _ in self._specs]
         self.entrants = [
-            Entrant(name_of(member), load(member, self._rules, int(random.integers(2**31))))
-            for member in self._members
+            old[place]
+            if old and spec.name.kind == "program"
+            else Entrant(str(spec), spec.load(self._rules, seed, warn=not old))
+            for place, (spec, seed) in enumerate(zip(self._specs, seeds, strict=True))
         ]
 
     def draw(self, random: np.random.Generator, tables: int) -> Integers:

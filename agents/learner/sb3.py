@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.learner.opponents import Opponents
-from ohhell_agents.learner.vector import LearnerVectorEnv
+from ohhell_agents.learner.vector import FACTS, LearnerVectorEnv
 from ohhell_env import OhHellError, RulesLike
 from ohhell_env.errors import missing_extra
 
@@ -16,8 +16,6 @@ try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 except ImportError as error:
     raise missing_extra("libraries", "for_sb3") from error
-
-_FACTS = ("seat", "score", "illegal_actions")
 
 
 def for_sb3(
@@ -107,5 +105,5 @@ class _Sb3Env(VecEnv):
 
 
 def _by_table(info: dict[str, Any]) -> list[dict[str, Any]]:
-    rows = zip(*(info[key].tolist() for key in _FACTS), strict=True)
-    return [dict(zip(_FACTS, row, strict=True)) for row in rows]
+    rows = zip(*(info[key].tolist() for key in FACTS), strict=True)
+    return [dict(zip(FACTS, row, strict=True)) for row in rows]

@@ -1,4 +1,4 @@
-"""The Gymnasium vector environment: `LearnerTables` under each of Gymnasium's autoreset modes."""
+"""The Gymnasium vector environment: an arena that plays on from each learner's turn to its next."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,23 +9,27 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from ohhell_agents.learner.encoding import Encoded, Encoding, as_choices
-from ohhell_agents.learner.opponents import Lineup, Opponents
-from ohhell_agents.learner.single import LearnerEnv
-from ohhell_agents.learner.tables import HasOpponents, LearnerTables, Sight, checked_options
-from ohhell_env import OhHellError, RulesLike, load_rules
-from ohhell_env.engine.state import NOTHING, Flags
+from ohhell_agents.core.arena import CALLER, Arena
+from ohhell_agents.core.entrant import are_legal
+from ohhell_agents.learner.encoding import as_choices
+from ohhell_agents.learner.opponents import Opponents
+from ohhell_agents.learner.single import LearnerBase, LearnerEnv
+from ohhell_env import OhHellError, RulesLike, Step, VectorEnv
+from ohhell_env.aec import rendered
+from ohhell_env.engine.state import Flags, Integers
 from ohhell_env.errors import in_range, one_of
 from ohhell_env.game import Observation
-from ohhell_env.observation import layout_of
 
+FACTS = ("seat", "score", "illegal_actions")  # the keys of `info`
+_SEAT, _SCORE, _ILLEGAL = range(len(FACTS))
 _USE_SYNC = "for separate environments, give make_vec vectorization_mode='sync'"
 
 
-class LearnerVectorEnv(gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]], HasOpponents):
+class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]]):
     """`num_envs` of `LearnerEnv`, with each opponent asked about all of its tables at once.
 
-    The arrays that it returns are the caller's to keep.
+    `options` are the keywords of `LearnerEnv`. The tables share one set of opponents, and one
+    generator for the seats and the pools. The arrays that it returns are the caller's to keep.
     """
 
     metadata = LearnerEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -36,45 +40,34 @@ class LearnerVectorEnv(gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]
         rules: RulesLike = "river",
         opponents: Opponents = "heuristic",
         *,
-        seat: int | None = None,
-        reward: str = "points",
-        episode: str = "game",
-        illegal: str = "raise",
-        skip_forced: bool = False,
-        observation: str = "raw",
-        actions: str = "raw",
         autoreset_mode: AutoresetMode | str | None = None,
-        render_mode: str | None = None,
         max_episode_steps: None = None,
-        **changes: Any,
+        **options: Any,
     ) -> None:
         if max_episode_steps is not None:
             raise OhHellError(f"these games end by themselves and take no time limit; {_USE_SYNC}")
         self.autoreset_mode = _autoreset_mode(autoreset_mode)  # TorchRL looks here
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = count = in_range("num_envs", num_envs, 1)
-        self.rules, self.render_mode = load_rules(rules, **changes), render_mode
-        self.layout = layout_of(self.rules)
-        self._tables = LearnerTables(
-            count,
-            self.rules,
-            Lineup(self.rules, opponents, seat, np.random.default_rng()),
-            reward=reward,
-            episode=episode,
-            illegal=illegal,
-            skip_forced=skip_forced,
-            render_mode=render_mode,
-        )
-        self._encoding = Encoding(self.rules, observation, actions)
-        self.single_observation_space = self._encoding.observation_space
-        self.single_action_space = self._encoding.action_space
+        super().__init__(rules, opponents, **options)
+        self.single_observation_space = self.observation_space
+        self.single_action_space = self.action_space
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
-        self._last: Encoded | None = None
+        tables = VectorEnv(count, self.rules, self._reward, keep_last_views=True, reuse_arrays=True)
+        self._arena = Arena(tables, self._lineup.entrants)
+        self._playing = self._arena.active  # any other table shows its episode's ending
+        self._unseated = np.zeros(count, bool)  # a game is dealt there, but has no players yet
+        self._facts, self._final_facts = np.zeros((2, len(FACTS), count), np.int64)
+        self._finals = np.zeros((count, self.layout.size), np.float32)
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        super().set_opponents(opponents)
+        self._enter_lineup()
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The current observations' masks as booleans, (num_envs, actions)."""
-        return (self._last or self._tables.sight()).action_mask.astype(bool)
+        return self._require_turn().action_mask.astype(bool)
 
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
@@ -84,29 +77,53 @@ class LearnerVectorEnv(gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]
         One `seed` counts up over the tables, as it does in Gymnasium's own vector environments.
         The other `options` are the single environment's.
         """
-        given, seeds = checked_options(options), self._seed_for_each_table(seed)
-        where = self._tables_to_reset(given)
+        seeds = self._seed_for_each_table(seed)
+        where = self._tables_to_reset(options if isinstance(options, Mapping) else {})
         if where.all():  # the tables share one generator, which a reset of some leaves alone
             super().reset(seed=next((each for each in seeds if each is not None), None))
-        self._tables.start(where, seeds, given, self.np_random)
-        sight = self._tables.sight()
-        return self._observation(sight), _info(sight, where)
+        lineup, given = self._read_options(options)
+        seeded, is_new = np.array([each is not None for each in seeds]), lineup is not self._lineup
+        if (afresh := where & (self._playing | seeded | bool(given) | is_new)).any():
+            self._deal(afresh, seeds, given)
+        self._shown, self._lineup = None, lineup
+        if where.all() and seeded.any():
+            lineup.reseed(self.np_random)
+        self._enter_lineup()
+        self._resume(where)
+        self._show(where)
+        for _ in self._arena.play():
+            self._show(self._arena.moved)
+        return self._observation(), _info(self._facts, where)
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
-        mode, playing = self.autoreset_mode, self._tables.playing
-        if mode is AutoresetMode.DISABLED and not playing.all():
-            raise OhHellError(f"table {playing.argmin()}: the episode is over, so reset it first")
-        rewards, ended = self._tables.advance(self._actions_for(actions), self.np_random, mode)
-        sight, truncated = self._tables.sight(), np.zeros(self.num_envs, bool)
-        info = _info(sight, ~truncated)
+        """Makes each learner's move, and then the opponents' up to its next turn."""
+        mode, moving = self.autoreset_mode, self._playing.copy()
+        if mode is AutoresetMode.DISABLED and not moving.all():
+            raise OhHellError(f"table {moving.argmin()}: the episode is over, so reset it first")
+        rewards, ended = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
+        under_way = moving.copy() if self._skip_forced else None
+        for step in self._arena.play(self._actions_for(actions), moving, under_way):
+            if self._shown and mode is AutoresetMode.NEXT_STEP:  # the actions were legal
+                self._resume(~moving)
+            self._shown = None
+            if np.count_nonzero(step.round_over):
+                over = self._end_rounds(step, rewards)
+                ended |= over
+                if under_way is not None:
+                    under_way &= ~over  # a first move is never skipped, so no episode is empty
+                if mode is AutoresetMode.SAME_STEP:
+                    self._resume(over)
+            self._show(self._arena.moved)
+        info = _info(self._facts, np.ones(self.num_envs, bool))
         if mode is AutoresetMode.SAME_STEP and ended.any():
-            info |= self._finals(ended)
-        return self._observation(sight), rewards, ended, truncated, info
+            info |= self._final_info(ended)
+        return self._observation(), rewards, ended, np.zeros(self.num_envs, bool), info
 
     def render(self) -> tuple[Any, ...]:
-        return tuple(map(self._tables.render, range(self.num_envs)))
+        """Each table with every hand open, as `render_mode` asks."""
+        return tuple(map(self._render, range(self.num_envs)))
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """A method's result or an attribute for each table, as `SyncVectorEnv.call` gives it."""
@@ -125,33 +142,86 @@ class LearnerVectorEnv(gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]
             values = values[0]
         setattr(self, name, values)
 
-    def _observation(self, sight: Sight) -> Observation:
-        batch = self._encoding.encode(sight.observation, sight.action_mask)
-        self._last = batch._replace(action_mask=batch.action_mask.copy())
+    def _enter_lineup(self) -> None:
+        """Later games draw from the line-up. The opponents now seated finish their games."""
+        arena, entrants = self._arena, self._lineup.entrants
+        if arena.entrants[: len(entrants)] != entrants:
+            arena.seating[self._unseated] = CALLER
+            is_old = arena.seating != CALLER
+            staying, places = np.unique(arena.seating[is_old], return_inverse=True)
+            arena.seating[is_old] = len(entrants) + places
+            arena.entrants = [*entrants, *(arena.entrants[index] for index in staying)]
+
+    def _deal(self, where: Flags, seeds: list[int | None], given: dict[str, Any]) -> None:
+        spread = np.arange(self.num_envs) * (self._by_round and not given)
+        first_round = (self._first_round(given) + spread) % len(self.rules.hand_sizes)
+        dealt = zip(seeds, self._unseated, self._arena.tables.games["seed"].tolist(), strict=True)
+        seeds = [next_game if seed is None and waits else seed for seed, waits, next_game in dealt]
+        self._arena.reset(seeds, where=where, first_round=first_round, **given)
+        self._unseated |= where
+
+    def _resume(self, where: Flags) -> None:
+        self._playing |= where
+        if len(rows := np.flatnonzero(where & self._unseated)):
+            self._arena.seating[rows] = seating = self._lineup.draw(self.np_random, len(rows))
+            self._facts[:, rows] = self._unseated[rows] = 0
+            self._facts[_SEAT, rows] = (seating == CALLER).argmax(axis=1)
+
+    def _end_rounds(self, step: Step, rewards: NDArray[np.float64]) -> Flags:
+        """Rewards the learners, and stops and returns the tables whose episode this ends."""
+        rows, seats = np.flatnonzero(step.round_over), self._facts[_SEAT]
+        rewards[rows] += step.rewards[rows, seats[rows]]
+        self._facts[_SCORE, rows] = step.scores[rows, seats[rows]]
+        over = step.round_over if self._by_round else step.game_over
+        if len(rows := np.flatnonzero(over)):
+            views = self._arena.tables.last_views(rows)
+            self._finals[rows] = views[np.arange(len(rows)), seats[rows]]
+            self._final_facts[:, rows], self._playing[rows] = self._facts[:, rows], False
+            self._unseated |= step.game_over
+        return over
+
+    def _render(self, table: int) -> Any:
+        game = self._arena.tables.game(table, ended=not self._playing[table])
+        return rendered(game, self.render_mode)
+
+    def _show(self, where: Flags) -> None:
+        for table in np.flatnonzero(where).tolist() if self.render_mode == "human" else ():
+            self._render(table)
+
+    def _observation(self) -> Observation:
+        seen, masks = self._arena.step.observation.copy(), self._arena.step.action_mask.copy()
+        if not self._playing.all():
+            seen[~self._playing], masks[~self._playing] = self._finals[~self._playing], 1
+        batch = self._encoding.encode(seen, masks)
+        self._shown = batch._replace(action_mask=batch.action_mask.copy())
         return batch.to_dict()
 
     def _actions_for(self, given: Any) -> Any:
-        playing = self._tables.playing
+        shown, playing = self._require_turn(), self._playing
         if isinstance(given, list | tuple) and len(given) == self.num_envs:
             # A table that restarts ignores its action, which may even be None.
             given = [action if plays else 0 for action, plays in zip(given, playing, strict=True)]
-        if self._last is None or self._last.moves is None:
-            return given
-        slots = as_choices(given, self.num_envs)
-        actions = self._last.actions_for(slots)
-        if self._tables.strict and (illegal := (actions == NOTHING) & playing).any():
+        if shown.moves is None and self._strict:
+            return np.asarray(None) if given is None else given  # the engine words any refusal
+        choices, masks = as_choices(given, self.num_envs), self._arena.step.action_mask
+        actions = shown.actions_for(choices)
+        illegal = playing & ~are_legal(actions, masks)
+        if self._strict and illegal.any():
             table = int(illegal.argmax())
-            raise OhHellError(f"table {table}: {self._last.refusal(table, int(slots[table]))}")
-        return actions
+            raise OhHellError(f"table {table}: {shown.refusal(table, int(choices[table]))}")
+        self._facts[_ILLEGAL] += illegal
+        return np.where(illegal, masks.argmax(axis=1), actions)
 
-    def _finals(self, ended: Flags) -> dict[str, Any]:
-        endings, observations = self._tables.endings, np.full(len(ended), None, object)
-        last = self._encoding.encode(endings.observation[ended], endings.action_mask[ended])
+    def _final_info(self, ended: Flags) -> dict[str, Any]:
+        observations = np.full(len(ended), None, object)
+        anything = np.ones_like(self._arena.step.action_mask[ended])
+        seen, masks, _ = self._encoding.encode(self._finals[ended], anything)
         observations[ended] = [
-            {"observation": seen, "action_mask": mask}
-            for seen, mask in zip(last.observation, last.action_mask, strict=True)
+            {"observation": row.copy(), "action_mask": mask.copy()}  # each with its own memory
+            for row, mask in zip(seen, masks, strict=True)
         ]
-        return _marked({"final_obs": observations, "final_info": _info(endings, ended)}, ended)
+        finals = {"final_obs": observations, "final_info": _info(self._final_facts, ended)}
+        return _marked(finals, ended)
 
     def _tables_to_reset(self, options: Mapping[str, Any]) -> Flags:
         where = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
@@ -159,6 +229,8 @@ class LearnerVectorEnv(gymnasium.vector.VectorEnv[Observation, Any, NDArray[Any]
             raise OhHellError(f"reset_mask must be {self.num_envs} booleans, one a table")
         if "opponents" in options and not where.all():
             raise OhHellError(f"the tables share their opponents, so reset them all; {_USE_SYNC}")
+        if not where.all():
+            self._require_turn()
         return where
 
     def _seed_for_each_table(self, seed: Any) -> list[int | None]:
@@ -180,9 +252,8 @@ def _autoreset_mode(given: AutoresetMode | str | None) -> AutoresetMode:
     return modes[one_of("autoreset_mode", given, modes)]
 
 
-def _info(sight: Sight, where: Flags) -> dict[str, Any]:
-    keys = ("seat", "score", "illegal_actions")
-    return _marked({key: getattr(sight, key) * where for key in keys}, where)
+def _info(facts: Integers, where: Flags) -> dict[str, Any]:
+    return _marked(dict(zip(FACTS, facts * where, strict=True)), where)
 
 
 def _marked(info: dict[str, Any], where: Flags) -> dict[str, Any]:

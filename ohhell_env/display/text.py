@@ -1,14 +1,16 @@
-"""A round as text, for `render()` and the terminal."""
+"""A round or a position as text, for `render()`, notebooks, prompts and the terminal."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from rich.cells import cell_len, set_cell_size
 
 from ohhell_env.cards import SUIT_NAMES, SUITS
 from ohhell_env.engine.rewards import win_shares
-from ohhell_env.rounds import Play, Round
+from ohhell_env.rounds import Play, Position, Round
 from ohhell_env.rules import Rules, default_names
 
 TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) | {
@@ -33,6 +35,46 @@ def render_text(game: Shown) -> str:
     names = default_names(game.rules)
     now = game.round
     return f"{table_text(game.rules, now, names)}\n{status(game.rules, now, names)}"
+
+
+def position_text(position: Position) -> str:
+    """A position for a person, a log or a language model. `actions.id` reads its legal moves."""
+    seat, turn, scores = position["seat"], position["turn"], position["scores"]
+    turned = f" ({position['turned']} was turned up)" if position["turned"] else ""
+    made = [f"seat {s} {m}" for s, m in zip(position["movers"], position["moves"], strict=True)]
+    lines = [
+        *map(_earlier_round, position.get("finished") or ()),
+        f"Oh Hell, round {position['round'] + 1}, {counted(len(position['hand']), 'card')} each.",
+        f"You are seat {seat}, and seat {position['dealer']} dealt.",
+        f"Trump: {TRUMP_WORDS[position['trump']]}{turned}",
+        *(
+            f"Seat {each}: bid {'-' if bid is None else bid}, took {tricks}, score {scores[each]}"
+            for each, (bid, tricks) in enumerate(
+                zip(position["bids"], position["tricks"], strict=True)
+            )
+        ),
+        f"Moves so far: {', '.join(made) or 'none'}",
+        *([f"This trick: {' '.join(position['trick'])}"] if position["trick"] else []),
+        f"Your cards: {' '.join(position['held']) or 'none'}",
+    ]
+    if turn is None:
+        lines.append("The round is over.")
+    elif turn != seat:
+        lines.append(f"Seat {turn} is to {TASKS[position['phase']]}.")
+    else:
+        lines.append(f"You are to {TASKS[position['phase']]}.")
+        lines.append(f"Answer with one of: {', '.join(position['legal'])}")
+    return "\n".join(lines)
+
+
+def _earlier_round(past: Position) -> str:
+    turned = f", and {past['turned']} was turned up" if past["turned"] else ""
+    bids, tricks, scores = (" ".join(map(str, past[key])) for key in ("bids", "tricks", "scores"))
+    return (
+        f"Earlier, in round {past['round'] + 1}, seat {past['dealer']} dealt{turned}. "
+        f"Your cards: {' '.join(past['hand'])}. Moves: {', '.join(past['moves'])}. "
+        f"From seat 0 on, bids {bids}; tricks {tricks}; scores {scores}."
+    )
 
 
 def table_text(
@@ -106,3 +148,22 @@ def leaders(now: Round) -> list[int]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """It prints as text, and a notebook draws it as a picture."""
+
+    rules: Rules
+    round: Round
+
+    def __repr__(self) -> str:
+        return render_text(self)
+
+    def _repr_png_(self) -> bytes:
+        from PIL import Image
+
+        from ohhell_env.display.picture import draw_table
+
+        Image.fromarray(draw_table(self)).save(content := io.BytesIO(), "png")
+        return content.getvalue()

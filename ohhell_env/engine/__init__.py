@@ -2,8 +2,8 @@
 
 A game is a schedule of rounds. In each, every seat is dealt the same number of cards and trump is
 settled (`dealing`). Each seat bids the number of tricks it will take, and the last bidder may not
-make the bids add up (`bidding`). Seats must follow suit (`duties`), and a trick goes to its highest
-trump or else the highest card of the suit led (`tricks`). The round is then scored (`moves`).
+make the bids add up (`bidding`). Seats must follow suit, and a trick goes to its highest trump or
+else the highest card of the suit led (`tricks`). The round is then scored (`moves`).
 
 Kernels take a `spec` record (the rules) and a `game` record (the state), and check no bounds:
 input is validated before it reaches them. Python calls the kernels in `tables`, which take arrays

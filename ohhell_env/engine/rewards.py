@@ -1,21 +1,20 @@
-"""What each seat is paid when a round ends."""
+"""Each seat's reward when a round ends."""
 
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.engine.moves import is_last_round, round_points
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import Floats, GameRecord, Integers
-from ohhell_env.jit.kernel import kernel
+from ohhell_env.jit.kernel import inlined, kernel
 
 REWARDS = ("points", "relative", "win")
 _POINTS, _RELATIVE, _WIN = range(len(REWARDS))
 
 
-@register_jitable
+@inlined
 def margin(points: Any, total: Any, players: int) -> Any:
     """A seat's points less the mean of the others'. NumPy's arrays and kernels can both call it."""
     return (points * players - total) / (players - 1)

@@ -21,7 +21,7 @@ from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integer
 from ohhell_env.engine.tricks import binding_duty, led_suit
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 
-ILLEGAL, ROUND_ENDED, GAME_ENDED = -1, -2, -3  # returned in place of a seat
+ILLEGAL, ROUND_ENDED = -1, -2  # returned in place of a seat
 
 _FITS_IN_CACHE = 1024  # tables
 _FETCHED_AT_ONCE = 16
@@ -30,7 +30,7 @@ _brief = kernel(nogil=False)  # for work that is over in less time than it takes
 
 
 class Step(NamedTuple):
-    """The arrays that a `VectorEnv` fills. The next step overwrites them: copy what you keep."""
+    """What a `VectorEnv` returns: the caller's to keep, unless it has `reuse_arrays`."""
 
     observation: Floats  # (tables, size), as the seat to act sees it
     action_mask: Integers  # (tables, actions), never all zero
@@ -45,10 +45,11 @@ class Step(NamedTuple):
 
 
 @_brief
-def begin(specs: Specs, games: Games, seed: Any, dealer: int) -> Any:
+def begin(specs: Specs, games: Games, seed: Any, dealer: int, first_round: int) -> Any:
     """Deals into a new record, with the seed's dealer for NOTHING. Returns the seat to act."""
     spec, game = specs[0], games[0]
-    game.seed, game.dealer = seed, first_dealer(spec, seed) if dealer == NOTHING else dealer
+    dealer = first_dealer(spec, seed) if dealer == NOTHING else dealer
+    game.seed, game.round, game.dealer = seed, first_round, (dealer + first_round) % spec.players
     start_round(spec, game)
     return game.turn
 
@@ -88,19 +89,19 @@ def pay(specs: Specs, games: Games, reward: int, out: Floats) -> None:
 
 
 @_brief
-def begin_next(specs: Specs, games: Games, out: Games) -> Any:
-    """Starts in `out` the game that follows from table 0's seed. Returns the seat to act."""
-    start_game(specs[0], out[0], next_seed(games[0].seed), wide(0))
-    return out[0].turn
+def begin_next(specs: Specs, games: Games) -> Any:
+    """Starts the game that follows from table 0's seed. Returns the seat to act."""
+    start_game(specs[0], games[0], next_seed(games[0].seed), wide(0))
+    return games[0].turn
 
 
 @_brief
 def deal_next(specs: Specs, games: Games) -> Any:
-    """Moves table 0 on from a finished round. Returns the seat to act, or GAME_ENDED."""
-    if is_last_round(specs[0], games[0]):
-        return GAME_ENDED
-    next_round(specs[0], games[0])
-    return games[0].turn
+    """Moves table 0 on from a finished round. Returns whether there was another."""
+    goes_on = not is_last_round(specs[0], games[0])
+    if goes_on:
+        next_round(specs[0], games[0])
+    return goes_on
 
 
 @kernel
@@ -130,9 +131,10 @@ def write_views(specs: Specs, games: Games, out: Floats) -> None:
 
 
 @kernel
-def start_games(specs: Specs, games: Games, seeds: Any, rounds: Integers) -> None:
+def start_games(specs: Specs, games: Games, seeds: Any, rounds: Integers, active: Flags) -> None:
     for table in range(len(games)):
-        start_game(specs[0], games[table], seeds[table], rounds[table])
+        if active[table]:
+            start_game(specs[0], games[table], seeds[table], rounds[table])
 
 
 @kernel
@@ -149,10 +151,10 @@ def write_states(specs: Specs, games: Games, out: Floats) -> None:
 
 @kernel
 def first_illegal(masks: Integers, actions: Integers, active: Flags) -> int:
-    """The first active table whose action is not in its mask, or NOTHING."""
+    """The first active table whose action is not in its mask, or NOTHING. No flags mean all."""
     for table in range(len(actions)):
-        action = actions[table]
-        if active[table] and not (0 <= action < masks.shape[1] and masks[table, action]):
+        action, counts = actions[table], len(active) == 0 or active[table]
+        if counts and not (0 <= action < masks.shape[1] and masks[table, action]):
             return table
     return NOTHING
 
@@ -168,6 +170,7 @@ def step_tables(
     active: Flags,
     masks: Integers,
     out: Step,
+    is_blank: bool,
     check: bool,
     start: int,
     end: int,
@@ -178,7 +181,7 @@ def step_tables(
     change them before the next actions are checked. With `check`, it first looks at all tables,
     and stops at an illegal action. Returns that table or NOTHING, and a number that means nothing
     but keeps the compiler from leaving out `_fetch`. Unless it is empty, `endings` keeps each
-    table's last finished round.
+    table's last finished round. With `is_blank`, the idle tables' observations are written too.
     """
     illegal = first_illegal(masks, actions, active) if check else NOTHING
     if illegal != NOTHING:
@@ -205,7 +208,7 @@ def step_tables(
                 start_game(spec, game, next_seed(game.seed), wide(0))
             else:
                 next_round(spec, game)
-        if active[table]:
+        if active[table] or is_blank:
             turn = out.seat[table] = wide(game.turn)
             write_observation(spec, game, turn, out.observation[table])
             write_mask(game, turn, masks[table])

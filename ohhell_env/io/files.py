@@ -12,30 +12,21 @@ import re
 import secrets
 import shutil
 import stat
+import time
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import tomli
 
 from ohhell_env.errors import OhHellError, quoted, unknown
 
-_WIDE = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
-_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", *_WIDE]
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:\.0{0,2})?")  # "1.000" may mean a thousand
 _DASHES = str.maketrans("‐‑‒–—−", "------")
 _LITERAL = re.compile(r"\b(?:true|false|null)\b", re.IGNORECASE)
 _ODD_SPACE = re.compile(r"[^\S\n ]")
 _SPACED_KEY = re.compile(r"^ *+[A-Za-z]++(?: ++[A-Za-z]++)++(?= *=(?!=))", re.MULTILINE)
-
-
-def decoded(data: bytes) -> str | None:
-    """Text from UTF-8, -16, -32 or Windows-1252, with "\\n" for line ends. None for other data."""
-    import chardet  # slow to import, and most programs read no file
-
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    return found and re.sub("\r\n?", "\n", data.decode(found).lstrip("\ufeff"))
 
 
 def plain_syntax(text: str) -> str:
@@ -82,6 +73,7 @@ def whole_number(value: Any) -> Any:
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _MAX_DIGITS = 40  # of a number; a seed has 20
+_PAUSES = (0.01, 0.03, 0.1, 0.2, 0)  # seconds, between tries to replace a file that is in use
 _SYNTAX = {
     "JSON": "JSON has straight double quotes round each key and word, true or false for a switch, "
     "no comma before a closing bracket, and no comments",
@@ -104,35 +96,32 @@ def home_expanded(path: PathLike) -> str:
 
 
 def read_text(path: PathLike, kind: str, max_bytes: int) -> str:
-    """A regular file's text."""
+    """A regular file's text, from UTF-8, -16, -32 or Windows-1252, with "\\n" for line ends."""
     label = file_label(path, kind)
     try:
         # Looking before opening matters: opening a pipe waits for a writer.
-        mode = Path(path).stat().st_mode
-        if not stat.S_ISREG(mode):
-            raise OSError("it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file")
+        _require_regular(Path(path))
         with Path(path).open("rb") as file:
             data = file.read(max_bytes + 1)
     except (OSError, ValueError) as error:
         raise OhHellError(f"cannot read {label}: {_reason(error)}") from None
     if len(data) > max_bytes:
         raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
-    with contextlib.suppress(UnicodeDecodeError):
-        if (text := decoded(data)) is not None and "\0" not in text:
-            return text
+    for encoding in (json.detect_encoding(data), "cp1252"):  # statistics misread short files
+        with contextlib.suppress(UnicodeDecodeError):
+            if "\0" not in (text := data.decode(encoding)):
+                return re.sub("\r\n?", "\n", text.lstrip("\ufeff"))
     raise OhHellError(f"{label} is not text; save it as UTF-8")
 
 
 def read_json(path: PathLike, kind: str, max_bytes: int, max_depth: int) -> Any:
-    return _parse_json(read_text(path, kind, max_bytes), file_label(path, kind), max_depth)
+    text = read_text(path, kind, max_bytes)
+    return parse_json(text, file_label(path, kind).removeprefix("the "), max_depth)
 
 
 def parse_json(text: str, kind: str, max_depth: int) -> Any:
     """Strict JSON: no repeated key, no NaN, and at most `max_depth` brackets open at once."""
-    return _parse_json(text, f"the {kind}", max_depth)
-
-
-def _parse_json(text: str, label: str, max_depth: int) -> Any:
+    label = f"the {kind}"
     if not text.strip():
         raise OhHellError(f"{label} is empty")
     try:
@@ -215,24 +204,60 @@ def _finite_float(text: str) -> float:
     return number
 
 
+def require_writable(path: PathLike) -> None:
+    """Refuses a path that holds a read-only file, or anything but a regular file."""
+    with _writing(path):
+        mode = _require_regular(Path(path)) if Path(path).exists() else None
+        # `access` alone would let an administrator replace it.
+        if mode and not (mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise OSError("it is read-only")
+
+
 def write_atomically(path: PathLike, data: bytes) -> None:
     """Leaves the old file or the whole new one, whatever fails. The folder must exist."""
-    try:
+    require_writable(path)
+    with _writing(path):
         target = Path(os.path.realpath(path))  # a symbolic link stays one
-        if target.exists() and not target.is_file():
-            raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
         draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
-        try:
+        with contextlib.ExitStack() as on_leaving:
             with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+                on_leaving.callback(draft.unlink, missing_ok=True)
+                _fill(file, data)
             if target.exists():
                 shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
+            for pause in _PAUSES:
+                with contextlib.suppress(PermissionError):
+                    draft.replace(target)
+                    return
+                time.sleep(pause)
+            on_leaving.pop_all()  # the draft outlives a failure of what follows
+        # Windows will not replace a file that another program has open, but lets us write into it.
+        try:
+            with target.open("r+b") as same_file:
+                _fill(same_file, data)
+        except OSError as error:
+            raise OSError(f"{_reason(error)}; what it should hold is in {str(draft)!r}") from error
+        draft.unlink()
+
+
+def _fill(file: IO[bytes], data: bytes) -> None:
+    file.write(data)
+    file.truncate()
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _require_regular(path: Path) -> int:
+    """Returns its mode."""
+    if not stat.S_ISREG(mode := path.stat().st_mode):
+        raise OSError("it is a folder" if stat.S_ISDIR(mode) else "it is not a regular file")
+    return mode
+
+
+@contextlib.contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError) as error:
         raise OhHellError(f"cannot write {os.fspath(path)!r}: {_reason(error)}") from error
 

@@ -6,17 +6,8 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ohhell_env.errors import OhHellError, quoted, unknown
-from ohhell_env.io.files import (
-    file_label,
-    home_expanded,
-    parse_json,
-    parse_toml,
-    plain_fields,
-    plain_key,
-    plain_syntax,
-    read_text,
-    whole_number,
-)
+from ohhell_env.io import files
+from ohhell_env.io.files import plain_fields, plain_key, whole_number
 from ohhell_env.rules import CHOICES, FIELDS, PRESETS, SWITCHES, Rules
 
 RulesLike: TypeAlias = Rules | str | os.PathLike[str]
@@ -47,7 +38,7 @@ def load_rules(rules: RulesLike = "river", /, **changes: Any) -> Rules:
             return Rules.preset(name, **changes)
         if not re.search(r"[./\\]", rules) and not os.path.lexists(rules):
             raise OhHellError(f"{unknown('preset', name, PRESETS)}, or give a rules file's path")
-    return load_rules(_read_file(home_expanded(rules)), **changes)
+    return load_rules(_read_file(files.home_expanded(rules)), **changes)
 
 
 def rules_from_fields(fields: Any) -> Rules:
@@ -57,11 +48,18 @@ def rules_from_fields(fields: Any) -> Rules:
     return Rules.preset(values.pop("preset", "river"), **values)
 
 
+def embedded_rules(rules: Any) -> Rules:
+    """Fields, or a preset's name. It is never a path: a record or a position opens no file."""
+    return rules_from_fields({"preset": rules} if isinstance(rules, str) else rules)
+
+
 def _read_file(path: str) -> Rules:
-    text, label = plain_syntax(read_text(path, _KIND, MAX_BYTES)), file_label(path, _KIND)
+    text = files.plain_syntax(files.read_text(path, _KIND, MAX_BYTES))
+    label = files.file_label(path, _KIND)
     # The content tells the format more surely than the name: TOML has "=", and no opening brace.
     is_json = re.search("(?m)^ *{", text) or (path.lower().endswith(".json") and "=" not in text)
-    fields = (parse_json if is_json else parse_toml)(text, label.removeprefix("the "), MAX_DEPTH)
+    parse = files.parse_json if is_json else files.parse_toml
+    fields = parse(text, label.removeprefix("the "), MAX_DEPTH)
     try:
         return rules_from_fields(fields)
     except OhHellError as error:

@@ -59,3 +59,14 @@ def test_what_cannot_be_played_from_is_named(name):
     ]:
         with pytest.raises(OhHellError, match=message):
             agent.act(observation)
+
+
+@pytest.mark.parametrize("name", ["random", "amateur", "heuristic"])
+def test_a_scripted_agent_starts_afresh_when_it_is_reseeded(name):
+    games = choices(Rules(), 0)
+    agent, batch = load(name, seed=3), as_batch(games)
+    first = agent.act_batch(*batch).tolist()
+    agent.reseed(3)
+    assert [agent.act(game.observe()) for game in games] == first
+    agent.reseed(4)
+    assert (agent.act_batch(*batch).tolist() == first) == (name != "random")

@@ -85,9 +85,28 @@ def test_a_search_gives_each_seat_its_real_memory():
     assert entrant.agent.checks > 100
 
 
-def test_one_position_alone_starts_empty():
-    observation = Game(RULES, 0).observe()
-    assert Auditor().probabilities(observation).argmax() == Auditor().act(observation)
+def test_a_memory_may_be_left_out_only_in_the_first_round():
+    agent, first, later = Auditor(), Game(RULES, 0).observe(), Game(RULES, first_round=1).observe()
+    assert agent.probabilities(first).argmax() == agent.act(first)
+    batch = [np.stack([first[key], later[key]]) for key in first]
+    for method, given in [
+        *((each, [later]) for each in (agent.act, agent.probabilities)),
+        *((each, batch) for each in (agent.act_batch, agent.probabilities_batch)),
+    ]:
+        with pytest.raises(OhHellError, match=r"agent.act\(observation, memories\[seat\]\)"):
+            method(*given)
+
+
+def test_a_seats_first_memory_is_made_once_since_it_may_be_random():
+    class Drawn(Auditor):
+        def new_memories(self, count):
+            self.checks += count
+            return super().new_memories(count)
+
+    entrant, game = Entrant("drawn", Drawn()), Game(RULES, 0)
+    while not game.rounds_finished:
+        game.step(entrant.move(game))
+    assert entrant.agent.checks == RULES.players
 
 
 @pytest.mark.parametrize(

@@ -266,3 +266,16 @@ def test_observations_are_the_callers_to_keep_and_to_change():
         action = seen["action_mask"].argmax()
         env.step(action), twin.step(action)
     assert all((seen[key] == true[key]).all() for seen, true in kept for key in true)
+
+
+def test_each_observation_owns_its_memory():
+    env = ohhell_env.env()
+    env.reset(seed=0)
+    first = env.last()[0]
+    env.step(first["action_mask"].argmax())
+    for observation in (first, env.last()[0], env.observe("player_0")):
+        assert all(array.base is None for array in observation.values())
+
+
+def test_tab_completion_shows_every_public_name():
+    assert {*ohhell_env.__all__, "VectorEnv", "Game", "rules_text"} <= set(dir(ohhell_env))

@@ -1,10 +1,13 @@
 import errno
 import os
+from pathlib import Path
 
+import psutil
 import pytest
 
 from ohhell_env import OhHellError, load_rules
 from ohhell_env.io.files import parse_json, read_text, whole_number, write_atomically
+from ohhell_env.ram import free_ram
 
 TEXT = "# José’s rules\nplayers = 5\n"
 
@@ -150,3 +153,41 @@ def test_only_regular_files_are_replaced(tmp_path):
         with pytest.raises(OhHellError, match="cannot write"):
             write_atomically(path, b"new")
     assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    write_atomically(path := tmp_path / "file", b"old")
+    path.chmod(0o444)
+    with pytest.raises(OhHellError, match="it is read-only"):
+        write_atomically(path, b"new")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+
+
+def refuse(*_):
+    raise PermissionError(errno.EACCES, "Access is denied")
+
+
+def test_a_file_that_windows_will_not_replace_is_written_into(tmp_path, monkeypatch):
+    write_atomically(path := tmp_path / "file", b"old and long")
+    monkeypatch.setattr(Path, "replace", refuse)
+    write_atomically(path, b"new")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"new"]
+
+
+def test_what_a_locked_file_should_hold_is_kept_beside_it(tmp_path, monkeypatch):
+    write_atomically(path := tmp_path / "file", b"old")
+    opened = Path.open
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(Path, "open", lambda at, mode: (refuse if at == path else opened)(at, mode))
+    with pytest.raises(OhHellError, match=r"what it should hold is in .*\.tmp"):
+        write_atomically(path, b"new")
+    monkeypatch.undo()
+    assert [each.read_bytes() for each in sorted(tmp_path.iterdir())] == [b"new", b"old"]
+
+
+def test_memory_is_measured_where_swap_cannot_be(monkeypatch):
+    def broken():
+        raise RuntimeError("PdhAddEnglishCounterW failed. Performance counters may be disabled.")
+
+    monkeypatch.setattr(psutil, "swap_memory", broken)
+    assert free_ram() > 0

@@ -1,5 +1,6 @@
 import collections
 import contextlib
+import inspect
 import itertools
 import pickle
 import random
@@ -13,6 +14,7 @@ from open_spiel.python import observation, policy, rl_environment
 from open_spiel.python.algorithms import cfr, exploitability, generate_playthrough, ismcts, mcts
 from scipy.stats import chisquare
 
+from ohhell_agents import nash_conv
 from ohhell_env import Game, OhHellError, Rules, to_openspiel
 from ohhell_env.redealing import redealt_hands
 from tests.env.playing import any_rules, play, seeded, table
@@ -43,7 +45,7 @@ def played_out(game, generator):
 @seeded(15)
 @given(any_rules)
 def test_any_rules_play_to_the_end_and_survive_pickling(rules):
-    game = pickle.loads(pickle.dumps(to_openspiel(rules)))
+    game = pickle.loads(pickle.dumps(to_openspiel(rules, "points")))
     state = played_out(game, random.Random(0))
     assert len(state.game.finished_rounds) == len(rules.hand_sizes)
     assert state.game.rules == rules
@@ -198,3 +200,8 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "ohhell_env.openspiel")
     with pytest.raises(OhHellError, match="needs the 'openspiel' extra"):
         to_openspiel(SHORT)
+
+
+def test_its_default_reward_is_that_of_nash_conv():
+    default = inspect.signature(nash_conv).parameters["reward"].default
+    assert to_openspiel().reward == pyspiel.load_game("python_ohhell").reward == default

@@ -6,9 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from ohhell_env import Game, OhHellError, Rules, observation_from, position_from, position_text
+from ohhell_env import (
+    Game,
+    OhHellError,
+    Rules,
+    observation_from,
+    position_from,
+    position_text,
+    rules_text,
+)
 from ohhell_env.conversion import last_view_from
-from ohhell_env.position import KEYS
+from ohhell_env.rounds import KEYS
 from tests.env.playing import any_rules, play, seeded, seeds, table
 
 
@@ -175,3 +183,20 @@ def test_finished_rounds_give_the_last_views():
 def test_what_is_no_observation_has_no_position(seen):
     with pytest.raises(OhHellError, match="not an observation dict of the river rules"):
         position_from("river", seen)
+
+
+def test_the_text_keeps_the_earlier_rounds():
+    deals = [{"hands": [["AS"], ["2C"]], "turned": "7H"}]
+    game = Game(Rules(players=2, hand_sizes=(1, 2)), dealer=1, deals=deals)
+    for move in ("bid 1", "bid 1", "AS", "2C"):
+        game.step(game.actions.id(move))
+    assert position_text(game.position(0, finished=True)) == (
+        "Earlier, in round 1, seat 1 dealt, and 7H was turned up. Your cards: AS. Moves: bid 1, "
+        "bid 1, AS, 2C. From seat 0 on, bids 1 1; tricks 1 0; scores 11 0.\n"
+    ) + position_text(game.position(0))
+
+
+def test_the_rules_in_words_follow_the_rules():
+    assert "for 4 players" in rules_text() and "7 down to 1 up to 7" in rules_text("river")
+    assert "A miss scores nothing" in rules_text()
+    assert "A miss costs 1 for each trick" in rules_text(Rules(scoring="penalty"))

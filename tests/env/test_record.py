@@ -8,9 +8,6 @@ import pytest
 
 import ohhell_env
 from ohhell_env import PRESETS, Game, OhHellError, Rules
-from ohhell_env.engine import tables
-from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import new_games
 from ohhell_env.record import Record
 
 STORED = Path(__file__).parents[1] / "stored" / "record-v1.json"
@@ -96,10 +93,8 @@ def test_positions_are_the_games_that_the_moves_were_made_in():
 
 
 def test_a_game_taken_up_in_a_later_round_is_refused():
-    games = new_games(1)
-    tables.start_games(spec_of(Rules()), games, np.ones(1, np.uint64), np.full(1, 2, np.int64))
     with pytest.raises(OhHellError, match="taken up in round 3"):
-        Record.of(Game.from_record(Rules(), games))
+        Record.of(Game(first_round=2))
 
 
 def test_wrong_arguments_are_named(tmp_path):

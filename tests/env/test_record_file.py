@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ohhell_env import OhHellError
-from ohhell_env.io import record_file
-from ohhell_env.record import Record
+from ohhell_env.record import MAX_BYTES, Record
 
 GAME = {
     "format": "ohhell-record",
@@ -137,7 +136,7 @@ def test_a_newer_version_is_refused_before_its_new_keys_are(load):
 
 def test_the_limits_hold(load):
     with pytest.raises(OhHellError, match="larger than the limit of 16,000,000 bytes"):
-        load(b" " * (record_file.MAX_BYTES + 1))
+        load(b" " * (MAX_BYTES + 1))
     with pytest.raises(OhHellError, match="deeper than the limit of 16 levels"):
         load(b"[" * 100_000)
 

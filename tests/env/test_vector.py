@@ -134,13 +134,34 @@ def test_helper_threads_end_with_their_owner(closed):
     assert not helper.is_alive()
 
 
-def test_a_tables_memory_is_counted_in_full():
+@pytest.mark.parametrize("reuse", [True, False])
+def test_a_tables_memory_is_counted_in_full(reuse):
     tracemalloc.start()
-    tables = VectorEnv(20_000, "cancellation")
+    tables = VectorEnv(20_000, "cancellation", reuse_arrays=reuse)
+    steps = tables.reset(), tables.reset()
     arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
     taken = sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([arrays]).traces)
     tracemalloc.stop()
-    assert taken == pytest.approx(20_000 * vector.table_bytes(tables.rules), rel=0.02)
+    assert taken == pytest.approx(20_000 * vector.table_bytes(tables.rules, reuse), rel=0.04)
+    assert (steps[0].observation is steps[1].observation) == reuse
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_steps_arrays_are_the_callers_to_keep_and_to_change(threads):
+    options = {"hand_sizes": (1, 2), "seed": 0, "keep_last_views": True}
+    fresh = VectorEnv(5, threads=threads, **options)
+    reused, spoiled = VectorEnv(5, reuse_arrays=True, **options), VectorEnv(5, **options)
+    kept, expected, generator = [fresh.reset()], [frozen(reused.reset())], np.random.default_rng(0)
+    spoiled.reset()
+    for _ in range(60):
+        move = kept[-1].action_mask.argmax(axis=1), generator.random(5) < 0.7
+        kept.append(fresh.step(*move))
+        expected.append(frozen(reused.step(*move)))
+        step = spoiled.step(*move)
+        assert frozen(step) == expected[-1]
+        for array in step:
+            array[...] = 0
+    assert list(map(frozen, kept)) == expected
 
 
 def test_equal_seeds_give_equal_deals_whatever_is_played():
@@ -203,6 +224,7 @@ def test_where_may_be_one_of_the_steps_own_arrays():
 def test_a_copy_continues_identically(clone):
     tables, step = started(threads=2)
     history(tables, step, 20)
+    step = tables.step(np.zeros(len(tables), int), where=np.zeros(len(tables), bool))
     twin = clone(tables)
     assert history(twin, step) == history(tables, step)
     assert frozen(twin.reset()) == frozen(tables.reset())

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import BatchAgent
-from ohhell_agents.hidden.views import views_of
+from ohhell_agents.core.agent import FLOAT32, INT8, BatchAgent, as_array
+from ohhell_agents.hidden.views import obey_masks, views_of
 from ohhell_agents.scripted.heuristic_v1.certainties import fewest_tricks, most_tricks
 from ohhell_agents.scripted.heuristic_v1.chances import (
     FEWEST,
@@ -22,8 +22,19 @@ from ohhell_agents.scripted.heuristic_v1.chances import (
 )
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import CALL, NOTHING, PLAY, UNNAMED, GameRecord, Games, Integers
-from ohhell_env.jit.kernel import kernel, outlined, wide
+from ohhell_env.engine.state import (
+    CALL,
+    NOTHING,
+    PLAY,
+    UNNAMED,
+    Floats,
+    GameRecord,
+    Games,
+    Integers,
+    new_games,
+)
+from ohhell_env.engine.viewing import read_views
+from ohhell_env.jit.kernel import for_fixed_types, kernel, outlined, wide
 
 _BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope of one later
 
@@ -37,15 +48,26 @@ class HeuristicAgent(BatchAgent):
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
-        views, actions = views_of(self.rules, observations, masks), np.empty(len(masks), np.int64)
-        _choose_moves(spec_of(self.rules), views, new_notes(), actions)
+        seen, allowed = as_array(observations, FLOAT32), as_array(masks, INT8)
+        views, actions = new_games(len(masks)), np.empty(len(masks), np.int64)
+        if not _choose_moves(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
+            views_of(self.rules, seen, allowed)  # raises, and says what is wrong
         return actions
 
 
+@for_fixed_types
 @kernel
-def _choose_moves(specs: Specs, games: Games, notes: NDArray[Any], out: Integers) -> None:
-    for row in range(len(games)):
-        out[row] = choose_move(specs[0], games[row], notes[0])
+def _choose_moves(
+    specs: Specs, seen: Floats, masks: Integers, views: Games, notes: NDArray[Any], out: Integers
+) -> bool:
+    """It reads the views too, since each call into a kernel costs as much as a move."""
+    if read_views(specs, seen, views, False) != NOTHING:
+        return False
+    if obey_masks(specs, views, masks) != NOTHING:
+        return False
+    for row in range(len(views)):
+        out[row] = choose_move(specs[0], views[row], notes[0])
+    return True
 
 
 @outlined

@@ -86,7 +86,7 @@ _RUFFS_ANYWAY = 0.042
 
 def new_notes() -> NDArray[Any]:
     """An array of one NOTES record, which is how Python passes it."""
-    return np.zeros(1, NOTES)
+    return np.frombuffer(bytearray(NOTES.itemsize), NOTES)  # quicker than np.zeros
 
 
 @outlined

@@ -10,7 +10,7 @@ from pathlib import Path
 how, log = sys.argv[1], Path(sys.argv[2])
 with log.with_suffix(".pids").open("a") as pids:
     print(os.getpid(), file=pids)
-    if how == "stubborn":
+    if how in ("stubborn", "exits", "hangs"):  # the child holds our pipes
         print(
             subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid, file=pids
         )

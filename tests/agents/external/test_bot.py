@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
 from ohhell_env import Game, Rules
-from ohhell_env.position import KEYS
+from ohhell_env.rounds import KEYS
 from tests.agents.scripted.positions import choices
 from tests.agents.test_memories import RULES
 
@@ -57,6 +58,10 @@ def test_a_bad_line_gets_an_error_and_the_bot_reads_on(bot):
         ({"turned": {}}, "not a card"),
         ({"moves": [None]}, "move 1"),
         ({"scores": [1e400] * 4}, "scores must be"),
+        ({"scores": [0.5] * 4}, "scores must be"),
+        ({"protocol": 2}, "for protocol 2"),
+        ({"legal": ["AS"]}, "none of the moves"),
+        ({"legal": ["pass"]}, "not a card"),
         ({"rules": __file__}, "unknown preset"),
         ({"rules": {"players": 1}}, "players must be"),
     ]
@@ -72,6 +77,34 @@ def test_a_positions_own_rules_are_obeyed_unless_others_were_given(bot):
     position = game.position() | {"rules": game.rules.to_dict()}
     assert all("move" in reply for reply in bot("heuristic", position, POSITION, position))
     assert "not those that --rules gave" in bot("heuristic --rules river", position)[0]["error"]
+
+
+@pytest.mark.parametrize("name", ["expert", "casual", "heuristic", "random"])
+def test_it_takes_whole_floats_and_keeps_within_the_legal_list(bot, name):
+    floats = {"seat": 2.0, "round": 5.0, "scores": [10.0, 0, 21, 1.1e1], "protocol": 1.0}
+    (reply,) = bot(name, POSITION | floats | {"legal": ["bid 2", "bid 7"]})
+    assert reply["move"] == "bid 2" and reply.get("probabilities", {"bid 2": 1}) == {"bid 2": 1}
+
+
+def test_many_rule_sets_in_turn_do_not_repeat_its_random_moves(bot):
+    lines = [POSITION | {"rules": {"hook_from": number}} for number in range(2, 12)] * 8
+    moves = [reply["move"] for reply in bot("random", *lines)]
+    assert all(len(set(moves[start::10])) > 1 for start in range(10))
+    assert moves == [reply["move"] for reply in bot("random", *lines)]
+
+
+def test_what_is_printed_as_it_exits_stays_off_its_standard_output(tmp_path):
+    (tmp_path / "loud.py").write_text(
+        "import atexit, sys, ohhell_agents\n"
+        "def agent(rules, seed):\n"
+        "    atexit.register(print, 'bye')\n"
+        "    print('buffered', file=sys.__stdout__)\n"
+        "    return ohhell_agents.load('random', rules)\n"
+    )
+    command = [sys.executable, "-m", "ohhell_agents.cli", "bot", "loud:agent"]
+    line = json.dumps(POSITION).encode()
+    done = subprocess.run(command, input=line, capture_output=True, cwd=tmp_path, check=True)
+    assert "move" in json.loads(done.stdout) and b"bye" in done.stderr
 
 
 class Chatty:
@@ -96,10 +129,11 @@ def test_an_agent_remembers_the_finished_rounds(bot):
     game = choices(RULES, 3)[-1]
     position = game.position(finished=True) | {"rules": RULES.to_dict()}
     shuffled = position | {"finished": position["finished"][::-1]}
-    lines = position, position | {"finished": []}, shuffled
-    right, forgetful, refused = bot("tests.agents.test_memories:Auditor", *lines)
+    lines = position, position | {"finished": []}, shuffled, position | {"finished": None}
+    right, forgetful, refused, missing = bot("tests.agents.test_memories:Auditor", *lines)
     assert "move" in right and "AssertionError" in forgetful["error"]
     assert "finished round 2" in refused["error"]
+    assert 'list them under "finished"' in missing["error"]
 
 
 def test_the_two_directions_fit_together():

@@ -17,6 +17,7 @@ import pytest
 from ohhell_agents import LearnerEnv, LearnerVectorEnv, load, play_match
 from ohhell_agents.cli import main
 from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.external.program import _words_of
 from ohhell_env import Game, OhHellError, Rules, position_from
 from tests.agents.learner.players import Lowest
 from tests.agents.scripted.positions import as_batch
@@ -86,7 +87,7 @@ def test_one_process_serves_a_whole_command_and_ends_with_it(program, command):
     assert len(started()) == 2 and all_ended()  # the program, and a child of its own
 
 
-def test_gymnasiums_environments_keep_one_process_through_resets(program):
+def test_each_of_gymnasiums_environments_keeps_its_process_through_resets(program):
     single, tables = (
         LearnerEnv(RULES, program("lowest")),
         LearnerVectorEnv(2, RULES, program("lowest")),
@@ -94,11 +95,31 @@ def test_gymnasiums_environments_keep_one_process_through_resets(program):
     for seed in range(3):
         single.step(single.reset(seed=seed)[0]["action_mask"].argmax())
         tables.step(tables.reset(seed=seed)[0]["action_mask"].argmax(axis=1))
-    assert len(started()) == 1
-    agent = pickle.loads(pickle.dumps(load(program("lowest"), RULES)))
-    agent.act(Game(RULES, 0).observe())
-    agent.close()
-    assert len(started()) == 1 and all_ended()
+    assert len(started()) == 2
+
+
+def test_each_load_and_each_copy_has_a_process_of_its_own(program):
+    agents = [load(program("lowest"), RULES) for _ in range(2)]
+    agents.append(pickle.loads(pickle.dumps(agents[0])))
+    for agent in agents:
+        agent.act(Game(RULES, 0).observe())
+    for agent in agents:
+        agent.close()
+    assert len(started()) == 3 and all_ended()
+
+
+def test_without_its_memory_it_is_not_told_that_there_were_no_earlier_rounds(program):
+    agent = load(program("lowest"), RULES)
+    for first_round in (0, 1):
+        agent.act(Game(RULES, first_round=first_round).observe())
+    sent = map(json.loads, Path("a log").read_text().splitlines())
+    assert [position.get("finished") for position in sent] == [[], None]
+
+
+def test_a_path_keeps_its_backslashes_on_windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    command = r'C:\Python\python.exe "D:\my bots\" #1'
+    assert _words_of(command) == [r"C:\Python\python.exe", "D:\\my bots\\", "#1"]
 
 
 @pytest.mark.parametrize(
@@ -124,14 +145,14 @@ def test_a_fault_stops_the_match_with_one_message(program, how, message, monkeyp
     assert all_ended()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_it_ends_when_its_owner_is_stopped(program, stop):
     words = ["evaluate", program("hangs"), "--against", "random", "--games", "1"]
     with subprocess.Popen([sys.executable, "-m", "ohhell_agents.cli", *words]) as owner:
         while not Path("a log").exists() and owner.poll() is None:
             time.sleep(0.1)
         owner.send_signal(stop)
-    assert owner.returncode == 130 and all_ended()
+    assert owner.returncode == (-stop if stop == signal.SIGKILL else 130) and all_ended()
 
 
 @pytest.mark.parametrize("command", ["", "no-such-program", "'unclosed", "echo$IFS>made; true"])
