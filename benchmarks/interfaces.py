@@ -103,7 +103,12 @@ def program_move(folder: str) -> Timer:
     (script := Path(folder, "first.py")).write_text(FIRST_MOVE)
     program, twin = load(f'run:"{sys.executable}" "{script}"'), FirstMove(Rules())
     play_match(twin, "heuristic", games=20)
-    return timed(lambda: play_match(program, "heuristic", games=20) and twin.moves)
+
+    def play() -> int:
+        play_match(program, "heuristic", games=20)
+        return twin.moves
+
+    return timed(play)
 
 
 def bot_line(name: str, stack: contextlib.ExitStack) -> Timer:

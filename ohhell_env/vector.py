@@ -132,7 +132,7 @@ class VectorEnv:
             self._require_reset()
         seeds = self._seeds_after(seed)
         given = {
-            at: Game(self.rules, seeds[at], dealer=dealer, deals=deals, first_round=rounds[at])
+            int(at): Game(self.rules, seeds[at], dealer=dealer, deals=deals, first_round=rounds[at])
             for at in (np.flatnonzero(active) if dealer is not None or deals is not None else ())
         }
         engine.start_games(self._specs, self.games, seeds, rounds, active)
@@ -209,7 +209,7 @@ class VectorEnv:
                 use_given_deal(self._specs, games, self._deals[table])
                 engine.observe(self._specs, games, NOTHING, step.observation[table], masks[table])
         if is_fresh:
-            return Step(step.observation, masks.copy(), *map(np.ndarray.copy, step[2:]))
+            return Step._make([step.observation, masks.copy(), *map(np.ndarray.copy, step[2:])])
         step.action_mask[...] = masks
         return step
 

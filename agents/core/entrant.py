@@ -31,6 +31,9 @@ class Entrant:
         self._game: Game | None = None  # the last that it played move by move
         self._memories: dict[int, tuple[int, Any]] = {}  # by seat: its rounds and its memory there
 
+    def _replace(self, name: str) -> "Entrant":
+        return Entrant(name, self.agent, self.version)
+
     def move(self, game: Game) -> int:
         """Its legal action for the seat to act, from what that seat has seen."""
         memories = self.memories_in(game, game.turn)

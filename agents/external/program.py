@@ -177,7 +177,7 @@ def _end(
 ) -> None:
     if os.getpid() != owner:
         return
-    children = []  # Windows cannot kill a group, and elsewhere a child can leave it
+    children: list[Any] = []  # Windows cannot kill a group, and elsewhere a child can leave it
     try:
         with contextlib.suppress(psutil.Error):
             if process.poll() is None:
@@ -187,7 +187,7 @@ def _end(
             process.wait(_GRACE)
     finally:
         kill_group()
-        for each in (*children, process):
+        for each in [*children, process]:
             with contextlib.suppress(psutil.Error):
                 each.kill()
         process.wait()

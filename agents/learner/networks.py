@@ -2,12 +2,10 @@
 
 from torch import Tensor, nn
 
-from ohhell_agents.models.cards_v1.feature_layout import CARD_WIDTH, MOVE, TABLE
-from ohhell_agents.models.layout import width_of
+from ohhell_agents.models.cards.features import CARD_WIDTH, MOVE_WIDTH, TABLE_WIDTH
 from ohhell_env import OhHellError
 
-_SHARED = width_of(TABLE) + CARD_WIDTH  # the table and the hand come before the slots
-_SLOT = width_of(MOVE)
+_SHARED = TABLE_WIDTH + CARD_WIDTH  # the table and the hand come before the slots
 _ILLEGAL = -1e9  # finite, so that an entropy or a product with zero stays a number
 
 
@@ -19,7 +17,7 @@ class SlotActor(nn.Module):
         self.context = nn.Sequential(
             nn.Linear(_SHARED, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
-        self.move = nn.Linear(_SLOT, width)
+        self.move = nn.Linear(MOVE_WIDTH, width)
         self.score = nn.Sequential(
             nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
         )
@@ -27,10 +25,10 @@ class SlotActor(nn.Module):
     def forward(self, observation: Tensor, action_mask: Tensor) -> Tensor:
         """The logits, (..., slots). An illegal slot's gives it no probability."""
         legal = action_mask > 0
-        if observation.shape[-1] != _SHARED + _SLOT * legal.shape[-1]:
+        if observation.shape[-1] != _SHARED + MOVE_WIDTH * legal.shape[-1]:
             raise OhHellError('SlotActor needs observation="features" and actions="slots"')
         context = self.context(observation[..., :_SHARED])
-        moves = observation[..., _SHARED:].unflatten(-1, (-1, _SLOT))
+        moves = observation[..., _SHARED:].unflatten(-1, (-1, MOVE_WIDTH))
         # Most slots are empty, so only the legal ones are scored.
         *rows, _ = slots = legal.nonzero(as_tuple=True)
         scores = self.score(self.move(moves[slots]) + context[tuple(rows)])

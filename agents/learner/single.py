@@ -112,6 +112,7 @@ class LearnerEnv(LearnerBase, gymnasium.Env[Observation, Any]):
         key: OhHellEnv.metadata[key] for key in ("render_modes", "render_fps")
     }
     _game: Game  # and no `Arena`, whose arrays would take most of the time at one table
+    _illegal_actions: int
     _ended = False
 
     def action_name(self, action: Any) -> str:

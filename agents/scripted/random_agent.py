@@ -21,9 +21,9 @@ class RandomAgent(BatchAgent):
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]
     ) -> NDArray[np.int64]:
         if len(masks) == 1:  # the same draw, without the cost of arrays
-            legal = masks[0].nonzero()[0]
-            pick = len(legal) - int(self._random.integers(len(legal)))
-            return legal[pick - 1 : pick]
+            moves: NDArray[np.int64] = masks[0].nonzero()[0]
+            pick = len(moves) - int(self._random.integers(len(moves)))
+            return moves[pick - 1 : pick]
         legal = np.flatnonzero(masks)
         counts = np.count_nonzero(masks, axis=1)
         picks = counts.cumsum() - 1 - self._random.integers(counts)
