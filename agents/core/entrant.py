@@ -1,7 +1,8 @@
 """Asks one agent for its moves and memories, and checks what it gives."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,8 +32,15 @@ class Entrant:
         self._game: Game | None = None  # the last that it played move by move
         self._memories: dict[int, tuple[int, Any]] = {}  # by seat: its rounds and its memory there
 
-    def _replace(self, name: str) -> "Entrant":
-        return Entrant(name, self.agent, self.version)
+    def reseed(self, seed: int) -> None:
+        self.blamed("reseed", lambda: self.agent.reseed(seed))
+
+    @contextlib.contextmanager
+    def _blamed(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise self._fault(f"failed in {method}: {error!r}") from error
 
     def move(self, game: Game) -> int:
         """Its legal action for the seat to act, from what that seat has seen."""
