@@ -5,7 +5,7 @@ have `stored_defaults(options)`, for what the flags that were not given should s
 """
 
 import functools
-import importlib
+import importlib.metadata
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ from typing import Any
 
 import tyro
 
-from ohhell_agents.runtime.console import write_out
+from ohhell_agents.runtime.console import any_encoding, write_out
 from ohhell_agents.runtime.imports import working_folder_on_path
-from ohhell_agents.runtime.signals import handle_stops
+from ohhell_agents.runtime.signals import exit_if_stuck, handle_stops
 from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_env.errors import OhHellError, one_of
 
@@ -38,25 +38,27 @@ USER_MISTAKE, INTERRUPTED = 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns the exit status."""
-    try:
-        _run(*((sys.argv[1:] if arguments is None else arguments) or ["--help"]))
-    except BrokenPipeError:
-        pass  # the reader has seen all that it wants
-    except (OhHellError, OSError) as error:
-        write_out(sys.stderr, f"ohhell: {error}\n")
-        return USER_MISTAKE
-    except KeyboardInterrupt:
-        write_out(sys.stderr, "\nohhell: interrupted\n")
-        return INTERRUPTED
-    finally:
-        write_out(sys.stdout)
-        write_out(sys.stderr)
+    with any_encoding(), exit_if_stuck(INTERRUPTED):
+        try:
+            with handle_stops():
+                _run(*((sys.argv[1:] if arguments is None else arguments) or ["--help"]))
+        except BrokenPipeError:
+            pass  # the reader has seen all that it wants
+        except (OhHellError, OSError) as error:
+            write_out(sys.stderr, f"ohhell: {error}\n")
+            return USER_MISTAKE
+        except KeyboardInterrupt:
+            write_out(sys.stderr, "\nohhell: interrupted\n")
+            return INTERRUPTED
     return 0
 
 
 def _run(name: str, *rest: str) -> None:
+    if name == "--version":
+        print("ohhell", importlib.metadata.version("ohhell"))
+        return
     if name in ("-h", "--help"):
-        print("usage: ohhell COMMAND [--help] ...\n")
+        print("usage: ohhell COMMAND [--help] ...\n       ohhell --version\n")
         print(*(f"  {command:<12}{purpose}" for command, purpose in COMMANDS.items()), sep="\n")
         return
     command = importlib.import_module(f"{__name__}.{one_of('command', name, COMMANDS)}")
@@ -65,7 +67,7 @@ def _run(name: str, *rest: str) -> None:
     if hasattr(command, "stored_defaults") and (stored := command.stored_defaults(options)):
         options = parse(default=stored)
     keep_freed_memory()
-    with warnings.catch_warnings(), working_folder_on_path(), handle_stops():
+    with warnings.catch_warnings(), working_folder_on_path():
         warnings.showwarning = _show_warning
         command.run(options)
 

@@ -1,6 +1,8 @@
 """Where commands print, and their progress bar. A reader that leaves early is no error."""
 
 import contextlib
+import errno
+import io
 import os
 import re
 import shlex
@@ -36,8 +38,23 @@ def write_out(stream: IO[str] | None, text: str = "") -> None:
         return
     try:
         print(text, end="", file=stream, flush=True)
-    except BrokenPipeError:
+    except OSError as error:
+        # A closed pipe, a closed terminal, and a closed pipe on Windows.
+        if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):
+            raise
         _discard(stream)
+
+
+@contextlib.contextmanager
+def any_encoding() -> Iterator[None]:
+    """Within the block, the standard streams escape a letter that their encoding lacks."""
+    with contextlib.ExitStack() as undo:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                undo.callback(stream.reconfigure, errors=stream.errors)
+                stream.reconfigure(errors="backslashreplace")
+            undo.callback(write_out, stream)
+        yield
 
 
 def _discard(stream: IO[str]) -> None:

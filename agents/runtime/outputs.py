@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import io
 import json
 import os
@@ -78,11 +79,13 @@ def _check(target: Path, kind: Kind) -> None:
     if target.is_file():
         with target.open("rb") as file:
             content = file.read(_ENOUGH)
+        if not (target.stat().st_mode & 0o200 and os.access(target, os.W_OK)):
+            raise OSError("it is read-only")
         if content and not kind.fits(content):
             raise OSError(f"that would replace something other than {kind.name}")
     elif target.exists():
         raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-    if target.suffix == ".safetensors":
+    if target.suffix in (".safetensors", ".onnx"):
         raise OSError("that ending is for policy files")
     tempfile.TemporaryFile(dir=target.parent).close()
 
@@ -116,7 +119,7 @@ def _cell(value: object) -> object:
 RESULTS_VERSION = 1  # changes when a key changes its meaning
 
 
-LOCK_NAME = ".lock"
+LOCK_NAME, _MARKER = ".lock", ".in-use"
 _DRAFTS = f".*.{'[0-9a-f]' * 8}.tmp"  # what `write_atomically` leaves if its process is killed
 
 
@@ -131,12 +134,27 @@ def claim_folder(folder: Path, kind: str, marker: str) -> Iterator[None]:
         if any(folder.glob("[!.]*")) and not any(folder.glob(marker)):
             raise OhHellError(f"{name} is not empty and holds no {kind}; choose a new folder")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / LOCK_NAME).acquire(blocking=False)
-    except filelock.Timeout:
-        raise OhHellError(f"another command is using {name}") from None
+        lock = _locked(folder / LOCK_NAME)
+    except filelock.Timeout as held:
+        # Only a marker can outlast its process, and only if that ran on another machine.
+        hint = (
+            f"; if none is, delete {held.lock_file!r}" if held.lock_file.endswith(_MARKER) else ""
+        )
+        raise OhHellError(f"another command is using {name}{hint}") from None
     except OSError as error:
         raise OhHellError(f"cannot use the folder {name}: {error.strerror}") from None
     with lock:
         for draft in folder.glob(_DRAFTS):
             draft.unlink()
         yield
+
+
+def _locked(path: Path) -> contextlib.AbstractContextManager[object]:
+    """Where `flock` is missing, as on some clusters, a file that names this process stands in."""
+    try:
+        # filelock's own fallback would delete the holder's file, and so let two commands in.
+        return filelock.FileLock(path, fallback_to_soft=False).acquire(blocking=False)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+    return filelock.SoftFileLock(path.with_name(_MARKER)).acquire(blocking=False)

@@ -1,13 +1,16 @@
 """Requests to stop: Ctrl-C, `kill`, a scheduler's time limit, or a terminal that was closed."""
 
 import contextlib
+import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 
 STOPS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _ECHO = 1.0  # seconds; a closing terminal and `timeout` each send their signal twice
+_GRACE = 2.0  # seconds that a command still has after a second Ctrl-C
 
 
 @contextlib.contextmanager
@@ -36,3 +39,33 @@ def handle_stops(on_first: Callable[[], object] | None = None) -> Iterator[None]
                 undo.callback(signal.signal, number, usual)
                 signal.signal(number, stop)
         yield
+
+
+@contextlib.contextmanager
+def exit_if_stuck(status: int) -> Iterator[None]:
+    """For a command: soon after a second Ctrl-C the process ends, whatever it is doing.
+
+    A user's code may catch `KeyboardInterrupt`, or wait in a library where Python cannot raise it.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    reader, writer = socket.socketpair()
+
+    def watch() -> None:
+        heard = b""
+        with reader:
+            while numbers := reader.recv(64):
+                if (heard := heard + numbers).count(signal.SIGINT) > 1 and not over.wait(_GRACE):
+                    os._exit(status)
+
+    over = threading.Event()
+    threading.Thread(target=watch, daemon=True).start()
+    with writer:
+        writer.setblocking(False)
+        usual = signal.set_wakeup_fd(writer.fileno())
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(usual)
+            over.set()

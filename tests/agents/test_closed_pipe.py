@@ -1,7 +1,9 @@
-"""`ohhell ... | head` is no error, and the command's files are still written."""
+"""What every command does about its output: a closed pipe is no error, and nor is any encoding."""
 
 import contextlib
+import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,3 +61,17 @@ def test_no_command_makes_a_console_that_exits_on_a_closed_pipe():
     for path in Path(cli.__file__).parent.glob("*.py"):
         source = path.read_text("utf-8")
         assert "from rich.console import Console" not in source or "Console(" not in source, path
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_no_encoding_crashes_a_command_and_the_stream_is_put_back(encoding, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Record.of(Game(seed=0), players=["专家", "b", "c", "d"]).save("game.json")
+    lines = ["evaluate random --against random --games 2", "replay game.json", "--version"]
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as out:
+        assert [cli.main(line.split()) for line in lines] == [0, 0, 0]
+        for command in cli.COMMANDS:
+            with pytest.raises(SystemExit, match="0"):
+                cli.main([command, "--help"])
+    assert out.errors == "strict"
+    assert re.search(rb"win rate.*ohhell \d+\.\d+.*--json", out.buffer.getvalue(), re.DOTALL)

@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 from pathlib import Path
@@ -7,7 +8,13 @@ import pytest
 from PIL import Image
 
 from ohhell_agents.runtime import outputs
-from ohhell_agents.runtime.outputs import check_outputs, csv_bytes, csv_kind, write_output
+from ohhell_agents.runtime.outputs import (
+    check_outputs,
+    claim_folder,
+    csv_bytes,
+    csv_kind,
+    write_output,
+)
 from ohhell_agents.runtime.pictures import FORMATS, picture
 from ohhell_env import OhHellError
 
@@ -77,3 +84,21 @@ def test_names_stay_text_in_a_spreadsheet():
     content = csv_bytes(["name", "points"], ([name, -1.5] for name in risky + plain))
     _, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
     assert rows == [[name, "-1.5"] for name in (*(f"'{name}" for name in risky), *plain)]
+
+
+def test_a_read_only_file_is_refused_before_the_work(tmp_path):
+    (path := tmp_path / "file").write_bytes(OWN[TABLE])
+    path.chmod(0o444)
+    with pytest.raises(OhHellError, match="read-only"):
+        check_outputs((path, TABLE))
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_folder_is_held_where_flock_is_missing(number, tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(number, "no locks here")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    for _ in range(2):
+        with claim_folder(tmp_path, "run", "*"), pytest.raises(OhHellError, match="another"):
+            claim_folder(tmp_path, "run", "*").__enter__()
