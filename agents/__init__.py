@@ -1,54 +1,10 @@
 """Everything that plays Oh Hell: scripted and trained agents, evaluation and training."""
 
-from typing import TYPE_CHECKING
-
 import gymnasium
 import lazy_loader
 
-from ohhell_agents.core.agent import Agent, BatchAgent
-from ohhell_agents.core.names import BUILT_IN
-from ohhell_agents.loading import load
-
-if TYPE_CHECKING:
-    from ohhell_agents.evaluation.duplicate import play_match
-    from ohhell_agents.evaluation.exact import nash_conv
-    from ohhell_agents.evaluation.tournament import play_tournament
-    from ohhell_agents.hidden.sampler import sample_games
-    from ohhell_agents.learner.single import LearnerEnv
-    from ohhell_agents.learner.vector import LearnerVectorEnv
-    from ohhell_agents.models.saving import save_policy
-
-__all__ = [
-    "BUILT_IN",
-    "Agent",
-    "BatchAgent",
-    "LearnerEnv",
-    "LearnerVectorEnv",
-    "load",
-    "nash_conv",
-    "play_match",
-    "play_tournament",
-    "sample_games",
-    "save_policy",
-]
-
-__getattr__, _, _ = lazy_loader.attach(
-    __name__,
-    submod_attrs={
-        "evaluation.duplicate": ["play_match"],
-        "evaluation.exact": ["nash_conv"],
-        "evaluation.tournament": ["play_tournament"],
-        "hidden.sampler": ["sample_games"],
-        "learner.single": ["LearnerEnv"],
-        "learner.vector": ["LearnerVectorEnv"],
-        "models.saving": ["save_policy"],
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
-
+# The public names are listed in `__init__.pyi`. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 gymnasium.register(
     "OhHell-v0",

@@ -22,12 +22,13 @@ from numpy.typing import NDArray
 from ohhell_agents import BatchAgent, load
 from ohhell_agents.core.arena import CALLER, Arena
 from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.core.names import LATEST
 from ohhell_agents.evaluation.duplicate import margins_of
 from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.report import with_interval
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.loading import CHAMPIONS, LATEST
+from ohhell_agents.loading import CHAMPIONS
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead
 from ohhell_env import Game, VectorEnv, load_rules
@@ -89,8 +90,8 @@ class Searcher:
         designs |= {f"at sharpness {s:g}": (usual, s) for s in options.sharpness}
         self.names, self._policy, self._champions = list(designs), policy, []
         for rollouts, sharpness in designs.values():
-            stand_in: Any = load(rollouts, rules)
-            how = options.seed, options.deals, aim == "win", stand_in, sharpness
+            rollout_agent: Any = load(rollouts, rules)
+            how = options.seed, options.deals, aim == "win", rollout_agent, sharpness
             self._champions.append(ChampionAgent(policy, *how))
             self._champions[-1].estimates(Game(rules, 0).observe())  # loads the compiled code
         self._table = Table(policy, load(options.against, rules))

@@ -96,8 +96,7 @@ class Rows:
     def sum(self, values: Tensor) -> Tensor:
         """(rows, width) -> (decisions, width)"""
         if values.requires_grad:
-            total: Tensor = _Sum.apply(values, self)  # type: ignore[no-untyped-call]
-            return total
+            return _transposed(values, self.sum, self.spread)
         if values.is_cpu or values.is_cuda:  # MPS has no kernel for this
             return functional.embedding_bag(_count(values), values, self.starts, mode="sum")
         return values.new_zeros(len(self.lengths), values.shape[1]).index_add_(
@@ -106,10 +105,9 @@ class Rows:
 
     def spread(self, values: Tensor) -> Tensor:
         """(decisions, width) -> (rows, width)"""
-        if not values.requires_grad:
-            return values.index_select(0, self.owners)
-        spread: Tensor = _Spread.apply(values, self)  # type: ignore[no-untyped-call]
-        return spread
+        if values.requires_grad:
+            return _transposed(values, self.spread, self.sum)
+        return values.index_select(0, self.owners)
 
     def by_action(self, scores: Tensor, masks: Tensor, filler: float) -> Tensor:
         """(rows,) -> (decisions, actions), by the column `action`, where `masks` is true."""
@@ -160,23 +158,15 @@ def _count(rows: Tensor) -> Tensor:
 
 # Summing and spreading are each other's gradient. Saying so avoids PyTorch's general scatter,
 # which is slow on a CPU and not repeatable on a GPU.
-class _Sum(torch.autograd.Function):
+class _Transposed(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
-        ctx.rows = rows
-        return rows.sum(values.detach())
+    def forward(ctx: Any, values: Tensor, function: Any, gradient: Any) -> Any:
+        ctx.gradient = gradient
+        return function(values.detach())
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return ctx.rows.spread(gradients[0].contiguous()), None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.gradient(gradients[0].contiguous()), None, None
 
 
-class _Spread(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, values: Tensor, rows: Rows) -> Tensor:
-        ctx.rows = rows
-        return rows.spread(values.detach())
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return ctx.rows.sum(gradients[0].contiguous()), None
+_transposed: Callable[..., Tensor] = _Transposed.apply

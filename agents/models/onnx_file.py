@@ -4,6 +4,7 @@ One needs a float32 input of shape (batch, observation size), and logits of shap
 as its first output. It is run from its bytes, and never makes us read another file.
 """
 
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,18 +17,20 @@ from ohhell_env.errors import in_range, missing_extra
 from ohhell_env.observation import layout_of
 
 
+def from_the_extra(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise missing_extra("onnx", purpose) from None
+
+
 def parse(data: bytes, label: str) -> Any:
     """The file's `ModelProto`, once it is seen to hold all its own weights."""
+    model = from_the_extra("onnx", label).ModelProto()
     try:
-        import onnx
-    except ImportError:
-        raise missing_extra("onnx", label) from None
-    from google.protobuf.message import DecodeError
-
-    try:
-        model = onnx.ModelProto.FromString(data)
-    except DecodeError:
-        model = onnx.ModelProto()
+        model.ParseFromString(data)
+    except Exception:  # protobuf's, which we do not import ourselves
+        model.Clear()
     if not (model.graph.output and model.opset_import):
         raise OhHellError(f"{label} is cut short, damaged, or not in ONNX format")
     if any(each.data_location or each.external_data for each in _tensors(model)):
@@ -56,10 +59,7 @@ def _tensors(message: Any) -> Iterator[Any]:
 class OnnxPolicy:
     def __init__(self, data: bytes, label: str, rules: Rules, threads: int = 1) -> None:
         """`data` must have passed `parse`."""
-        try:
-            import onnxruntime
-        except ImportError:
-            raise missing_extra("onnx", label) from None
+        onnxruntime = from_the_extra("onnxruntime", label)
         self._made_from, self._label = (data, label, rules, threads), label
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = in_range("threads", threads, 1, 1024)

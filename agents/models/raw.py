@@ -125,13 +125,14 @@ class RawModel(Model):
             for parameter in self.network.parameters():
                 if parameter.is_floating_point() and not parameter.any():
                     parameter.uniform_(0, 0.1)  # a layer that starts at zero would hide the fault
+            # The batches are of one size, since another size may round differently.
             every = list(range(len(seen)))
             first, again = outputs(every, 0), outputs(every, 1)
-            for rows in (every[::-3], every[-1:]):
-                wanted, found = first[rows], outputs(rows, 0)
-                scale = abs(wanted) + np.median(abs(first[:, : masks.shape[1]][masks != 0]))
-                slack = self._precision(first) * scale + _NOISE_MARGIN * abs(first - again).max()
-                if (abs(found - wanted) > slack).any():
+            logits = first[:, : masks.shape[1]][masks != 0]
+            slack = self._precision(logits) * (abs(first) + np.median(abs(logits)))
+            slack += _NOISE_MARGIN * abs(first - again).max()
+            for rows in (2 * every[::-2], 2 * every[-2::-2]):
+                if (abs(outputs(rows, 0) - first[rows]) > slack[rows]).any():
                     raise OhHellError(
                         f"the model {self.name} mixes the rows of its batch, which come from "
                         "unrelated tables, so its move would depend on what it is asked beside. "

@@ -1,7 +1,6 @@
 """Saves a network from any training loop as one policy file."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ from torch import Tensor, nn
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.cards import VERSIONS
 from ohhell_agents.models.files import ONNX, Header, Shape, is_onnx, onnx_bytes
-from ohhell_agents.models.onnx_file import OnnxPolicy
+from ohhell_agents.models.onnx_file import OnnxPolicy, from_the_extra
 from ohhell_agents.models.raw import RawModel, probe_decisions
 from ohhell_agents.models.registry import load_model
 from ohhell_agents.runtime.imports import import_path
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.errors import missing_extra, quoted
+from ohhell_env.errors import quoted
 from ohhell_env.io.files import PathLike, write_atomically
 
 _USE_A_BOT = "To play it elsewhere, run `ohhell bot`, which speaks JSON to any program"
@@ -41,11 +40,10 @@ def save_policy(
     """
     path = Path(path)
     if not (is_onnx(path) or path.suffix == ".safetensors"):
-        raise OhHellError(
-            f"a policy file ends in .safetensors or .onnx, unlike {os.fspath(path)!r}"
-        )
+        raise OhHellError(f"a policy file ends in .safetensors or .onnx, unlike {str(path)!r}")
     if isinstance(network, PolicyAgent) and network.source:
-        return _convert(network, path, network.rules if rules is None else load_rules(rules))
+        _convert(network, path, network.rules if rules is None else load_rules(rules))
+        return
     if not isinstance(network, nn.Module):
         raise OhHellError(
             f"only a torch module or a loaded policy can be saved, not {quoted(network)}"
@@ -63,7 +61,6 @@ def save_policy(
     finally:
         for module, training in modes:
             module.training = training
-    return None
 
 
 def _convert(agent: PolicyAgent, path: Path, rules: Rules) -> None:
@@ -99,10 +96,7 @@ def _export(model: RawModel, path: Path, header: Header, rules: Rules) -> None:
         raise OhHellError(
             f"{refusal}, since it has a memory: save it as .safetensors. {_USE_A_BOT}"
         )
-    try:
-        import onnxscript  # noqa: F401
-    except ImportError:
-        raise missing_extra("onnx", "exporting a policy") from None
+    from_the_extra("onnxscript", "exporting a policy")
     seen, masks = probe_decisions(rules)
     try:
         program: Any = torch.onnx.export(

@@ -1,7 +1,7 @@
 """The strongest player: lookahead on top of a policy, for the chance of winning the game."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class ChampionAgent(BatchAgent):
 
     The search takes every seat to be `rollout_policy`, which is by default `policy` itself. It
     reads the others' moves at `sharpness`, as in `Posterior`, and it never makes a move to which
-    the policy gives a probability of 0.
+    the policy gives a probability of 0. The policies must make no random choice of their own.
     A move depends on the seed and the observation alone, not on the batch or on earlier calls.
     """
 
@@ -51,26 +51,17 @@ class ChampionAgent(BatchAgent):
         sharpness: float = 1.0,
     ) -> None:
         super().__init__(policy.rules)
-        self.policy, self._seed, self._for_the_win = policy, game_seed(seed), for_the_win
+        self.policy, self._for_the_win = policy, for_the_win
+        self.reseed(seed)
         # An agent with no distribution gives its move a 1, and its zeros rule nothing out.
         self._rules_out = has_distribution(policy)
         agent = Entrant("the champion's policy", rollout_policy or policy)
         self._search = Lookahead(agent, policy.rules, deals, for_the_win, sharpness)
         # A sharper reading rests on a few hands, and people are not the policy anyway.
         self.appraiser = Lookahead(agent, policy.rules, deals, for_the_win, 1.0)
-        self._policies: tuple[Any, ...] = (policy, rollout_policy or policy)
 
-    @property
-    def reseed(self) -> Callable[[int], None]:
-        """It has this method, and so may be copied, only if its policies do."""
-        inner = [policy.reseed for policy in self._policies]
-
-        def reseed(seed: int) -> None:
-            self._seed = game_seed(seed)
-            for each in inner:
-                each(seed)
-
-        return reseed
+    def reseed(self, seed: int | None) -> None:
+        self._seed = game_seed(seed)
 
     def choose(
         self, observations: NDArray[np.float32], masks: NDArray[np.int8]

@@ -103,10 +103,12 @@ class Forward:
             {name: each.copy() for name, each in weights.items()},
         )
         self._rules, self._describe = rules, Describer(version, rules, weights)
-        self._network = *pack(layers_of(version, shape), weights), len(actions_of(rules))
+        self._weights, self._layers = pack(layers_of(version, shape), weights)
+        self._actions = len(actions_of(rules))
 
     def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
-        return _forward(*self._network, *self._describe(views_of(self._rules, observations, masks)))
+        decisions = self._describe(views_of(self._rules, observations, masks))
+        return _forward(self._weights, self._layers, self._actions, *decisions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forward, self._made_from  # a copy of packed weights would lose their alignment

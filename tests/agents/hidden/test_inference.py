@@ -14,8 +14,8 @@ from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, stag
 
 def sample(game, count, thorough=False):
     view = views_of(game.rules, game.observe()["observation"][None])
-    stand_in = RolloutAgent(Entrant("heuristic", load("heuristic", game.rules)), game.rules)
-    games = Posterior(stand_in, view, 0, None).sample(count, thorough).games
+    rollout_agent = RolloutAgent(Entrant("heuristic", load("heuristic", game.rules)), game.rules)
+    games = Posterior(rollout_agent, view, 0, None).sample(count, thorough).games
     return [Game.from_record(game.rules, games[row:]) for row in range(count)]
 
 

@@ -1,0 +1,11 @@
+from .core.agent import Agent as Agent
+from .core.agent import BatchAgent as BatchAgent
+from .core.names import BUILT_IN as BUILT_IN
+from .evaluation.duplicate import play_match as play_match
+from .evaluation.exact import nash_conv as nash_conv
+from .evaluation.tournament import play_tournament as play_tournament
+from .hidden.sampler import sample_games as sample_games
+from .learner.single import LearnerEnv as LearnerEnv
+from .learner.vector import LearnerVectorEnv as LearnerVectorEnv
+from .loading import load as load
+from .models.saving import save_policy as save_policy
