@@ -279,8 +279,7 @@ def _reseed(schedule: Schedule, table: int) -> None:
             # A search mixes its seed with each position, so one seed serves all of its parts.
             searches = is_built_in(agent) and type(agent).__name__ in _SEARCH_PARTS
             start = 0 if searches else schedule.first * schedule.rules.players + table
-            seed = _agent_seed(schedule.seed, role, start)
-            entrant.blamed("reseed", functools.partial(agent.reseed, seed))
+            entrant.reseed(_agent_seed(schedule.seed, role, start))
 
 
 def _play_part(schedule: Schedule, which: range, progress: Progress) -> Outcome:

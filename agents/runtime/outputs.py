@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import filelock
 
 from ohhell_env import OhHellError
-from ohhell_env.io.files import write_atomically
+from ohhell_env.io.files import require_writable, write_atomically
 
+RESULTS_VERSION = 1  # changes when a key changes its meaning
 _ENOUGH = 2**25  # bytes to tell a file's kind by
 # Text that a spreadsheet would take for a formula, a number or a date.
 _NOT_TEXT = re.compile(r"\s*[-+=@＋－＝＠].*|[\t\r].*|\s*\.?\d[-+\d\s.,:/%eE]*", re.DOTALL)
@@ -65,29 +66,21 @@ def check_outputs(*outputs: tuple[Path | None, Kind]) -> None:
     for path, kind in outputs:
         if path is None:
             continue
+        require_writable(path)
         try:
             if (target := Path(os.path.realpath(path))) in taken:
                 raise OSError("another output of this command has the same name")
             taken.add(target)
-            _check(target, kind)
+            if target.exists():
+                with target.open("rb") as file:
+                    if (content := file.read(_ENOUGH)) and not kind.fits(content):
+                        raise OSError(f"that would replace something other than {kind.name}")
+            if target.suffix in (".safetensors", ".onnx"):
+                raise OSError("that ending is for policy files")
+            tempfile.TemporaryFile(dir=target.parent).close()
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise OhHellError(f"cannot write {str(path)!r}: {reason}") from None
-
-
-def _check(target: Path, kind: Kind) -> None:
-    if target.is_file():
-        with target.open("rb") as file:
-            content = file.read(_ENOUGH)
-        if not (target.stat().st_mode & 0o200 and os.access(target, os.W_OK)):
-            raise OSError("it is read-only")
-        if content and not kind.fits(content):
-            raise OSError(f"that would replace something other than {kind.name}")
-    elif target.exists():
-        raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-    if target.suffix in (".safetensors", ".onnx"):
-        raise OSError("that ending is for policy files")
-    tempfile.TemporaryFile(dir=target.parent).close()
 
 
 def write_output(path: Path, kind: Kind, content: bytes) -> None:
@@ -114,9 +107,6 @@ def csv_bytes(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes
 
 def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _NOT_TEXT.fullmatch(value) else value
-
-
-RESULTS_VERSION = 1  # changes when a key changes its meaning
 
 
 LOCK_NAME, _MARKER = ".lock", ".in-use"
