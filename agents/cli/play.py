@@ -3,28 +3,35 @@
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from ohhell_agents.table import require_web
-from ohhell_env import load_rules
+import tyro
+
+from ohhell_env import OhHellError, Rules, RulesLike, jit, load_rules
+from ohhell_env.io.files import home_expanded
 
 
 @dataclass
 class Options:
     """Play Oh Hell against agents, in the terminal or the browser."""
 
-    rules: str = "river"
-    """A preset's name, or the path of a TOML or JSON rules file."""
+    rules: str | None = None
+    """A preset's name, or the path of a TOML or JSON rules file. By default, river."""
     players: int | None = None
     """The size of the table, you included, if it differs from the rules'."""
-    opponents: tuple[str, ...] = ("expert",)
+    opponents: tuple[str, ...] | None = None
     """One agent for all the other seats, or one for each, starting on your left. From easy to
-    hard: beginner, casual, strong, expert, champion."""
-    hints: str = "expert"
-    """The agent that gives hints."""
+    hard: beginner, casual, strong, expert (the default), champion."""
+    hints: str | None = None
+    """The agent that gives hints. By default, expert."""
     seed: int | None = None
     """Fixes the deals and the opponents' choices."""
     record: Path | None = None
     """A new file for the game's record. It is saved after each of your moves."""
+    resume: Annotated[tuple[()] | tuple[Path] | None, tyro.conf.arg(metavar="[RECORD]")] = None
+    """Go on with an unfinished game: the one in this record, or else the last one. Every game is
+    saved after each move, in your user folder or in the one that OHHELL_GAMES names. An opponent
+    that is code (run: or module:factory) must be named again."""
     web: bool = False
     """Serve a card table to the browser, on this machine only."""
     port: int | None = None
@@ -34,26 +41,44 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table.recorder import Recorder, new_record_path
+    from ohhell_agents.table import saving
     from ohhell_agents.table.sitting import Sitting
-    from ohhell_agents.table.terminal_play import TerminalPlay
+    from ohhell_agents.table.terminal import TerminalPlay
 
-    changes = {} if options.players is None else {"players": options.players}
-    rules = load_rules(options.rules, **changes)
-    if options.record is not None:
-        new_record_path(options.record)  # before the agents load, which can take a while
-    with contextlib.ExitStack() as stack:
+    record = options.record and Path(home_expanded(options.record))
+    source = Path(home_expanded(*options.resume)) if options.resume else None
+    if options.resume == ():
+        source = record if record and record.exists() else saving.last_game()
+    if record and record != source:
+        saving.check_new_record(record)  # before the agents load, which can take a while
+    with contextlib.ExitStack() as stack, jit.mode("background"):
         if options.web:
-            require_web()
             from ohhell_agents.table.server import listen, serve
-            from ohhell_agents.table.web_play import WebPlay
+            from ohhell_agents.table.web import WebPlay
 
             listener = stack.enter_context(listen(options.port))
-        sitting = Sitting(rules, options.opponents, options.hints, options.seed, options.model)
-        recorder = None if options.record is None else Recorder(options.record, sitting)
-        if options.web:
-            serve(WebPlay(sitting, options.seed, recorder).app(), listener)
+        if source:
+            sitting = saving.resume(source, options.opponents, options.hints, options.model)
+            same_rules = _rules(options, sitting.rules) == sitting.rules
+            if not same_rules or options.seed not in (None, sitting.game.seed):
+                raise OhHellError("a resumed game keeps its own --rules, --players and --seed")
+            sitting.seed = options.seed
         else:
-            TerminalPlay(sitting, recorder, options.seed).run()
-    if recorder:
-        print(recorder.report())
+            opponents = ["expert"] if options.opponents is None else options.opponents
+            rules, hints = _rules(options, "river"), options.hints or "expert"
+            sitting = Sitting(rules, opponents, hints, options.seed, options.model)
+        repeated = {"--port": options.port, "--model": options.model}
+        flags = [word for pair in repeated.items() if pair[1] is not None for word in pair]
+        recorder = saving.Recorder(sitting, record or source, ["--web"] * options.web + flags)
+        if source and record not in (None, source):
+            saving.forget(source)
+        stack.callback(recorder.report)  # also when an agent fails
+        if options.web:
+            serve(WebPlay(sitting, recorder).app(), listener)
+        else:
+            TerminalPlay(sitting).run()
+
+
+def _rules(options: Options, usual: RulesLike) -> Rules:
+    changes = {} if options.players is None else {"players": options.players}
+    return load_rules(options.rules or usual, **changes)

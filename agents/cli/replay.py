@@ -6,7 +6,6 @@ from pathlib import Path
 import tyro
 
 from ohhell_agents.runtime.console import Console
-from ohhell_agents.table import require_web
 
 
 @dataclass
@@ -16,7 +15,7 @@ class Options:
     file: tyro.conf.Positional[Path]
     """A record from `ohhell play --record`, `ohhell evaluate --record` or `Record.save`."""
     agent: str | None = None
-    """Mark the moves where this agent would have chosen otherwise. champion also says what each
+    """Show the moves where this agent would have chosen otherwise. champion also says what each
     one cost."""
     web: bool = False
     """Serve the game to the browser, on this machine only."""
@@ -27,9 +26,9 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table.review import Review
-    from ohhell_agents.table.terminal_replay import TerminalReplay
-    from ohhell_env.record import Record
+    from ohhell_agents.table.advice import Review
+    from ohhell_agents.table.terminal import TerminalReplay
+    from ohhell_env import Record
 
     record = Record.load(options.file)
 
@@ -40,9 +39,8 @@ def run(options: Options) -> None:
     if not options.web:
         TerminalReplay(review()).run()
         return
-    require_web()
     from ohhell_agents.table.server import listen, serve
-    from ohhell_agents.table.web_replay import replay_app
+    from ohhell_agents.table.web import replay_app
 
     with listen(options.port) as listener:
         serve(replay_app(review()), listener)

@@ -3,28 +3,23 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from ohhell_env import Game, Rules
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.display.text import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.errors import printable
-from ohhell_env.game import Game
 from ohhell_env.rounds import HIDDEN_BID, Round
-from ohhell_env.rules import Rules
 
 LONGEST_NAME = 24
+DO, DONE = ("bid", "name", "play"), ("bid", "named", "played")
+DOING = ("bidding", "naming", "playing")
 
 Face: TypeAlias = Callable[[str], str]  # how to write a card
 
 
-def make_move(game: Game, action: int) -> list[Round]:
+def make_move(game: Game, action: int, viewer: int | None = None) -> list[Round]:
     """Steps `game`. A round's last card gives two moments, so that it is seen before the deal."""
-    if game.step(action) and not game.over:
-        return [game.finished_rounds[-1], game.round]
-    return [game.round]
-
-
-def last_move(moment: Round) -> tuple[int, str] | tuple[None, None]:
-    """The seat that has just moved, and its move. There is none after a deal."""
-    return moment.moves[-1] if moment.moves else (None, None)
+    ended = game.finished_rounds[-1:] if game.step(action) and not game.over else []
+    return [each if viewer is None else each.seen_by(viewer) for each in (*ended, game.round)]
 
 
 def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:
@@ -32,7 +27,7 @@ def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:
     if not moment.moves:
         return f"{heading(rules, moment)}. {names[moment.dealer]} dealt."
     seat, move = moment.moves[-1]
-    told = f"{names[seat]} {'bid in secret' if move == HIDDEN_BID else deed(move, face)}."
+    told = f"{names[seat]} {'bid in secret' if move == HIDDEN_BID else deed(move, face, DONE)}."
     if rules.bidding == "simultaneous" and move.startswith("bid") and not moment.sealed:
         bids = (f"{name}: {bid}" for name, bid in zip(names, moment.bids, strict=True))
         told += f" All bids are in. {', '.join(bids)}."
@@ -46,13 +41,12 @@ def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:
     return f"{told} {names[winner]} took the trick."
 
 
-def deed(move: str, face: Face, made: bool = True) -> str:
-    """A move as it reads after a name or "would have", or if not yet `made`, after "would"."""
-    kind, _, trump = move.partition(" ")
+def deed(move: str, face: Face, verbs: tuple[str, str, str]) -> str:
+    """A move in words, such as "played Q♠"."""
+    kind, _, detail = move.partition(" ")
     if kind == "trump":
-        named = "no trump" if trump == "none" else TRUMP_WORDS[trump]
-        return f"{'named' if made else 'name'} {named}"
-    return move if kind == "bid" else f"{'played' if made else 'play'} {face(move)}"
+        return f"{verbs[1]} {'no trump' if detail == 'none' else TRUMP_WORDS[detail]}"
+    return f"{verbs[0]} {detail}" if kind == "bid" else f"{verbs[2]} {face(move)}"
 
 
 def with_symbol(card: str) -> str:

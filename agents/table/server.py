@@ -2,31 +2,33 @@
 
 import contextlib
 import mimetypes
-import os
 import re
 import secrets
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
-
-import uvicorn
-from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from typing import Any, TypeAlias
 
 from ohhell_agents.core.agent import AgentError
-from ohhell_agents.table import DEFAULT_PORT
-from ohhell_env.errors import OhHellError, in_range, quoted
+from ohhell_env import OhHellError, Record
+from ohhell_env.errors import in_range, missing_extra, quoted
 from ohhell_env.io.files import parse_json
-from ohhell_env.record import Record
 
-ADDRESS = "127.0.0.1"
+try:
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.middleware import Middleware
+    from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import HTMLResponse, JSONResponse, Response
+    from starlette.routing import Mount, Route
+    from starlette.staticfiles import StaticFiles
+except ImportError:
+    raise missing_extra("web", "the browser table") from None
+
+ADDRESS, DEFAULT_PORT = "127.0.0.1", 8642
+STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES, MAX_BODY_DEPTH = 65_536, 4
 
 # Any port passes, so that an SSH tunnel works.
@@ -38,6 +40,14 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+App: TypeAlias = Starlette
+Fields: TypeAlias = dict[str, Any]
+Handler: TypeAlias = Callable[[Fields], Fields | Record]  # of a POST's body, or a GET's path
+
+
+class StalePageError(OhHellError):
+    """A request from a page that shows an earlier state of the game."""
 
 
 def listen(port: int | None) -> socket.socket:
@@ -52,7 +62,7 @@ def listen(port: int | None) -> socket.socket:
     try:
         return socket.create_server((ADDRESS, in_range("port", port, 0, 65535)))
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
+        reason = (error.strerror or str(error)).partition(" (while")[0]
         raise OhHellError(
             f"cannot serve on port {port}: {reason}; give another --port, or 0 for any free one"
         ) from None
@@ -80,29 +90,42 @@ def server_of(app: Starlette) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def application(routes: Sequence[Route]) -> Starlette:
-    """The page and `routes`. Their handlers are async, so no two moves are ever made at once.
+def application(handlers: Mapping[str, Handler]) -> Starlette:
+    """The page, and a handler for each route such as "GET /table".
 
     Every path begins with a new secret. A cookie would not do: browsers send it to every port of a
     host, and so to other users' servers.
     """
     mimetypes.add_type("text/javascript", ".js")  # some Windows machines say text/plain
-    page = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
+    page = StaticFiles(directory=STATIC, html=True)
     secret = secrets.token_hex(16)
+    routes = [_route(*each) for each in {**handlers, "GET /open": lambda _: {}}.items()]
     app = Starlette(
         routes=[Mount(f"/{secret}/api", routes=routes), Mount(f"/{secret}", page)],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)],
         exception_handlers={
-            OhHellError: lambda _, error: refusal(400, str(error)),
+            OhHellError: lambda _, error: _refusal(400, str(error)),
+            StalePageError: lambda _, error: _refusal(409, str(error), stale=True),
             AgentError: _agent_failed,
-            ClientDisconnect: lambda *_: refusal(400, "the request was cut short"),
+            ClientDisconnect: lambda *_: _refusal(400, "the request was cut short"),
         },
     )
     app.state.secret = secret
     return app
 
 
-async def read_body(request: Request) -> dict[str, Any]:
+def _route(name: str, handle: Handler) -> Route:
+    async def answer(request: Request) -> Response:  # async, so no two moves are made at once
+        reply = handle(await _read_body(request) if method == "POST" else request.path_params)
+        if isinstance(reply, Record):
+            return Response(reply.to_json(), media_type="application/json")
+        return JSONResponse(reply)
+
+    method, path = name.split()
+    return Route(path, answer, methods=[method])
+
+
+async def _read_body(request: Request) -> Fields:
     # Another site's form can send text, but not JSON.
     if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
         raise OhHellError("the request must be sent as application/json")
@@ -117,30 +140,27 @@ async def read_body(request: Request) -> dict[str, Any]:
     return fields
 
 
-def refusal(status: int, message: str, **details: object) -> Response:
+def _refusal(status: int, message: str, **details: object) -> Response:
     return JSONResponse({"error": message.encode(errors="replace").decode(), **details}, status)
-
-
-def download(record: Record) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="ohhell-game.json"'}
-    return Response(record.to_json(), headers=headers, media_type="application/json")
 
 
 def _agent_failed(request: Request, error: Any) -> Response:
     """The reason may name the agent's cards, so the page is not told it."""
     print(error, file=sys.stderr)
-    return refusal(400, f"agent {quoted(error.agent)} failed, and the terminal says why")
+    return _refusal(400, f"agent {quoted(error.agent)} failed, and the terminal says why")
 
 
 async def _guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
     host = request.headers.get("host", "")
     if not _OWN_HOST.fullmatch(host):
-        return refusal(403, f"the table answers only as {ADDRESS} or localhost")
+        return _refusal(403, f"the table answers only as {ADDRESS} or localhost")
     if request.headers.get("origin", f"http://{host}") != f"http://{host}":
-        return refusal(403, "the table answers only its own page")
+        return _refusal(403, "the table answers only its own page")
     given = request.scope["path"].removeprefix("/").partition("/")[0]
     if not secrets.compare_digest(given.encode(), request.app.state.secret.encode()):
-        return refusal(403, "no table is open at this address; use the whole one that was printed")
+        if "text/html" in request.headers.get("accept", ""):
+            return HTMLResponse((STATIC / "closed.html").read_bytes(), 403, _HEADERS)
+        return _refusal(403, "no table is open at this address", closed=True)
     response = await call_next(request)
     response.headers.update(_HEADERS)
     return response

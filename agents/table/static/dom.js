@@ -1,7 +1,5 @@
 // Small helpers. All text goes in as text nodes, so a name can never become markup.
 
-const PATIENCE = 60_000, RETRY = 1000; // milliseconds
-
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
@@ -23,23 +21,13 @@ export function button(className, onClick, ...children) {
   return node;
 }
 
-// Sends one request. If it is `lost`, the server may or may not have acted on it.
-export async function ask(route, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const reply = await fetch(`api/${route}`, { ...post, signal: AbortSignal.timeout(PATIENCE) })
-    .then((response) => response.json())
-    .catch(() => ({ error: "the table did not answer", lost: true }));
-  if (reply.error) throw Object.assign(new Error(reply.error), reply);
-  return reply;
+// A player's name. Where it is cut short, the seat's number at its end stays.
+export function nameTag(name) {
+  const [, who, seat] = name.match(/^(.*?)( \d{1,2})?$/s);
+  const tag = element("span", "name", element("span", "", who), seat ?? "");
+  tag.title = name;
+  return tag;
 }
-
-// Asks until an answer comes. It takes no body, so it can never send a move twice.
-export const insist = (route) => ask(route).catch(async (error) => {
-  if (!error.lost) throw error;
-  remark("The table does not answer. Trying again…", "error");
-  await new Promise((go) => setTimeout(go, RETRY));
-  return insist(route);
-});
 
 export function say(text, tone = "") {
   byId("status").textContent = text;

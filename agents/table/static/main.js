@@ -1,4 +1,5 @@
-import { apologise, ask, byId, element, insist } from "./dom.js";
+import { apologise, byId, element } from "./dom.js";
+import { download, insist, link } from "./link.js";
 import { startPlay } from "./play.js";
 import { guard, onKey } from "./presses.js";
 import { startReplay } from "./replay.js";
@@ -18,8 +19,8 @@ function showScores(wanted = !byId("main").inert) {
   guard();
 }
 
-async function showHelp() {
-  const { guide, notes } = await ask("table");
+function showHelp() {
+  const { guide = {}, notes = [] } = link.facts;
   byId("guide").replaceChildren(
     ...Object.entries(guide).flatMap(([title, text]) => [element("h3", "", title), element("p", "", text)]),
     ...notes.map((note) => element("p", "note", `Note: ${note}`)),
@@ -28,12 +29,14 @@ async function showHelp() {
 }
 
 byId("scores-button").addEventListener("click", () => showScores());
-byId("help-button").addEventListener("click", () => showHelp().catch(apologise));
+byId("help-button").addEventListener("click", showHelp);
+byId("download").addEventListener("click", download);
 window.addEventListener("resize", () => showScores(byId("main").inert));
 onKey((key) => {
   if (key === "s") showScores();
-  if (key === "?") showHelp().catch(apologise);
+  if (key === "?") showHelp();
   if (key === "Escape") showScores(false);
+  return key === "s";
 }, { underSheet: true });
 
 try {

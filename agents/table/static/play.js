@@ -2,7 +2,8 @@
 // The selected move is the one with the focus, so only the person ever gives a move the focus.
 
 import { SUIT_NAMES, suitIcon } from "./cards.js";
-import { apologise, ask, button, byId, element, insist, remark, say } from "./dom.js";
+import { apologise, button, byId, element, remark, say } from "./dom.js";
+import { ask, download, insist, link } from "./link.js";
 import { openNewGame } from "./new-game.js";
 import { guard, onKey } from "./presses.js";
 import { standings } from "./sheet.js";
@@ -14,6 +15,7 @@ const CALLS = { ...SUIT_NAMES, none: "no trump", inversion: "inversion" };
 
 let table; // the server's last reply
 let waiting = false; // for the person's move
+let asking; // for the game as it stands, after a failure
 
 const pause = (kind) =>
   new Promise((go) => setTimeout(go, PAUSES[kind] * byId("pace").value));
@@ -21,16 +23,36 @@ const moveButtons = () => [...document.querySelectorAll("main button[data-move]"
 const answers = () => [...document.querySelectorAll(":is(#panel, #hand) button:enabled")];
 
 export function startPlay(reply) {
-  byId("pace").value = localStorage.getItem("pace") ?? "1";
-  byId("pace").addEventListener("change", () => localStorage.setItem("pace", byId("pace").value));
+  setUpPace(byId("pace"));
+  link.onClose = standBy;
   byId("hint-button").addEventListener("click", showHint);
   byId("new-button").addEventListener("click", newGame);
   onKey(handleKey);
   resume(reply);
 }
 
+// After a choice by pointer, the menu gives the keys back to the game.
+function setUpPace(menu) {
+  let pointed = false;
+  menu.value = localStorage.getItem("pace") ?? "1";
+  menu.addEventListener("pointerdown", () => { pointed = true; });
+  menu.addEventListener("blur", () => { pointed = false; });
+  menu.addEventListener("change", () => {
+    localStorage.setItem("pace", menu.value);
+    if (pointed) menu.blur();
+  });
+}
+
 // The form asks the server first, since another tab may have a game under way.
-const newGame = () => ask("table").then((reply) => openNewGame(reply, show, recover), apologise);
+const newGame = () => Promise.all([ask("table"), ask("menu")])
+  .then(([reply, menu]) => openNewGame(reply, menu, show, recover), apologise);
+
+// Takes the choices away for as long as the table is closed.
+function standBy() {
+  if (!waiting) return;
+  stopWaiting();
+  recover(new Error("the table did not answer"));
+}
 
 // Draws the game where it stands, from the last round's result if this tab has not moved past it.
 function resume(reply) {
@@ -85,6 +107,7 @@ async function showRoundScore(scene) {
 function showFinalScore(scene) {
   const save = byId("download").cloneNode(true);
   save.removeAttribute("id");
+  save.addEventListener("click", download);
   say(`${scene.status}.`, "turn");
   showResults("results final", "Final score", scene, save, button("primary", newGame, "Play again"));
 }
@@ -110,6 +133,7 @@ function offerChoices(scene) {
   waiting = true;
   byId("hint-button").disabled = false;
   guard();
+  if (link.closed) standBy();
 }
 
 function choiceButton(name) {
@@ -138,8 +162,9 @@ async function move(name) {
 
 // Draws the game as the server has it. Another tab may have moved, or only a reply been lost.
 async function recover(error) {
+  if (!waiting) say("");
   try {
-    const reply = await insist("table");
+    const reply = await (asking ??= insist("table").finally(() => { asking = null; }));
     if (!waiting || reply.ticket !== table.ticket) resume(reply);
     remark(`Sorry, ${error.message}. This is the game as it stands.`, "error");
   } catch (refusal) {
@@ -155,19 +180,20 @@ async function showHint() {
     const hint = await ask("hint", { ticket: asked.ticket });
     if (table !== asked || !waiting) return;
     remark(`Hint: ${hint.told}`);
-    for (const choice of answers()) markHint(choice, hint);
+    for (const choice of answers()) drawHint(choice, hint);
   } catch (error) {
     if (table === asked && waiting) await recover(error);
   }
 }
 
-function markHint(choice, { move: best, chances, costs }) {
+function drawHint(choice, { move: best, chances, costs }) {
   const [chance, cost] = [chances[choice.dataset.move], costs[choice.dataset.move]];
-  const figure = Math.abs(cost) >= 0.05 ? `${cost > 0 ? "−" : "+"}${Math.abs(cost).toFixed(1)}`
+  const points = Math.abs(cost).toFixed(Math.abs(cost) < 9.95 ? 1 : 0);
+  const label = Math.abs(cost) >= 0.05 ? `${cost > 0 ? "−" : "+"}${points}`
     : chance >= 0.005 && `${Math.round(100 * chance)}%`;
   choice.classList.toggle("advised", choice.dataset.move === best);
   choice.querySelector(".chance")?.remove();
-  if (figure) choice.append(element("span", "chance", figure));
+  if (label) choice.append(element("span", "chance", label));
 }
 
 function handleKey(key) {

@@ -13,10 +13,10 @@ export function guard() {
     .map((node) => node.animate({ pointerEvents: ["none", "none"] }, DOUBLE_PRESS));
 }
 
-// Calls `handle(key)` for plain key presses outside form fields. It returns true for its own keys.
+// Calls `handle(key)` for plain key presses outside dialogs. It returns true for its own keys.
 export function onKey(handle, { underSheet = false } = {}) {
   document.addEventListener("keydown", (event) => {
-    const elsewhere = event.target.closest("dialog, select") || (byId("main").inert && !underSheet);
+    const elsewhere = event.target.closest("dialog") || (byId("main").inert && !underSheet);
     if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
     if (handle(event.key.length === 1 ? event.key.toLowerCase() : event.key)) event.preventDefault();
   });

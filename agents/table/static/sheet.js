@@ -1,7 +1,7 @@
 // The score sheet, the last trick, and the results of a round.
 
 import { asPlayed, cardChip } from "./cards.js";
-import { byId, element } from "./dom.js";
+import { byId, element, nameTag } from "./dom.js";
 
 let progress; // of the sheet as last drawn. Until it changes, the person may scroll at will.
 
@@ -9,7 +9,6 @@ const row = (className, tag, ...cells) =>
   element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
 
 const unseen = (text) => element("div", "unseen", text);
-const named = (name) => Object.assign(element("span", "name", name), { title: name });
 
 // Puts the current round at the foot of the view, under the latest totals.
 export function scrollToLatest() {
@@ -25,7 +24,7 @@ export function drawSheet(facts, scene) {
     const cells = facts.names.map((_, seat) => (past ? result(past, seat) : element("td")));
     return element("tr", round === scene.round ? "current" : "", element("th", "", `${size}`), ...cells);
   });
-  const head = row("", "th", unseen("Cards"), ...facts.names.map(named));
+  const head = row("", "th", unseen("Cards"), ...facts.names.map(nameTag));
   const sheet = element("table", "", element("thead", "", head), element("tbody", "", ...rows));
   sheet.classList.toggle("crowded", facts.names.length > 4);
   byId("side").style.setProperty("--players", facts.names.length);
@@ -59,7 +58,7 @@ export function standings(facts, scene) {
   const seats = [...facts.names.keys()].sort((one, other) => scores[other] - scores[one]);
   const rows = seats.map((seat) => row(
     `${bids[seat] === tricks[seat] ? "made" : ""} ${seat === 0 ? "own" : ""}`, "td",
-    named(`${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`), `${bids[seat]}`,
+    nameTag(`${scene.leaders?.includes(seat) ? "★ " : ""}${facts.names[seat]}`), `${bids[seat]}`,
     `${tricks[seat]}`, `${points[seat] > 0 ? "+" : ""}${points[seat]}`, `${scores[seat]}`,
   ));
   const head = row("", "th", unseen("Player"), "Bid", "Took", "Points", "Total");

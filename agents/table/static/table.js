@@ -1,7 +1,7 @@
 // Draws one scene. What is legal and who won come from the server: no rule is decided here.
 
 import { SUIT_NAMES, arranged, asPlayed, cardChip, cardFace, suitIcon } from "./cards.js";
-import { byId, element, labelled } from "./dom.js";
+import { byId, element, labelled, nameTag } from "./dom.js";
 import { seating } from "./seating.js";
 import { drawSheet } from "./sheet.js";
 
@@ -49,6 +49,7 @@ function fit(facts, scene, animate) {
   // The number of rows follows the deal, so that the table keeps its size through a round.
   const fitting = Math.floor((byId("hand").clientWidth - 40) / NARROWEST_CARD_STEP);
   const rows = Math.ceil(scene.handSize / Math.max(fitting, 1));
+  byId("hand").classList.toggle("stacked", rows > 1);
   byId("hand").style.setProperty("--rows", rows);
   byId("hand").style.setProperty("--columns", Math.ceil(scene.seats[0].held / rows) || 1);
 }
@@ -66,7 +67,7 @@ const openHand = (scene, seat) => element("div", "chips", ...cardsOf(scene, seat
 
 function listHands(facts, scene) {
   return facts.names.map((name, seat) =>
-    element("div", seat === scene.mover ? "listed acting" : "listed", element("span", "name", name), openHand(scene, seat)));
+    element("div", seat === scene.mover ? "listed acting" : "listed", nameTag(name), openHand(scene, seat)));
 }
 
 function drawSeat(facts, scene, seat, place, showHand) {
@@ -76,7 +77,7 @@ function drawSeat(facts, scene, seat, place, showHand) {
   const count = bid === null ? (sealed ? "bid ?" : "–") : playing ? `${tricks} of ${bid}` : `bid ${bid}`;
   const plate = element(
     "div", "plate",
-    element("span", "name", facts.names[seat]),
+    nameTag(facts.names[seat]),
     element("span", `count ${standing} ${bid === null ? "waiting" : ""}`, count),
     element("span", "score", `${score}`, element("small", "", Math.abs(score) === 1 ? " pt" : " pts")),
     seat === scene.dealer && badge("dealer", "D", "Dealer"),

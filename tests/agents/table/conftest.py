@@ -1,10 +1,16 @@
-"""Headless browsers, and servers for them to visit."""
+"""A piped terminal, headless browsers, and servers for them to visit."""
 
 import contextlib
+import io
+import json
+import shlex
 import shutil
+import sys
 
 import pytest
 
+from ohhell_agents.cli import main
+from tests.agents.table.players import SHORT
 from tests.agents.table.serving import served
 
 # For each browser: the names of its program, and what keeps it quiet and still.
@@ -49,6 +55,31 @@ NO_PAINT = """
     document.adoptedStyleSheets = [new CSSStyleSheet()];
     document.adoptedStyleSheets[0].replaceSync("body, dialog, ::backdrop { opacity: 0 }");
 """
+
+
+@pytest.fixture(autouse=True)
+def games(tmp_path_factory, monkeypatch):
+    """The folder of saved games, which is never the user's."""
+    folder = tmp_path_factory.mktemp("state") / "games"
+    monkeypatch.setenv("OHHELL_GAMES", str(folder))
+    return folder
+
+
+@pytest.fixture
+def ohhell(monkeypatch, capsys, tmp_path):
+    """Runs a command on piped lines in an empty folder, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "short.json").write_text(json.dumps(SHORT.to_dict()))
+
+    def run(command, lines=(), status=0):
+        data = lines if isinstance(lines, bytes) else "\n".join(lines).encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "cp1252"))
+        assert main(shlex.split(command)) == status
+        output = capsys.readouterr()
+        return output.err if status else output.out
+
+    return run
 
 
 @pytest.fixture(

@@ -19,6 +19,20 @@
   for (const box of boxes("#hand .slot, #panel button")) {
     if (Math.min(box.width, box.height) < 28) found.push(`${name(box)} is too small for a finger`);
   }
+  // A card's rank, its suit and its hint must be clear of the other hints, and answer to its tap.
+  for (const { node: slot } of boxes("#hand .slot")) {
+    const own = `#hand .slot:nth-child(${[...slot.parentNode.children].indexOf(slot) + 1})`;
+    const hints = boxes(`#hand .slot:not(${own}) .chance`);
+    for (const box of boxes(`${own} :is(.plain > g > *, .stacked .chance)`)) {
+      const x = box.x + box.width / 2;
+      const heights = box.node.tagName === "text" ? [0.5] : [0.15, 0.5, 0.85];
+      for (const y of heights.map((part) => box.y + part * box.height)) {
+        const covered = hints.some((hint) => inside({ left: x, right: x, top: y, bottom: y }, hint));
+        const taker = document.elementFromPoint(x, y)?.closest(".slot") ?? slot;
+        if (covered || taker !== slot) found.push(`${slot.dataset.move} is partly covered`);
+      }
+    }
+  }
   const separate = (all) => all.forEach((one, place) => all.slice(place + 1).forEach((other) => {
     const across = Math.min(one.right, other.right) - Math.max(one.left, other.left);
     const down = Math.min(one.bottom, other.bottom) - Math.max(one.top, other.top);

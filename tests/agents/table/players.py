@@ -8,6 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from ohhell_agents import BatchAgent
+from ohhell_env import Rules
+
+SHORT = Rules(players=3, hand_sizes=(3, 2))
 
 
 class Lowest(BatchAgent):

@@ -1,12 +1,18 @@
-"""Two ways to reach a table: through a real port, and by calling the app."""
+"""Ways to reach a table: by calling the app, through a real port, and by the real command."""
 
 import asyncio
 import contextlib
+import re
+import signal
+import subprocess
+import sys
 import threading
 
 import httpx
 
 from ohhell_agents.table.server import address, listen, server_of
+
+OHHELL = [sys.executable, "-u", "-m", "ohhell_agents.cli"]
 
 
 @contextlib.contextmanager
@@ -35,3 +41,16 @@ class Client:
 
     def post(self, path, **options):
         return asyncio.run(self._client.post(path, **options))
+
+
+@contextlib.contextmanager
+def running(*arguments):
+    """The real command and its address. Ctrl-C stops it, and `farewell` is then its last output."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([*OHHELL, *map(str, arguments)], **pipes) as table:
+        try:
+            table.url = re.search(r"http://\S+", table.stdout.readline())[0]
+            yield table
+        finally:
+            table.terminate() if sys.platform == "win32" else table.send_signal(signal.SIGINT)
+            table.farewell = table.stdout.read()

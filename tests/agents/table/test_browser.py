@@ -9,14 +9,13 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from ohhell_agents.table.review import Review
+from ohhell_agents.table.advice import Review
 from ohhell_agents.table.sitting import Sitting
-from ohhell_agents.table.web_play import WebPlay
-from ohhell_agents.table.web_replay import replay_app
+from ohhell_agents.table.web import WebPlay, replay_app
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record
 from tests.agents.table.players import LOWEST, POLICY, SEARCHER, play_out
-from tests.agents.table.serving import served
+from tests.agents.table.serving import running, served
 
 LEGAL, CARDS = "main button[data-move]:enabled", "#hand button:enabled"
 MISFITS = Path(__file__).with_name("misfits.js").read_text()
@@ -26,9 +25,11 @@ ON_TOP = """(node) => {
 }"""
 BROKEN_WORDS = """(names) => names.filter((name) => {
     const word = new Range();
-    word.setStart(name.firstChild, 0);
-    word.setEnd(name.firstChild, name.textContent.split(" ")[0].length);
-    return word.getClientRects().length > 1 || name.scrollWidth > name.clientWidth;
+    const who = name.firstChild;
+    word.setStart(who.firstChild, 0);
+    word.setEnd(who.firstChild, who.textContent.split(" ")[0].length);
+    const cut = [name, who].some((node) => node.scrollWidth > node.clientWidth);
+    return word.getClientRects().length > 1 || cut;
 }).map((name) => name.textContent)"""
 WITHIN_A_FRAME = """(keys) => keys.forEach((key) =>
     document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })))"""
@@ -310,13 +311,17 @@ def lose(page, route, how):
 
 
 def test_the_page_comes_back_from_a_failed_request_and_sends_nothing_twice(visit):
-    web = WebPlay(as_dealer(Rules(2, (5,))), seed=1)
+    web = WebPlay(as_dealer(Rules(2, (5,))))
+    seed = web.sitting.game.seed
     page = visit(web.app())
     page.wait_for_selector(LEGAL)
     page.evaluate("""() => {
         const send = fetch;
         window.sent = [];
-        window.fetch = (url, options) => (sent.push(url), send(url, options));
+        window.fetch = (url, options) => {
+            if (!url.endsWith("open")) sent.push(url);
+            return send(url, options);
+        };
     }""")
 
     def recovers(route, how, button):
@@ -336,26 +341,95 @@ def test_the_page_comes_back_from_a_failed_request_and_sends_nothing_twice(visit
     page.keyboard.press("n")
     page.wait_for_selector("dialog[open]")
     recovers("new", "reply", "[name=deal]")
-    assert web.sitting.game.seed == 2
+    assert web.sitting.game.seed == seed + 1
     page.route("**/api/table", lambda request: request.abort(), times=1)
     page.reload()
     page.wait_for_selector(LEGAL)
 
 
-def test_the_page_outlasts_a_dropped_tunnel_and_knows_another_run(tab):
+def test_the_page_outlasts_a_dropped_tunnel(tab):
     sitting = as_dealer(Rules())
     app = WebPlay(sitting).app()
     with served(app) as url:
         tab.goto(url)
         tab.wait_for_selector(LEGAL)
-    tab.locator(LEGAL).first.click()
-    expect(tab.locator("mark")).to_contain_text("Trying again")
+    expect(tab.locator("#notice")).to_contain_text("goes on by itself")
     with served(app, urlsplit(url).port):
         assert moves_made(tab, sitting) == 0
-    with served(WebPlay(sitting).app(), urlsplit(url).port):
-        tab.locator(LEGAL).first.click()
-        expect(tab.locator("mark")).to_contain_text("no table is open at this address")
-    assert sitting.moves_made == 0
+        expect(tab.locator("#notice")).to_be_empty()
+        tab.goto("about:blank")
+
+
+def test_a_table_that_is_stopped_under_an_open_page_says_so_and_is_resumed(tab, tmp_path):
+    (rules := tmp_path / "rules.json").write_text('{"hand_sizes": [1, 3]}')
+    notice = tab.locator("#notice")
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    with running("play", "--web", "--port=0", "--opponents=random", "--rules", rules) as first:
+        tab.goto(first.url)
+        tab.wait_for_selector(LEGAL)
+        finish_round(tab)
+        tab.get_by_role("button", name="Next round").click()
+        choose(tab, tab.locator(LEGAL).first.get_attribute("data-move"))
+        before = offered(tab), tab.inner_text("#table"), tab.inner_text("#side")
+    expect(notice).to_contain_text("The table is closed. Your game is saved.")
+    expect(tab.locator(LEGAL)).to_have_count(0)
+    command = notice.locator("code").inner_text()
+    assert first.farewell.endswith(f"To go on with it: {command}\n")
+    assert command.endswith("play --web --port 0 --resume")
+    tab.click("#download")
+    expect(notice).to_contain_text("The record was not downloaded")
+    tab.click("#help-button")
+    expect(tab.locator("#help")).to_contain_text("10 plus the bid")
+
+    with running("play", "--web", "--resume", "--port", urlsplit(first.url).port) as second:
+        expect(notice).to_contain_text("open the new address")
+        tab.reload()
+        expect(tab.get_by_role("heading")).to_have_text("This table is closed")
+        tab.goto(second.url)
+        tab.wait_for_selector(LEGAL)
+        assert (offered(tab), tab.inner_text("#table"), tab.inner_text("#side")) == before
+        finish_round(tab)
+        expect(tab.locator(".final")).to_be_visible()
+        tab.goto("about:blank")
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert "--resume" not in second.farewell
+
+
+def test_a_stalled_move_shows_that_the_page_is_waiting(visit):
+    page = seated(visit, as_dealer(Rules()))
+    page.keyboard.press("3")
+    with opponents_playing(page):
+        expect(page.locator("#notice")).to_have_text("Waiting for the table…")
+        expect(page.locator("#hand")).not_to_have_css("filter", "none")
+    expect(page.locator("#notice")).to_be_empty()
+    expect(page.locator("#hand")).to_have_css("filter", "none")
+
+
+@pytest.mark.parametrize("hints", [POLICY, SEARCHER], ids=["policy", "search"])
+def test_with_a_hint_every_card_on_a_phone_is_readable_and_takes_its_own_tap(visit, hints):
+    rules = Rules(4, (13,))
+    seed = next(seed for seed in itertools.count() if Game(rules, seed).turn == 0)
+    page = seated(visit, Sitting(rules, [LOWEST], hints, seed), (390, 720))
+    choose(page, "bid 1")
+    page.keyboard.press("h")
+    page.wait_for_selector("#hand .chance")
+    for size in ((390, 720), *SIZES):
+        resize(page, size)
+        assert not page.evaluate(MISFITS), size
+        page.locator(CARDS).last.focus()
+        assert not page.evaluate(MISFITS), size
+
+
+def test_keys_go_back_to_the_game_after_the_pace_is_chosen(visit):
+    page = seated(visit, as_dealer(Rules()))
+    page.dispatch_event("#pace", "pointerdown")
+    page.focus("#pace")
+    page.select_option("#pace", label="Fast")
+    page.keyboard.press("ArrowUp")
+    page.focus("#pace")  # as after choosing the same pace again, which changes nothing
+    page.keyboard.press("s")
+    page.keyboard.press("ArrowRight")
+    assert (focused(page), page.input_value("#pace")) == ("bid 0", "0.45")
 
 
 def test_a_replay_asks_again_for_a_step_that_was_lost(visit):
@@ -394,16 +468,37 @@ def test_the_latest_totals_whole_names_and_the_results_are_in_view(visit, player
         page.wait_for_selector(f"{LEGAL}, dialog[open]")
 
 
-def test_the_form_refuses_too_many_players_in_a_players_words(visit):
+def test_the_form_keeps_the_number_of_players_where_it_fits_and_says_who_will_sit(visit):
     page = seated(visit, as_dealer(Rules(4, (10,))))
+    players, who = page.locator("[name=players]"), page.locator("#who-sits")
     page.keyboard.press("n")
-    page.select_option("[name=players]", "6")
+    expect(players.locator("option")).to_have_text(["2", "3", "4", "5"])
+    page.select_option("[name=rules]", "river")
+    page.select_option("[name=everyone]", "expert")
+    expect(who).to_contain_text("3 × expert.")
+    players.select_option("6")
+    for rules, seats in (("classic", "6"), ("custom", "4"), ("five-hundred", "6")):
+        page.select_option("[name=rules]", rules)
+        expect(players).to_have_value(seats)
+    expect(who).to_contain_text("5 × generalist.")
     page.click("[name=deal]")
-    expect(page.get_by_role("alert")).to_contain_text("too few cards for 6 players")
-    page.select_option("[name=players]", "5")
-    expect(page.locator("#new-error")).to_be_empty()
-    page.click("[name=deal]")
-    expect(page.locator(".plate")).to_have_count(5)
+    expect(page.locator(".plate .name").last).to_have_text("generalist 5")
+
+
+@pytest.mark.parametrize("players", [8, 12])
+def test_a_crowded_table_keeps_its_names_and_its_boxes_apart(visit, players):
+    rules = Rules(players, (17,), decks=4, duplicates="cancel")
+    sitting = as_dealer(rules)
+    sitting.names = ("You", *(f"generalist {seat}" for seat in range(1, players)))
+    page = seated(visit, sitting)
+    page.evaluate("""() => {
+        tally.querySelector("p").lastChild.data = "104 for 17";
+        tally.insertAdjacentHTML("beforeend", "<p><small>Carried</small>2</p>");
+    }""")
+    for size in SIZES:
+        resize(page, size)
+        assert not page.evaluate(MISFITS), size
+        assert page.locator(".plate .name").evaluate_all(BROKEN_WORDS) == [], size
 
 
 @pytest.mark.parametrize(
@@ -500,12 +595,13 @@ def test_seats_are_named_for_who_plays_with_no_note(visit):
 
 
 def test_every_preset_starts_from_the_form_which_asks_before_discarding_a_game(visit):
-    web = WebPlay(Sitting(Rules(players=2), ["random"], LOWEST), seed=1)
+    web = WebPlay(Sitting(Rules(players=2), ["random"], LOWEST, seed=1))
     page = visit(web.app(), PHONE)
     for preset in PRESETS:
         page.wait_for_selector(LEGAL)
         page.get_by_role("button", name="New game").click()
         page.select_option("[name=rules]", preset)
+        page.select_option("[name=players]", str(Rules.preset(preset).players))
         expect(page.locator("#underway")).to_be_hidden()
         page.get_by_role("button", name="Deal", exact=True).click()
         page.wait_for_selector("#new-game", state="hidden")
@@ -529,7 +625,7 @@ def test_replay_steps_marks_and_keeps_names_as_text(visit):
     page = visit(replay_app(review))
     expect(page.locator(".plate .name")).to_have_text(["a", "<b id=x>b</b>", "c"])
     expect(page.locator("main [data-move]")).to_have_count(9)
-    expect(page.locator("#marks i")).to_have_count(len(review.differences))
+    expect(page.locator("#ticks i")).to_have_count(len(review.differences))
     page.get_by_role("button", name="Next difference").click()
     expect(page.locator("mark")).to_contain_text("would have bid 0")
     expect(page.locator(".seat.acting")).to_have_attribute("aria-label", "a, just moved")
@@ -548,6 +644,13 @@ def test_replay_steps_marks_and_keeps_names_as_text(visit):
     page.keyboard.press("End")
     expect(page.locator("#status")).to_contain_text("Game over")
     assert page.locator("#x").count() == 0
+
+
+def test_the_replay_of_an_unfinished_game_says_so(visit):
+    page = visit(replay_app(Review(as_dealer(Rules()).record())))
+    expect(page.locator("#verdict")).to_have_text("An unfinished game.")
+    page.keyboard.press("End")
+    expect(page.locator("#status")).to_contain_text("round 1 of 13: this game is unfinished.")
 
 
 def test_a_replays_controls_stay_in_place_from_round_to_round(visit):

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from ohhell_agents.table.guide import guide
+from ohhell_agents.table.advice import Review
 from ohhell_agents.table.moments import tell
-from ohhell_agents.table.review import Review
 from ohhell_agents.table.sitting import Sitting
-from ohhell_agents.table.terminal_play import TerminalPlay
-from ohhell_agents.table.terminal_replay import TerminalReplay
-from ohhell_agents.table.web_play import WebPlay
+from ohhell_agents.table.terminal import TerminalPlay, TerminalReplay
+from ohhell_agents.table.web import WebPlay
 from ohhell_env import Game, Rules, load_rules
+from ohhell_env.display.guide import guide
 from ohhell_env.display.picture import draw_table
 from tests.agents.table.players import HIGHEST, LOWEST, play_out
 from tests.agents.table.serving import Client
@@ -35,7 +34,7 @@ def test_nothing_that_the_page_is_told_depends_on_a_hidden_bid(seed):
         client = Client(WebPlay(against(opponent, seed)).app())
         table = client.get("/api/table").json()
         hint = client.post("/api/hint", json={"ticket": table.pop("ticket")}).json()
-        del table["opponents"], table["menu"]
+        del table["opponents"]
         return table, hint, client.get("/api/record").text
 
     assert told(LOWEST) == told(HIGHEST)
@@ -69,8 +68,7 @@ def test_an_example_game_is_played_replayed_and_drawn(path, monkeypatch, capsys)
     rules = load_rules(path)
     rules = rules.replace(hand_sizes=(1, 2, 2, 2, rules.peak))
     sitting = Sitting(rules, ["random"], LOWEST, seed=1)
-    table = Client(WebPlay(sitting).app()).get("/api/table").json()
-    assert "(" not in table["menu"]["rules"]["custom"]["about"]
+    assert "(" not in Client(WebPlay(sitting).app()).get("/api/menu").json()["custom"]["about"]
     assert draw_table(sitting.game).any()
     moves = play_out(sitting)
 

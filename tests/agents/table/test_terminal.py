@@ -1,16 +1,12 @@
-import io
 import json
 import re
 import shlex
-import sys
 
 import pytest
 
-from ohhell_agents.cli import main
-from ohhell_agents.table.players import Cost
-from ohhell_agents.table.recorder import Recorder
+from ohhell_agents.table.advice import Cost
 from ohhell_agents.table.sitting import Sitting
-from ohhell_agents.table.terminal_play import read_move
+from ohhell_agents.table.terminal import read_move
 from ohhell_agents.training import train
 from ohhell_env import PRESETS, Game, OhHellError, Rules
 from ohhell_env.record import Record
@@ -20,30 +16,12 @@ from tests.agents.table.players import (
     POLICY,
     REVOKER,
     SEARCHER,
+    SHORT,
     STAND_IN,
     play_out,
     program,
 )
 from tests.agents.training.test_own_code import Awkward, own
-
-SHORT = Rules(players=3, hand_sizes=(3, 2))
-
-
-@pytest.fixture
-def ohhell(monkeypatch, capsys, tmp_path):
-    """Runs a command on piped entries in an empty folder, and returns its output."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    (tmp_path / "short.json").write_text(json.dumps(SHORT.to_dict()))
-
-    def run(command, entries=(), status=0):
-        data = entries if isinstance(entries, bytes) else "\n".join(entries).encode()
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
-        assert main(shlex.split(command)) == status
-        output = capsys.readouterr()
-        return output.err if status else output.out
-
-    return run
 
 
 def finished(rules=SHORT, opponent=LOWEST):
@@ -211,29 +189,11 @@ def test_an_opponents_illegal_move_names_it_and_leaves_the_game_as_it_was():
     assert sitting.record() == before
 
 
-def test_a_failed_save_does_not_stop_the_game_and_is_tried_again(tmp_path):
-    sitting, folder = Sitting(SHORT, ["random"], LOWEST, seed=1), tmp_path / "games"
-    folder.mkdir()
-    recorder = Recorder(folder / "g.json", sitting)
-    folder.rename(tmp_path / "moved")
-    play_out(sitting)
-    with pytest.warns(UserWarning, match="cannot write"):
-        recorder.save(sitting)
-    with pytest.raises(OhHellError, match="cannot write"):
-        recorder.report()
-    folder.mkdir()
-    recorder.save(sitting)
-    assert recorder.report().endswith("g.json")
-    assert Record.load(folder / "g.json") == sitting.record()
-
-
-def test_a_save_spares_another_kind_of_file_that_took_the_records_name(tmp_path):
-    sitting = Sitting(SHORT, ["random"], LOWEST, seed=1)
-    recorder = Recorder(tmp_path / "g.json", sitting)
-    (tmp_path / "g.json").write_text("precious")
-    with pytest.warns(UserWarning, match="other than a game record"):
-        recorder.save(sitting)
-    assert (tmp_path / "g.json").read_text() == "precious"
+def test_piped_suits_are_read_as_utf_8_whatever_the_code_page(ohhell):
+    _, moves = finished()
+    lines = [move.translate(str.maketrans("CDHS", "♣♦♥♠")) for move in moves]
+    command = f"play --rules short.json --opponents {LOWEST} --seed 1"
+    assert "Game over" in ohhell(command, ["\ufeffhelp", *lines])
 
 
 @pytest.mark.parametrize(
@@ -254,7 +214,7 @@ def test_replay_points_at_the_player_whose_move_is_judged(ohhell):
     finished()[0].record().save("g.json")
     output = ohhell(f"replay g.json --agent {POLICY}", ["d", "q"])
     assert re.findall(r"^> (\w+) +D? +\d", output, re.MULTILINE) == ["You"]
-    assert "would have bid 0. It gives that move 5" in output
+    assert re.search(r"have bid 0. It gives 5\d% to bidding 0, and \d+% to bidding 3.", output)
 
 
 def test_replay_prints_the_whole_game_with_open_hands(ohhell):
@@ -291,7 +251,7 @@ def test_a_search_marks_only_the_clearly_worse_moves_with_their_costs(ohhell):
     record.save("g.json")
     costs = [game.legal_actions().index(action) for game, action in record.positions()]
     output = ohhell(f"replay g.json --agent {SEARCHER}")
-    marks = [line.split("This move loses ")[1] for line in output.splitlines() if "  * " in line]
+    marks = [line.split(" instead loses ")[1] for line in output.splitlines() if "  * " in line]
     assert 1 in costs
     assert marks == [
         f"{cost}.0 points and {cost}.0% in the chance of winning." for cost in costs if cost > 1
@@ -307,7 +267,7 @@ def test_the_champion_plays_hints_and_reviews(ohhell):
     output = ohhell(f"{command} --record g.json", ["hint", "3"])
     assert re.search(r"bid 3 instead loses \d+\.\d points and .*% in the chance of", output)
     review = ohhell("replay g.json --agent champion")
-    assert re.search(r"You bid 3.\n  \* champion would have bid \d. This move loses \d", review)
+    assert re.search(r"bid 3.\n  \* champion would have bid \d. Bidding 3 instead loses", review)
 
 
 def test_a_users_own_network_plays_advises_and_enters_a_tournament(ohhell):
@@ -333,7 +293,9 @@ def test_a_program_plays_hints_and_reviews_but_no_record_starts_one(ohhell, tmp_
 def test_the_menu_starts_a_new_game_against_a_level(ohhell):
     entries = ["new", "", "new", "nobody", "2", "new", "Casual", "2"]
     output = ohhell("play --opponents random --seed 1 --record g.json", entries)
-    assert "From easy to hard: beginner, casual, strong, expert, champion." in output
+    listed = re.findall(r"^  (\w+): ", output, re.MULTILINE)[:6]
+    assert listed == ["beginner", "casual", "strong", "expert", "champion", "random"]
+    assert "expert: our best policy" in output
     assert "No: unknown agent 'nobody'" in output
     first, second = map(Record.load, ("g.json", "g-2.json"))
     assert (first.players[1], second.players[1], second.seed) == ("random 1", "casual 1", 2)
@@ -348,7 +310,7 @@ def test_replay_shows_unfinished_games_and_keeps_names_as_text(ohhell):
     assert "[red]a[/x]" in output.split("Score sheet")[1]
     assert "\x1b" not in output
     assert "c" * 30 not in output
-    assert "The record ends in round 2" in output
+    assert output.endswith("The record ends in round 2 of 2: this game is unfinished.\n")
 
 
 def test_replay_refuses_a_damaged_record(ohhell, tmp_path):

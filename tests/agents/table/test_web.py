@@ -10,25 +10,23 @@ import httpx
 import pytest
 
 from ohhell_agents.cli import main, play, replay
-from ohhell_agents.table.recorder import Recorder
-from ohhell_agents.table.review import Review
+from ohhell_agents.table.advice import Review
+from ohhell_agents.table.saving import Recorder
 from ohhell_agents.table.server import listen
 from ohhell_agents.table.sitting import Sitting
-from ohhell_agents.table.web_play import WebPlay
-from ohhell_agents.table.web_replay import replay_app
+from ohhell_agents.table.web import WebPlay, replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, play_out, program
+from tests.agents.table.players import LOWEST, POLICY, SHORT, play_out, program
 from tests.agents.table.serving import Client, served
 
-SHORT = Rules(players=3, hand_sizes=(3, 2))
 NEW_GAME = {"rules": "classic", "players": 5, "opponents": ["random"]}
 SEED = 987654321
 
 
 def seated(rules=SHORT, record=None):
     sitting = Sitting(rules, ["random"], POLICY, SEED)
-    web = WebPlay(sitting, SEED, record and Recorder(record, sitting))
+    web = WebPlay(sitting, Recorder(sitting, record))
     return web, Client(web.app())
 
 
@@ -136,6 +134,8 @@ def test_nothing_is_answered_without_this_runs_whole_secret(mode):
         stranger = Client(app, home)
         replies = [
             *map(stranger.get, ("/", "/main.js", "/api/table", "/api/record", "/api/step/0")),
+            *map(stranger.get, ("/api/menu", "/api/open")),
+            stranger.get("/", headers={"accept": "text/html"}),
             *(stranger.post(f"/api/{route}", json=body) for route in ("move", "hint", "new")),
         ]
         assert {reply.status_code for reply in replies} == {403}
@@ -203,29 +203,25 @@ def test_a_new_game_takes_only_what_is_on_offer(change, message):
 
 
 @pytest.mark.parametrize(
-    ("rules", "players", "message"),
+    ("rules", "sizes"),
     [
-        (Rules(4, (10, 2)), 6, "there are too few cards for 6 players: these rules seat at most 5"),
-        (
-            Rules(2, (1,), ranks=2, suits=2),
-            5,
-            "too few cards for 5 players: these rules seat at most 4",
-        ),
-        (
-            Rules(4, (1,), scoring={"made": "12 / players", "missed": 0}),
-            5,
-            "the scoring of these rules does not work for 5 players, only for 2, 3, 4, 6, 12",
-        ),
+        (Rules(4, (10, 2)), [2, 3, 4, 5]),
+        (Rules(2, (1,), ranks=2, suits=2), [2, 3, 4]),
+        (Rules(4, (1,), scoring={"made": "12 / players", "missed": 0}), [2, 3, 4, 6, 12]),
     ],
 )
-def test_a_table_that_the_rules_cannot_seat_is_refused_in_a_players_words(rules, players, message):
-    game = {"rules": "custom", "players": players, "opponents": ["random"]}
-    assert deal(seated(rules)[1], game).json()["error"].endswith(message)
+def test_the_menu_offers_only_tables_that_the_rules_can_seat(rules, sizes):
+    client = seated(rules)[1]
+    assert list(map(int, client.get("/api/menu").json()["custom"]["agents"])) == sizes
+    game = {"rules": "custom", "players": 7, "opponents": ["random"]}
+    assert deal(client, game).status_code == 400
 
 
-def test_the_menu_offers_the_levels_first():
+def test_the_menu_offers_the_levels_and_says_who_will_sit():
     client, levels = seated()[1], ["beginner", "casual", "strong", "expert", "champion"]
-    assert client.get("/api/table").json()["menu"]["agents"][:5] == levels
+    agents = client.get("/api/menu").json()["river"]["agents"]
+    assert list(agents["4"]) == [*levels, "random", POLICY]
+    assert (agents["4"]["expert"][1], agents["6"]["expert"][1]) == ("expert", "generalist")
     game = {"rules": "river", "players": 6, "opponents": levels}
     names = deal(client, game).json()["names"]
     assert names[1:] == ["beginner 1", "casual 2", "strong 3", "generalist 4", "champion 5"]
@@ -305,5 +301,6 @@ def test_without_a_port_a_busy_one_gives_way_to_a_free_one(monkeypatch):
 
 def test_a_missing_extra_gets_its_install_command(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "ohhell_agents.table.server")
     assert main(["play", "--web"]) == 2
     assert 'pip install ".[web]"' in capsys.readouterr().err
