@@ -17,7 +17,11 @@ from typing import Any
 import tyro
 
 from ohhell_agents.training import Settings
-from ohhell_agents.training.stopwatch import PARTS
+from ohhell_agents.training.rollout import Stopwatch
+from ohhell_agents.training.run import count_ranks
+from ohhell_agents.training.run_folder import Run
+
+PARTS = list(Stopwatch().seconds)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,8 +59,8 @@ def busy_program() -> Iterator[None]:
 def main(options: Options) -> None:
     usual = Settings(workers=None).checked()
     short = dataclasses.replace(usual, minutes=options.seconds / 60, reports=1)
-    flags = " ".join([*short.flags().values(), options.flags]).split()
-    workers, alone = usual.ranks(), [*flags, "--workers", "1"]
+    flags = [word for words in short.flags().values() for word in words] + options.flags.split()
+    workers, alone = count_ranks(Run(usual, Path(), ())), [*flags, "--workers", "1"]
     trials = {"one worker": trial(alone), f"{workers} separate runs": trial(alone, workers)}
     trials[f"the default, {workers} workers"] = trial(flags)
     with busy_program():

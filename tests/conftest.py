@@ -1,15 +1,13 @@
 import os
 import signal
-
-import pytest
+import tempfile
 
 # The tests run in two processes, which more threads each would only slow down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Tests run kernels as compiled code, unless they ask otherwise.
+os.environ.setdefault("OHHELL_JIT", "compiled")
+# `ohhell play` saves every game, and the tests' must not join the user's.
+_games = tempfile.TemporaryDirectory()
+os.environ["OHHELL_GAMES"] = _games.name
 # A job that a shell starts in the background ignores Ctrl-C, and so would the tests' children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-@pytest.fixture(autouse=True)
-def short_closing_matches(monkeypatch):
-    """`ohhell train` ends with two matches, which would take longer than the tests' runs."""
-    monkeypatch.setattr("ohhell_agents.cli.train.MATCH_DECISIONS", 1000)

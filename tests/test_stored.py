@@ -9,9 +9,9 @@ import pytest
 
 from ohhell_agents import load
 from ohhell_agents.cli import main
-from ohhell_agents.models.files import read_header
-from ohhell_agents.models.names import SHIPPED
-from ohhell_agents.training.run_folder import decode_settings
+from ohhell_agents.core.names import SHIPPED
+from ohhell_agents.models.files import read_policy
+from ohhell_agents.training.run_folder import decode_settings, stored_settings
 from ohhell_env import PRESETS, Game, Rules
 
 STORED = Path(__file__).parent / "stored"
@@ -48,7 +48,7 @@ def test_a_version_1_run_resumes_with_its_own_settings(tmp_path, name):
     typed = json.loads((folder / "run.json").read_text())["settings"]
     before = (folder / "metrics.jsonl").read_text()
     assert main(["train", "--resume", "--out", str(folder), "--batch", str(typed["batch"])]) == 0
-    header = read_header(folder / "policy.safetensors")
+    header = read_policy(folder / "policy.safetensors").header
     assert header.rules == Rules(players=3, hand_sizes=(2, 3))
     assert typed["steps"] <= header.steps < typed["steps"] + 1300
     assert (header.model, header.shape.width) == ("cards-v1", typed["width"])
@@ -94,9 +94,35 @@ def test_a_scripted_player_makes_the_moves_that_it_made(name, case, stored):
 @pytest.mark.parametrize(("name", "model"), [("mmd", "cards-v1"), ("cards-v2", "cards-v2")])
 def test_a_version_2_run_resumes_with_its_own_settings(tmp_path, name, model):
     folder = Path(shutil.copytree(STORED / f"run-v2-{name}", tmp_path / "run"))
-    assert read_header(folder / "policy.safetensors").steps < 4000
+    assert read_policy(folder / "policy.safetensors").header.steps < 4000
     assert main(["train", "--resume", "--out", str(folder)]) == 0
-    header = read_header(folder / "policy.safetensors")
+    header = read_policy(folder / "policy.safetensors").header
     assert 4000 <= header.steps < 5300
     assert (header.model, header.shape.width) == (model, 16)
     assert ("--algo mmd" in header.command) == (name == "mmd")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "opponents"),
+    [
+        ("workers", "--algo halving:Halving --workers 2", ()),
+        ("cards-v3", "--opponents expert", ("expert-v4",)),
+        ("memory", "", ("heuristic-v1", "random")),
+    ],
+)
+def test_runs_of_workers_memory_and_the_third_model_resume(
+    tmp_path, monkeypatch, name, flags, opponents
+):
+    monkeypatch.chdir(shutil.copytree(STORED / f"run-v2-{name}", tmp_path / "run").parent)
+    shutil.copy(STORED / "halving.py", tmp_path)
+    before = Path("run/metrics.jsonl").read_text()
+    assert main(["train", "--resume", "--out", "run", *flags.split()]) == 0
+    assert stored_settings(Path("run")).opponents == opponents
+    after = Path("run/metrics.jsonl").read_text()
+    assert after.startswith(before)
+    last = json.loads(after.splitlines()[-1])
+    assert last["steps"] >= 4000
+    if name == "workers":  # its attributes went on from where they were
+        assert last["weight"] == 0.5 ** last["total"] and last["total"] == round(
+            last["steps"] / 1050
+        )

@@ -7,6 +7,7 @@ from typing import Annotated
 import tyro
 
 from ohhell_agents.runtime.console import Console, progress_bar, say
+from ohhell_agents.training.run import imitate
 
 
 @dataclass(frozen=True)
@@ -20,20 +21,18 @@ class Options:
     rules: str | None = None
     """A preset, a rules file, or mixed. By default those that POLICY was trained for."""
     rounds: int = 200_000
-    """How many rounds to learn from."""
+    """About how many rounds to learn from."""
     seed: int = 0
     """Fixes the deals and every random choice."""
     bids: bool = False
-    """Try other bids too, and not only other cards."""
+    """Try other bids four times as often, which takes longer."""
     strangers: bool = False
     """Also learn among players of other styles, and after odd bids."""
     workers: int | None = None
-    """Processes that play the rounds. By default one for each core."""
+    """Processes that share the work. By default one for each core."""
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.training.imitation.run import imitate
-
     with progress_bar(1, "learning") as bar:
         path = imitate(**vars(options), progress=bar.advance)
     say(Console(), f"The policy is in {path}")

@@ -10,7 +10,7 @@ import json
 import pickle
 import random
 import sys
-from collections import Counter, OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from ohhell_agents.models.inputs import Inputs, Past, Rows
+from ohhell_agents.models.state import UnstorableError, tagged, untagged
 from ohhell_agents.training.rollout import Batch, Rollout
 from ohhell_env import OhHellError
 
@@ -50,14 +51,8 @@ _KINDS: dict[type, _Kind] = {
         lambda box: box.bit_generator.state, lambda box, to: setattr(box.bit_generator, "state", to)
     ),
 }
-# The only objects that a file can have us make.
-_COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset, bytes, torch.Size)}
-_MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
+# Besides plain containers, the only objects that a file can have us make.
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Batch, Rollout, Inputs, Rows, Past)}
-
-
-class _UnstorableError(Exception):
-    pass
 
 
 class Attributes:
@@ -94,7 +89,7 @@ class Attributes:
             if isinstance(value, dict):
                 self._excuse(path.removesuffix("."), value["kind"])
                 continue
-            target, value = self._objects[owner], self._decoded(value)
+            target, value = self._objects[owner], untagged(value, self._decoded)
             if not name:
                 _kind_of(target).fill(target, value)
             elif name == "get_extra_state()":
@@ -132,18 +127,17 @@ class Attributes:
         for path, each in self._objects.items():
             for name, value in _state_of(each).items():
                 try:
-                    values[f"{path}.{name}"] = self._encoded(value)
-                except (_UnstorableError, RecursionError) as error:
-                    kind = str(error) if isinstance(error, _UnstorableError) else "cycle"
+                    values[f"{path}.{name}"] = tagged(value, self._encoded)
+                except (UnstorableError, RecursionError) as error:
+                    kind = getattr(error, "kind", "cycle")
                     # Of an object that is not new, a fingerprint shows whether it has changed.
                     mark = _fingerprint(value if name else each)
                     values[f"{path}.{name}"] = {"kind": kind, "fingerprint": mark}
         return values
 
     def _encoded(self, value: Any) -> Any:
+        """What `tagged` lacks: references, batches, and arrays that are too large for JSON."""
         kind = type(value)
-        if kind in _SCALARS:
-            return value
         if id(value) in self._paths:
             return ["at", self._paths[id(value)]]
         if isinstance(value, Tensor) and value.layout == torch.strided:
@@ -155,14 +149,11 @@ class Attributes:
             return ["array", self._kept(value.ravel().view(np.uint8)), value.dtype.name, shape]
         if kind is torch.device:
             return ["device", value.type == "cpu"]
-        if kind is deque:
-            return ["deque", self._encoded([*value]), value.maxlen]
-        if kind in _MAPPINGS.values() or kind in _RECORDS.values():
-            pairs = value if isinstance(value, dict) else vars(value)
-            return [kind.__name__, self._encoded([*pairs.items()])]
-        if kind in _COLLECTIONS.values():
-            return [kind.__name__, *map(self._encoded, value)]
-        raise _UnstorableError(type(value.value if kind is _Opaque else value).__name__)
+        if kind in _RECORDS.values():
+            return [kind.__name__, tagged([*vars(value).items()], self._encoded)]
+        if kind is _Opaque:
+            raise UnstorableError(type(value.value).__name__)
+        return NotImplemented
 
     def _decoded(self, value: Any) -> Any:
         match value:
@@ -172,21 +163,16 @@ class Attributes:
                 tensor = torch.empty(shape, dtype=vars(torch)[dtype])
                 tensor.view(-1).view(torch.uint8).copy_(torch.tensor(self._arrays[name]))
                 return tensor if on_cpu else tensor.to(self._device)
-            case ["array", name, dtype, shape]:
+            case ["array", str(name), dtype, shape]:
                 array = np.frombuffer(self._arrays[name], dtype).copy()
                 return array[0] if shape is None else array.reshape(shape)
             case ["device", is_cpu]:
                 return torch.device("cpu") if is_cpu else self._device
-            case ["deque", items, longest]:
-                return deque(self._decoded(items), longest)
-            case [kind, pairs] if kind in _MAPPINGS:
-                return _MAPPINGS[kind](dict(self._decoded(pairs)))
             case [kind, pairs] if kind in _RECORDS:
-                vars(record := object.__new__(_RECORDS[kind])).update(self._decoded(pairs))
+                record = object.__new__(_RECORDS[kind])
+                vars(record).update(untagged(pairs, self._decoded))
                 return record
-            case [kind, *items]:
-                return _COLLECTIONS[kind](map(self._decoded, items))
-        return value
+        return NotImplemented
 
     def _kept(self, raw: Any) -> str:
         self._arrays[name := hashlib.sha256(raw).hexdigest()[:24]] = raw

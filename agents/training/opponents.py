@@ -1,119 +1,117 @@
-"""Decides who sits where in each rollout: the rules, how many tables, and any opponents."""
+"""Decides who sits where in each batch: the rules, how many tables, and any opponents."""
 
 import copy
 import math
-import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
 
-from ohhell_agents.core.agent import Agent, is_program
+from ohhell_agents.core.agent import Agent
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.evaluation.lineup import name_of
-from ohhell_agents.loading import AgentLike, load
-from ohhell_agents.models.agent import PolicyAgent, policy_agent
+from ohhell_agents.loading import AgentSpec
+from ohhell_agents.models.agent import policy_agent
 from ohhell_agents.models.base import Model
 from ohhell_agents.runtime.imports import import_path
-from ohhell_agents.scripted.amateur_v1 import AmateurAgent
-from ohhell_agents.scripted.random_agent import RandomAgent
-from ohhell_agents.scripted.styles_v1 import SecretStyle
-from ohhell_agents.training.config import PAST, Settings
 from ohhell_agents.training.mix import mixed_rules
-from ohhell_agents.training.rollout import Tables
-from ohhell_agents.training.rounds import Rounds
-from ohhell_agents.training.run_folder import kept_opponents
+from ohhell_agents.training.ranks import World
+from ohhell_agents.training.rollout import Episodes
+from ohhell_agents.training.settings import PAST, Settings, choices_a_round
 from ohhell_env import Rules
+from ohhell_env.actions import TRUMPS
+from ohhell_env.engine.state import MAX_KINDS, MAX_MOVES
 
-POOL_SIZE = 8
-SNAPSHOTS = 20  # evenly spaced over the budget
+_MOST_ACTIONS = MAX_KINDS + MAX_MOVES + len(TRUMPS)  # under any rules of a mix
+_POOL_SIZE, _SNAPSHOTS = 8, 20  # the snapshots are evenly spaced over the budget
 _LEAST_RULE_SETS, _STEPS_A_RULE_SET = 8, 4096  # in each batch of a mix
-_CHOICE_SHARE = 0.65  # about this share of cards are a real choice
 
 
 class Matchmaker:
-    """Seats one rank's part of each batch."""
+    """Seats one rank's part of each batch. Among `opponents`, None is the run's own past."""
 
-    def __init__(self, settings: Settings, model: Model, ranks: int) -> None:
-        self._settings, self._model, self._ranks = settings, model, ranks
-        self._rules, self._agents = settings.fixed_rules, kept_opponents(settings)
-        places = POOL_SIZE if PAST in self._agents else 0
-        self._past = [copy.deepcopy(model).eval() for _ in range(places)]
+    def __init__(
+        self, settings: Settings, opponents: Sequence[AgentSpec | None], model: Model, world: World
+    ) -> None:
+        self._settings, self._specs, self._model, self._ranks = (
+            settings,
+            opponents,
+            model,
+            world.size,
+        )
+        self._rules = rules = settings.fixed_rules
+        self.actions = 0 if rules else _MOST_ACTIONS  # the width that masks are padded to
+        self.names = [PAST if spec is None else str(spec) for spec in opponents]
+        self._past = [copy.deepcopy(model).eval() for _ in range(_POOL_SIZE * (None in opponents))]
         self.pool = nn.ModuleList(earlier.network for earlier in self._past)
+        warn = rules is not None and world.rank == 0  # a mix is bound to hold other rules
         self._loaded = [
-            None if agent == PAST else load(agent, self._rules or Rules(), settings.seed)
-            for agent in self._agents
+            None if spec is None else spec.load(rules or Rules(), settings.seed, warn=warn)
+            for spec in opponents
         ]
-
-    @property
-    def users_agents(self) -> dict[str, Agent]:
-        """The opponents that may keep something from one rollout to the next, by a name each."""
-        return {
+        # These may keep something from one batch to the next, which a checkpoint must hold.
+        self.stateful_agents = {
             f"opponent {index} ({import_path(agent)})": agent
             for index, agent in enumerate(self._loaded)
-            if agent is not None and not _is_ours(agent)
+            if agent is not None and not hasattr(agent, "reseed")
         }
 
-    def warm_up(self, rules: Rules) -> None:
-        """Has each of our own opponents play a round, so that its kernels are compiled."""
-        longest = np.argmax(rules.hand_sizes, keepdims=True)
-        for name, agent in zip(self._agents, self._loaded, strict=True):
-            if _is_ours(agent) and isinstance(name, str) and not is_program(name):
-                Rounds(rules, longest, 0, entrants=[Entrant(name_of(name), agent)], seating=0)
-
-    def keep(self, snapshot: int) -> None:
-        """Puts the current policy in the pool, in place of the oldest."""
-        if self.pool:
+    def take_snapshots(self, before: float, progress: float) -> None:
+        """For each mark that a batch has passed, the policy takes the place of the oldest."""
+        for mark in (
+            range(int(before * _SNAPSHOTS), int(progress * _SNAPSHOTS)) if self.pool else ()
+        ):
             state = copy.deepcopy(self._model.network.state_dict())  # extra state would be shared
-            self.pool[snapshot % POOL_SIZE].load_state_dict(state)
+            self.pool[mark % _POOL_SIZE].load_state_dict(state)
 
-    def seat(self, random: np.random.Generator) -> list[Tables]:
+    def deal(self, random: np.random.Generator) -> list[tuple[Rules, int]]:
+        """The rule sets of a batch of self-play, each with its number of rounds."""
+        return [(rules, math.ceil(count)) for rules, count in self._tables(random, 0)]
+
+    def seat(self, random: np.random.Generator, progress: float) -> list[Episodes]:
         """The tables of one rollout, with a group for self-play and one for opponents."""
-        settings, agents = self._settings, self._agents
-        share = settings.opponent_share if agents else 0.0
-        draws = max(_LEAST_RULE_SETS, settings.batch // _STEPS_A_RULE_SET)
-        rule_sets = (
-            [self._rules]
-            if self._rules
-            else [mixed_rules(random) for _ in range(math.ceil(draws / self._ranks))]
-        )
-        groups = []
+        settings, groups = self._settings, []
+        share = settings.opponent_share if self._specs else 0.0
 
         def add(rules: Rules, count: float, *opponents: Entrant) -> None:
             seed, pool = int(random.integers(2**63)), (opponents, settings.opponent_weights)
             episodes = settings.whole_games, self._model.memory_size > 0
-            groups.append(Tables(rules, math.ceil(count), settings.reward, seed, *pool, *episodes))
+            groups.append(
+                Episodes(
+                    rules, math.ceil(count), settings.reward, seed, *pool, *episodes, self.actions
+                )
+            )
 
-        for rules in rule_sets:
-            choices_each = 1 + _CHOICE_SHARE * (np.mean(rules.hand_sizes) - 1)
-            choices_each *= len(rules.hand_sizes) if settings.whole_games else 1
-            learners = share + (1 - share) * rules.players
-            tables = settings.batch / self._ranks / len(rule_sets) / (choices_each * learners)
+        for rules, tables in self._tables(random, share):
             if share < 1:
                 add(rules, tables * (1 - share))
-            if opponents := [
-                Entrant(name_of(agent), self._opponent(agent, loaded, rules, random))
-                for agent, loaded in zip(agents, self._loaded, strict=True)
-            ]:
-                add(rules, tables * share, *opponents)
+            if share > 0:
+                agents = (
+                    self._opponent(n, rules, random, progress) for n in range(len(self.names))
+                )
+                add(rules, tables * share, *map(Entrant, self.names, agents))
         return groups
 
+    def _tables(self, random: np.random.Generator, share: float) -> list[tuple[Rules, float]]:
+        """For each rule set, with opponents at that share of them."""
+        batch, tables = self._settings.batch, []
+        draws = math.ceil(max(_LEAST_RULE_SETS, batch // _STEPS_A_RULE_SET) / self._ranks)
+        rule_sets = [self._rules] if self._rules else [mixed_rules(random) for _ in range(draws)]
+        for rules in rule_sets:
+            rounds = len(rules.hand_sizes) if self._settings.whole_games else 1
+            choices = choices_a_round(rules) * rounds * (share + (1 - share) * rules.players)
+            tables.append((rules, batch / self._ranks / len(rule_sets) / choices))
+        return tables
+
     def _opponent(
-        self, agent: AgentLike, loaded: Agent | None, rules: Rules, random: np.random.Generator
+        self, index: int, rules: Rules, random: np.random.Generator, progress: float
     ) -> Agent:
-        """Our own agents get a new seed, since a checkpoint would not restore their generators."""
-        seed = int(random.integers(2**63))
-        if loaded is None:
-            earlier = self._past[random.integers(POOL_SIZE)]
-            return policy_agent(earlier.policy(rules), rules, seed, 1)
-        if self._rules and isinstance(loaded, PolicyAgent) and _is_ours(loaded):
-            return policy_agent(loaded.policy, rules, seed, loaded.temperature)
-        if type(loaded) in (RandomAgent, AmateurAgent, SecretStyle):
-            return type(loaded)(rules, seed)  # type: ignore[call-arg]
-        if self._rules:
-            return loaded
-        with warnings.catch_warnings(action="ignore"):  # a mix is bound to hold other rules
-            return load(agent, rules, seed)
-
-
-def _is_ours(agent: object) -> bool:
-    return type(agent).__module__.startswith("ohhell_agents.")
+        """It is seeded for each batch, so that a resumed run repeats an unbroken one."""
+        spec, agent, seed = self._specs[index], self._loaded[index], int(random.integers(2**63))
+        if spec is None or agent is None:
+            taken = min(max(int(progress * _SNAPSHOTS), 1), _POOL_SIZE)
+            return policy_agent(self._past[random.integers(taken)].policy(rules), rules, seed, 1)
+        if not self._rules or spec.name.family == "amateur":  # whose habits follow from its seed
+            return spec.load(rules, seed, warn=False)
+        if hasattr(agent, "reseed"):
+            agent.reseed(seed)
+        return agent

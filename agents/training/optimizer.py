@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ohhell_agents.training.distributed import World
+from ohhell_agents.training.ranks import World
 from ohhell_env import OhHellError
 
 _ADAM_SHARE = 0.3  # of the learning rate
@@ -22,7 +22,7 @@ class Pace(NamedTuple):
 
 class Optimizer:
     def __init__(self, module: nn.Module, pace: Pace, world: World) -> None:
-        self._pace, self.world = pace, world
+        self.pace, self.world = pace, world
         self._named = dict(module.named_parameters())
         self._parameters = list(self._named.values())
         # Fused Adam walks through memory, so a parameter, its gradient and its moments must all be
@@ -106,7 +106,7 @@ class Optimizer:
         norm = nn.utils.clip_grad_norm_(self._parameters, 1.0)
         if not math.isfinite(loss + float(norm)):
             raise OhHellError("the loss is no longer finite; a lower learning rate may cure that")
-        rate = self._pace.learning_rate * (1 - progress)
+        rate = self.pace.learning_rate * (1 - progress)
         self._adam.param_groups[0]["lr"] = rate * _ADAM_SHARE
         self._adam.step()
         # Muon (Jordan et al., 2024) gives every direction of a matrix about the same step size.
@@ -117,7 +117,7 @@ class Optimizer:
         }
         for weights, update in zip(updates, self._orthogonal([*updates.values()]), strict=True):
             size = 0.2 * math.sqrt(max(weights.shape))  # as large as a step of AdamW
-            weights.mul_(1 - rate * self._pace.weight_decay).sub_(update, alpha=rate * size)
+            weights.mul_(1 - rate * self.pace.weight_decay).sub_(update, alpha=rate * size)
 
     def _orthogonal(self, matrices: list[Tensor]) -> list[Tensor]:
         """This is most of a step's fixed cost, so each rank does some of the matrices for all."""

@@ -6,6 +6,7 @@ rollout, so a checkpoint has no games.
 """
 
 import dataclasses
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +21,6 @@ from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs, Past, Remember
 from ohhell_agents.models.layout import game_unit, payoffs_of
 from ohhell_agents.training.rounds import Rounds
-from ohhell_agents.training.stopwatch import Stopwatch
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.errors import quoted
@@ -73,9 +73,9 @@ class Rollout(Batch):
     next_steps: Tensor  # the same seat's next decision, or LAST
 
     def targets(self, values: Tensor) -> Tensor:
-        """What each seat is paid before its next decision, plus that decision's value."""
-        paid = self.rewards - self.rewards[self.next_steps]
-        return torch.where(self.next_steps == LAST, self.rewards, paid + values[self.next_steps])
+        """Each seat's reward before its next decision, plus that decision's value."""
+        between = self.rewards - self.rewards[self.next_steps]
+        return torch.where(self.next_steps == LAST, self.rewards, between + values[self.next_steps])
 
     def advantages(self, values: Tensor, gae_lambda: float, cut: Tensor | None = None) -> Tensor:
         """Generalised advantage estimates along each episode, with no discount.
@@ -94,10 +94,11 @@ class Rollout(Batch):
         return advantages
 
 
-class Tables(Rounds):
+class Episodes(Rounds):
     """A random round at each table, or a whole game.
 
     With `opponents`, the learner has one seat at each, and every other seat draws one of them.
+    Masks are at least `actions` wide, so that those of several rule sets can be joined.
     """
 
     def __init__(
@@ -110,7 +111,9 @@ class Tables(Rounds):
         weights: Sequence[float] = (),
         whole_games: bool = False,
         keep_last_views: bool = False,
+        actions: int = 0,
     ) -> None:
+        self._actions = actions
         random, shape = np.random.default_rng(seed), (count, rules.players)
         own_seats = random.integers(rules.players, size=count)
         rounds = random.integers(len(rules.hand_sizes), size=count) * (not whole_games)
@@ -128,16 +131,14 @@ class Tables(Rounds):
             rules, rounds, seed, reward, opponents, seating, scores, whole_games, keep_last_views
         )
 
-    def encode(self, model: Model, actions: int) -> tuple[Inputs, Integers]:
-        """The waiting decisions, with masks that are `actions` wide, and their episodes."""
+    def encode(self, model: Model) -> tuple[Inputs, Integers]:
+        """The waiting decisions, and their episodes."""
         encode = model.encode_in_game if self.whole_games else model.encode
-        inputs = encode(self.rules, *self.decisions())
-        if missing := actions - inputs.masks.shape[1]:
-            inputs = dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
+        inputs = widened(encode(self.rules, *self.decisions()), self._actions)
         return inputs, self.waiting * self.rules.players + self.arena.step.seat[self.waiting]
 
-    def paid(self) -> Floats:
-        """What each episode has been paid so far."""
+    def returns(self) -> Floats:
+        """Each episode's rewards so far, scaled."""
         return np.asarray((self.rewards / self.units).ravel(), np.float32)
 
     def margins_against(self, opponent: int) -> Floats:
@@ -148,10 +149,10 @@ class Tables(Rounds):
         return np.asarray(scores[seating == CALLER][met] - theirs)
 
 
-class _LastViews:
-    """Every episode's last view of each round, for a model with memory."""
+class _FinalObservations:
+    """Every episode's final observation of each round, for a model with memory."""
 
-    def __init__(self, groups: Sequence[Tables], model: Model) -> None:
+    def __init__(self, groups: Sequence[Episodes], model: Model) -> None:
         rules, sizes = groups[0].rules, [len(group.rewards) for group in groups]
         shape = (sum(sizes), rules.players, len(rules.hand_sizes), layout_of(rules).size)
         self._views = torch.zeros(shape, device=model.device)
@@ -170,33 +171,41 @@ class _LastViews:
         return Past(self._by_episode, tensor(episodes), tensor(finished), self._reached)
 
 
+class Stopwatch:
+    """Where a run's time goes."""
+
+    def __init__(self) -> None:
+        parts = "engine", "features", "inference", "update", "reports", "other"
+        self.seconds, self._last = dict.fromkeys(parts, 0.0), time.perf_counter()
+
+    def lap(self, part: str) -> None:
+        """Charges the time since the last lap to `part`."""
+        now = time.perf_counter()
+        self.seconds[part] += now - self._last
+        self._last = now
+
+
 Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
 
 
 @torch.no_grad()
-def collect(
-    groups: Sequence[Tables],
-    model: Model,
-    act: Actor,
-    actions: int,
-    stopwatch: Stopwatch,
-) -> Rollout:
-    """Plays every group's episodes to their ends. `actions` is the most that their rules have."""
+def collect(groups: Sequence[Episodes], model: Model, act: Actor, stopwatch: Stopwatch) -> Rollout:
+    """Plays every group's episodes to their ends."""
     firsts = np.cumsum([0, *(group.rewards.size for group in groups)])
     first_episode = dict(zip(groups, firsts, strict=False))
     draws = torch.rand(firsts[-1], device=model.device)
-    last_views = _LastViews(groups, model) if model.memory_size else None
-    turns, episodes, choices, extras, paid_before = [], [], [], [], []
+    finals = _FinalObservations(groups, model) if model.memory_size else None
+    turns, episodes, choices, extras, earlier = [], [], [], [], []
     while playing := [group for group in groups if len(group.waiting)]:
         stopwatch.lap("engine")
-        parts, numbers = zip(*(group.encode(model, actions) for group in playing), strict=True)
+        parts, numbers = zip(*(group.encode(model) for group in playing), strict=True)
         turns.append(Inputs.join(parts))
         episodes.append(
             np.concatenate([first_episode[g] + n for g, n in zip(playing, numbers, strict=True)])
         )
-        paid_before += [g.paid()[n] for g, n in zip(playing, numbers, strict=True) if g.whole_games]
-        if last_views:
-            turns[-1] = dataclasses.replace(turns[-1], past=last_views.past(episodes[-1]))
+        earlier += [g.returns()[n] for g, n in zip(playing, numbers, strict=True) if g.whole_games]
+        if finals:
+            turns[-1] = dataclasses.replace(turns[-1], past=finals.past(episodes[-1]))
         stopwatch.lap("features")
         chosen, kept = _checked(act(Turn(turns[-1], draws[episodes[-1]])), len(turns[-1]))
         if past := turns[-1].past:
@@ -209,16 +218,22 @@ def collect(
             group.play(own)
 
     episode = np.concatenate(episodes)
-    rewards = np.concatenate([group.paid() for group in groups])[episode]
+    rewards = np.concatenate([group.returns() for group in groups])[episode]
     rollout = Rollout(
         Inputs.join(turns),
         torch.cat(choices),
-        model.tensor(rewards - np.concatenate(paid_before) if paid_before else rewards),
+        model.tensor(rewards - np.concatenate(earlier) if earlier else rewards),
         _join_extras(extras),
         model.tensor(_next_steps(episode)),
     )
     stopwatch.lap("features")
     return rollout
+
+
+def widened(inputs: Inputs, actions: int) -> Inputs:
+    if (missing := actions - inputs.masks.shape[1]) <= 0:
+        return inputs
+    return dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
 
 
 def _checked(
@@ -233,6 +248,8 @@ def _checked(
 
 
 def _join_extras(parts: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    if odd := {name for part in parts for name in part.keys() ^ parts[0].keys()}:
+        raise OhHellError(f"the extra {quoted(min(odd))} must be given for every decision, or none")
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -1,4 +1,4 @@
-"""The one loop that plays rounds side by side, for rollouts, lessons and reports."""
+"""The one loop that plays rounds side by side, for rollouts, lookahead and reports."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +37,7 @@ class Rounds:
         # With `keep_last_views`: some tables, the rounds that ended there, and the seats' views.
         self.endings: list[tuple[Integers, Integers, Floats]] = []
         self.round, self._keeps_views = rounds.copy(), keep_last_views
-        tables = VectorEnv(len(rounds), rules, reward, seed, skip_forced=True)
+        tables = VectorEnv(len(rounds), rules, reward, seed, skip_forced=True, reuse_arrays=True)
         tables.keep_last_views = keep_last_views
         self.arena = Arena(tables, entrants, seating)
         self.arena.reset(first_round=rounds, scores=scores)

@@ -1,95 +1,158 @@
-"""A run's folder: claiming it, and the settings kept in it. This module does not import torch."""
+"""A run's folder: claiming it, and what is kept in it. This module does not import torch."""
 
 import contextlib
 import dataclasses
 import itertools
 import json
 import shutil
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from ohhell_agents.loading import BUILT_IN, LATEST, AgentLike, pinned, with_model
-from ohhell_agents.models.files import read_fields, read_header
-from ohhell_agents.models.names import policy_source, split_temperature
+from ohhell_agents.core.names import LATEST, parse_name
+from ohhell_agents.loading import AgentLike, AgentSpec, resolve
+from ohhell_agents.models.files import PolicyFile, read_fields
+from ohhell_agents.runtime.console import command_line
 from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
-from ohhell_agents.training.config import MIXED, PAST, RANK_BYTES, Settings, names_code
-from ohhell_agents.training.defaults import require_ram_for
-from ohhell_env import OhHellError
+from ohhell_agents.training.settings import (
+    LOCAL,
+    MIXED,
+    PAST,
+    Settings,
+    first_policy,
+    opponent_name,
+)
+from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, printable
 from ohhell_env.io.files import file_label, read_json, write_atomically
 from ohhell_env.io.rules_file import rules_from_fields
-from ohhell_env.ram import require_ram
 
 RUN_VERSION = 2
 RUNS = Path("runs")
 SETTINGS_NAME, METRICS_NAME, CHECKPOINT_NAME = "run.json", "metrics.jsonl", "checkpoint.safetensors"
+KEPT_NAME, OPPONENTS_NAME = "checkpoints", "opponents"
 CHECKPOINT_LIMITS = 2**32, 2**24  # bytes in all, and in its header
 MAX_BYTES, MAX_DEPTH = 1_000_000, 16
 
-_OPPONENTS = "opponents"
+Report: TypeAlias = dict[str, Any]  # one line of metrics.jsonl
+
+
+@dataclasses.dataclass
+class Counts:
+    """How far a run has come. Its clock leaves out the first batch after each start."""
+
+    batches: int = 0
+    steps: int = 0  # decisions learned from, by all ranks
+    seconds: float = 0.0
+    reports: list[Report] = dataclasses.field(default_factory=list)
+    # For each opponent, of the margins since the last report: their number, sum and sum of squares.
+    margins: list[list[float]] = dataclasses.field(default_factory=list)
+    metrics: dict[str, float] = dataclasses.field(default_factory=dict)  # the latest since then
+
+
+class Status(NamedTuple):
+    """What `on_status` is given. `progress` is the share of the budget that is spent."""
+
+    folder: Path
+    progress: float
+    counts: Counts
+
+
+class Run(NamedTuple):
+    """Checked settings, and what their names stood for when the command began."""
+
+    settings: Settings
+    folder: Path
+    opponents: tuple[AgentSpec | None, ...]  # None is `past`
+    init: PolicyFile | None = None  # only until there is a checkpoint
 
 
 @contextlib.contextmanager
-def claim(settings: Settings) -> Iterator[Settings]:
-    """Locks the run's folder, and gives the run's checked settings with `out` filled in.
-
-    With `resume`, a named folder that holds no run yet starts one.
-    """
-    if settings.resume and settings.out is None:
-        settings = dataclasses.replace(settings, out=latest_run())
-    has_run = settings.out is not None and Path(settings.out, SETTINGS_NAME).exists()
-    settings = _agreed(settings) if settings.resume and has_run else settings.checked()
-    require_ram_for(settings.batch, settings.minibatches, settings.shape, settings.fixed_rules)
-    if (others := (settings.workers or 1) - 1) > 0:
-        require_ram(f"a run with {settings.workers} workers", others * RANK_BYTES)
+def claim(given: Settings) -> Iterator[Run]:
+    """Locks the run's folder. With `resume`, a named folder that holds no run yet starts one."""
+    if given.resume and given.out is None:
+        given = dataclasses.replace(given, out=latest_run())
+    resuming = given.resume and Path(given.out or "", SETTINGS_NAME).exists()
+    if resuming:
+        settings = _agreed(given)
+        is_saved = Path(settings.out or "", CHECKPOINT_NAME).exists()
+        init = None if is_saved else first_policy(settings.init)
+    else:
+        settings = given.starting_from(init := first_policy(given.init))
     folder = settings.out or _new_folder(settings)
     was_there = settings.out is not None and folder.exists()
     with claim_folder(folder, "run", SETTINGS_NAME):
-        is_new = not (folder / SETTINGS_NAME).exists()
-        if not is_new and not (settings.resume and has_run):
+        if (folder / SETTINGS_NAME).exists() and not resuming:
             raise OhHellError(
                 f"{str(folder)!r} already holds a run: add --resume to carry it on, "
                 "or choose a new folder"
             )
         try:
-            if is_new:
-                write_atomically(folder / SETTINGS_NAME, encode_settings(settings))
-            opponents = (pinned(e, LATEST) if isinstance(e, str) else e for e in settings.opponents)
-            settings = dataclasses.replace(settings, out=folder, opponents=tuple(opponents))
-            _keep_opponents(settings)
-            yield settings
+            versioned = dataclasses.replace(settings, opponents=_versioned(settings), out=folder)
+            if not resuming:
+                write_atomically(folder / SETTINGS_NAME, encode_settings(settings, versioned))
+            yield Run(versioned, folder, resolve_opponents(versioned), init)
         except Exception:
             # A run that fails before it has learned anything leaves the folder free.
-            if is_new and not any(folder.glob("*.safetensors")):
+            if not resuming and not any(folder.glob("*.safetensors")):
                 _release(folder, was_there)
             raise
 
 
+def _versioned(settings: Settings) -> tuple[AgentLike, ...]:
+    """The opponents, with each built-in name as the version that plays under the run's rules."""
+    rules, opponents = settings.fixed_rules or Rules.preset("classic"), list(settings.opponents)
+    for index, agent in enumerate(opponents):
+        if agent != PAST and opponent_name(agent).kind == "built-in":
+            spec = resolve(agent)
+            if warning := spec.warning(rules):
+                warnings.warn(warning, stacklevel=1)
+            opponents[index] = spec.version(rules)
+    return tuple(opponents)
+
+
 def opponent_copies(settings: Settings) -> list[Path]:
     """Where the run keeps its own copy of each opponent, if that is a policy file."""
-    folder = Path(settings.out or "", _OPPONENTS)
-    return [folder / f"{index}.safetensors" for index in range(len(settings.opponents))]
+    names = (opponent_name(agent).base for agent in settings.opponents)
+    endings = (".onnx" if name.lower().endswith(".onnx") else ".safetensors" for name in names)
+    return [Path(settings.out or "", OPPONENTS_NAME, f"{n}{end}") for n, end in enumerate(endings)]
 
 
-def kept_opponents(settings: Settings) -> list[AgentLike]:
-    """The opponents, with the run's own copy in place of each policy file."""
-    agents = []
-    for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True):
-        if isinstance(agent, str):
-            if copy.exists():
-                agent = f"{copy}{agent.removeprefix(split_temperature(agent)[0])}"
-            agent = with_model(agent, settings.model)
-        agents.append(agent)
-    return agents
+def resolve_opponents(settings: Settings) -> tuple[AgentSpec | None, ...]:
+    """Policy files are copied into the folder, so that the run does not depend on their staying."""
+
+    def kept(agent: AgentLike, copy: Path) -> AgentSpec | None:
+        if copy.exists():
+            name = opponent_name(agent)
+            spec = resolve(f"{copy}{name.suffix}", getattr(agent, "model", settings.model))
+            return dataclasses.replace(spec, name=name)
+        if agent == PAST:
+            return None
+        if (spec := resolve(agent, settings.model)).file and spec.name.kind == "policy":
+            copy.parent.mkdir(exist_ok=True)
+            write_atomically(copy, spec.file.data)
+        return spec
+
+    return tuple(map(kept, settings.opponents, opponent_copies(settings)))
 
 
 def latest_run() -> Path:
-    """The unfinished run that was last at work, or the latest if all have finished."""
-    runs = [path.parent for path in RUNS.glob(f"*/{SETTINGS_NAME}")]
+    """The run that stopped last, and an unfinished one if there is any."""
+    runs = [path.parent for path in RUNS.glob(f"*/{SETTINGS_NAME}") if _is_free(path.parent)]
     if not runs:
         raise OhHellError(f"there is no run to resume under {RUNS}/; name its folder with --out")
-    return max(runs, key=lambda folder: (not _is_finished(folder), folder.stat().st_mtime))
+
+    def last_saved(folder: Path) -> float:
+        return max(path.stat().st_mtime for path in folder.glob("[!.]*"))
+
+    return max(runs, key=lambda folder: (not _is_finished(folder), last_saved(folder)))
+
+
+def _is_free(folder: Path) -> bool:
+    with contextlib.suppress(OhHellError), claim_folder(folder, "run", SETTINGS_NAME):
+        return True
+    return False
 
 
 def _is_finished(folder: Path) -> bool:
@@ -99,35 +162,26 @@ def _is_finished(folder: Path) -> bool:
     return False
 
 
-def require_named(stored: Settings, given: Settings, folder: Path) -> None:
-    """A run's folder may be from anyone, so only code that the user has named is imported."""
-    named = given.code_names()
-    missing = [
-        stored.flags()[setting]
-        for setting, names in stored.code_names().items()
-        if not set(names) <= set(named.get(setting, ()))
-    ]
-    if missing:
-        raise OhHellError(
-            f"the run in {str(folder)!r} uses code from outside ohhell, and a file never runs "
-            f"any. If that code is yours, name it again: {printable(' '.join(missing))}"
-        )
-
-
 def stored_settings(folder: Path) -> Settings:
     """The settings that carry on the run in `folder`."""
-    path = Path(folder, SETTINGS_NAME)
-    if not path.exists():
+    return _stored(Path(folder))[0]
+
+
+def _stored(folder: Path) -> tuple[Settings, dict[str, Any]]:
+    """Those, and the same as they were first typed."""
+    if not (path := folder / SETTINGS_NAME).exists():
         raise OhHellError(f"there is no run to resume in {str(folder)!r}")
-    fields = _read_run_file(folder)
+    fields = read_json(path, "run file", MAX_BYTES, MAX_DEPTH)
     try:
-        return dataclasses.replace(decode_settings(fields), out=Path(folder), resume=True)
+        settings = dataclasses.replace(decode_settings(fields), out=folder, resume=True)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise OhHellError(f"{file_label(path, 'run file')} cannot be used: {error}") from None
+    return settings, fields["settings"]
 
 
-def encode_settings(settings: Settings) -> bytes:
-    fields = {"run_version": RUN_VERSION, "settings": settings.to_dict(), "latest": LATEST}
+def encode_settings(typed: Settings, versioned: Settings) -> bytes:
+    fields = {"run_version": RUN_VERSION, "settings": typed.to_dict(), "latest": LATEST}
+    fields["opponents"] = versioned.to_dict()["opponents"]
     return json.dumps(fields, indent=1).encode() + b"\n"
 
 
@@ -142,77 +196,81 @@ def decode_settings(fields: Any) -> Settings:
             stored["minibatches"] = min(stored["minibatches"], stored["batch"] // 16)
     # A name such as `expert` goes on meaning what it did when the run began.
     latest = {name: f"{name}-v1" for name in LATEST} | fields.get("latest", {})
-    stored["opponents"] = [pinned(name, latest) for name in stored["opponents"]]
-    stored["init"] = stored["init"] and pinned(stored["init"], latest)
+    opponents = fields.get("opponents", stored["opponents"])
+    stored["opponents"] = [str(parse_name(name).pinned(latest)) for name in opponents]
+    stored["init"] = stored["init"] and str(parse_name(stored["init"]).pinned(latest))
     stored["rules"] = MIXED if stored["rules"] == MIXED else rules_from_fields(stored["rules"])
-    return Settings(**stored).checked(read_init=False)
+    return Settings(**stored).starting_from(None)
+
+
+def code_names(settings: Settings) -> dict[str, list[str]]:
+    """What training would import or start, under the setting that names it."""
+    fields, opponents = settings.to_dict(), map(opponent_name, settings.opponents)
+    names = {key: [fields[key]] for key in ("algo", "model") if ":" in (fields[key] or "")}
+    names["opponents"] = [str(name) for name in opponents if name.kind in ("factory", "program")]
+    return {setting: found for setting, found in names.items() if found}
+
+
+def with_local(stored: Settings, given: Settings) -> Settings:
+    """With what no file holds taken from `given`: where to run, and classes and agents."""
+    objects = {str(opponent_name(each)): each for each in given.opponents}
+    return dataclasses.replace(
+        stored,
+        **{name: getattr(given, name) for name in LOCAL},
+        algo=stored.algo if isinstance(given.algo, str | None) else given.algo,
+        model=given.model if callable(given.model) else stored.model,
+        opponents=tuple(objects.get(str(opponent_name(e)), e) for e in stored.opponents),
+    )
+
+
+def require_named(stored: Settings, given: Settings, folder: Path) -> None:
+    """A run's folder may be from anyone, so only code that the user has named is imported."""
+    named, needed = code_names(given), code_names(stored)
+    missing = [key for key in needed if not set(needed[key]) <= set(named.get(key, ()))]
+    if words := [word for key in missing for word in stored.flags()[key]]:
+        raise OhHellError(
+            f"the run in {str(folder)!r} uses code from outside ohhell, and a file never runs "
+            f"any. If that code is yours, name it again: {printable(command_line(words))}"
+        )
 
 
 def _agreed(given: Settings) -> Settings:
     """The stored settings, once `given` is seen not to contradict them."""
-    assert given.out is not None
-    stored = stored_settings(given.out)
-    if lost := _lost_opponents(stored.with_local(given)):
+    stored, typed = _stored(folder := Path(given.out or ""))
+    if lost := _lost_opponents(with_local(stored, given)):
         if len(given.opponents) != len(stored.opponents) or _lost_opponents(given):
             raise OhHellError(
-                f"cannot resume {str(given.out)!r} without its opponent {lost[0]!r}: give "
+                f"cannot resume {str(folder)!r} without its opponent {lost[0]!r}: give "
                 "its opponents again, with that one or a stand-in in its place"
             )
         stored = dataclasses.replace(stored, opponents=given.opponents)
-    require_named(stored, given, given.out)
-    # What was left to a default that depends on other settings contradicts nothing.
-    chosen = {name: value for name, value in vars(given).items() if value is not None}
-    wanted = dataclasses.replace(stored, **chosen)
-    had, asked = stored.to_dict(), wanted.to_dict()
-    typed = _read_run_file(given.out)["settings"]
-    conflicts = [
-        f"{wanted.flags().get(name, f'no {name}')} (the run has {_stored_flag(stored, name)})"
-        for name in had
-        if asked[name] not in (had[name], typed.get(name, had[name]))
-    ]
+    require_named(stored, given, folder)
+    had, asked, conflicts = stored.to_dict(), given.to_dict(), []
+    for name, words in given.flags().items():
+        if asked[name] not in (had[name], typed.get(name, had[name])):
+            own = command_line(stored.flags().get(name, ["none"]))
+            own = own.replace("--rules RULES_FILE", f"the rules in its {SETTINGS_NAME}")
+            conflicts.append(f"{command_line(words)} (the run has {own})")
     if conflicts:
         raise OhHellError(
-            f"cannot resume {str(given.out)!r} with {', '.join(conflicts)}; leave such flags "
+            f"cannot resume {str(folder)!r} with {', '.join(conflicts)}; leave such flags "
             "out, or start a new run from this one's policy with --init"
         )
-    return stored.with_local(given).checked(read_init=False)
+    return with_local(stored, given).starting_from(None)
 
 
-def _read_run_file(folder: Path) -> Any:
-    return read_json(Path(folder, SETTINGS_NAME), "run file", MAX_BYTES, MAX_DEPTH)
-
-
-def _is_file_name(agent: object) -> bool:
-    name = split_temperature(agent)[0] if isinstance(agent, str) else PAST
-    return name.partition(":")[0] not in (PAST, *BUILT_IN) and not names_code(name)
-
-
-def _keep_opponents(settings: Settings) -> None:
-    """Copies policy files into the folder, so that the run does not depend on their staying."""
-    for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True):
-        source = policy_source(agent)
-        if source and _is_file_name(agent) and not copy.exists():
-            read_header(source.path)  # refuses what is not a policy, under its own name
-            copy.parent.mkdir(exist_ok=True)
-            write_atomically(copy, source.path.read_bytes())
-
-
-def _lost_opponents(settings: Settings) -> list[AgentLike]:
+def _lost_opponents(settings: Settings) -> list[str]:
     """Agent objects that were not given again, and files that went before a copy was made."""
+    names = map(opponent_name, settings.opponents)
     return [
-        agent
-        for agent, copy in zip(settings.opponents, opponent_copies(settings), strict=True)
-        if _is_file_name(agent) and not (copy.exists() or policy_source(agent))
+        str(name)
+        for name, copy in zip(names, opponent_copies(settings), strict=True)
+        if name.kind == "policy" and not (copy.exists() or Path(name.base).exists())
     ]
-
-
-def _stored_flag(stored: Settings, name: str) -> str:
-    flag = stored.flags().get(name, "none")
-    return f"the rules in its {SETTINGS_NAME}" if flag == "--rules RULES_FILE" else flag
 
 
 def _new_folder(settings: Settings) -> Path:
-    rules, algo = settings.fixed_rules, settings.algo_name.rpartition(":")[2].lower()
+    rules, algo = settings.fixed_rules, settings.to_dict()["algo"].rpartition(":")[2].lower()
     for number in itertools.count(1):
         folder = RUNS / f"{rules.name if rules else MIXED}-{algo}-{number}"
         with contextlib.suppress(FileExistsError):
@@ -225,9 +283,9 @@ def _new_folder(settings: Settings) -> Path:
 
 def _release(folder: Path, keep_folder: bool) -> None:
     with contextlib.suppress(OSError):
-        for made in (_OPPONENTS, "tensorboard"):
+        for made in (OPPONENTS_NAME, "tensorboard"):
             shutil.rmtree(folder / made, ignore_errors=True)
         (folder / SETTINGS_NAME).unlink(missing_ok=True)
-        (folder / LOCK_NAME).unlink()
+        (folder / LOCK_NAME).unlink(missing_ok=True)
         if not keep_folder:
             folder.rmdir()

@@ -1,13 +1,13 @@
 import pytest
 
-from ohhell_agents.training import loop
+from ohhell_agents.training import trainer
 
 
 @pytest.fixture(autouse=True)
 def quick_ending(request, monkeypatch):
-    """The picture and the closing matches would take longer than these runs do."""
+    """The picture would take longer than these runs do."""
     if "pictures" not in request.fixturenames:
-        monkeypatch.setattr(loop, "curves_picture", lambda runs: b"")
+        monkeypatch.setattr(trainer, "curves_picture", lambda runs: b"")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ohhell_agents.cli import main
-from ohhell_agents.models.files import read_header
+from ohhell_agents.models.files import read_policy
 from ohhell_agents.training import Settings, train
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import ram
@@ -47,7 +47,7 @@ def test_a_run_resumes_with_its_own_algorithm_and_not_the_default(tmp_path):
     rules = SMALL.replace(trump="auction")
     interrupt(tiny(tmp_path, rules=rules, algo="ppo"))
     train(tiny(tmp_path, rules=rules, resume=True))
-    assert "--algo ppo" in read_header(tmp_path / "policy.safetensors").command
+    assert "--algo ppo" in read_policy(tmp_path / "policy.safetensors").header.command
 
 
 def test_a_time_budget_ends_the_run(flags, pictures):
@@ -97,7 +97,7 @@ def test_resuming_with_no_folder_named_passes_over_finished_runs(flags, capsys):
         ("--width 100000", "width must be from 1 to 2048"),
         ("--device abacus", "cannot use the device 'abacus'"),
         ("--device cuda:99", "cannot use the device 'cuda:99'"),
-        ("--init heuristic", "unknown policy 'heuristic'"),
+        ("--init heuristic", "init must be a policy"),
         ("--init expert --width 7", "cannot train as"),
         ("--opponents nobody", "unknown agent 'nobody'"),
         ("--model card", "did you mean 'cards'"),
@@ -126,8 +126,8 @@ def test_a_batch_that_cannot_fit_is_refused_at_once(flags, capsys, monkeypatch):
 
 def test_the_closing_advice_can_be_followed(flags, capsys):
     main([*flags, "--algo", "dmc", "--out", "my run"])
-    advice = dict(re.findall(r"(To .* it.*): \S+ (.*)", capsys.readouterr().out))
-    assert "--opponents 'my run' --rules" in advice["To play against it"]
+    advice = dict(re.findall(r"(To .* it.*): .*? ((?:play|train) .*)", capsys.readouterr().out))
+    assert "--opponents 'my run'" in advice["To play against it"]
     further = shlex.split(advice["To train it further"].replace("--minutes 10", "--steps 1000"))
     assert main([*further, "--out", "further"]) == 0
     settings = stored_settings(Path("further"))

@@ -1,8 +1,8 @@
 """Several ranks: our own workers, and those of torchrun."""
 
-import ipaddress
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import time
@@ -11,9 +11,12 @@ import psutil
 import pytest
 import torch
 
-from ohhell_agents import play_match
+from ohhell_agents import load, play_match
+from ohhell_agents.loading import resolve
 from ohhell_agents.training import PPO, Settings, train
-from ohhell_agents.training.metrics import REPORT_SEED
+from ohhell_agents.training.reports import REPORT_SEED
+from ohhell_agents.training.run import count_ranks
+from ohhell_agents.training.run_folder import Run
 from ohhell_env import OhHellError
 from tests.agents.training.runs import (
     SMALL,
@@ -25,11 +28,12 @@ from tests.agents.training.runs import (
     start,
     tiny,
 )
+from tests.agents.training.test_state import Dice
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 
 
-def test_workers_split_the_batch_and_the_report_and_listen_on_loopback_alone(tmp_path):
+def test_workers_split_the_batch_and_the_report_and_use_no_network(tmp_path):
     class Local(PPO):  # it has no importable name, like a notebook's
         def learn(self, rollout):
             with (tmp_path / f"{self.optimizer.world.rank}.log").open("a") as log:
@@ -51,10 +55,8 @@ def test_workers_split_the_batch_and_the_report_and_listen_on_loopback_alone(tmp
     assert 400 < min(sizes) <= max(sizes) < 650  # of 1,024
     match = play_match(folder, "heuristic", SMALL, report["games"], REPORT_SEED)
     assert report["margin"] == pytest.approx(match.margin)
-    assert listening and all(ipaddress.ip_address(each).is_loopback for each in listening)
+    assert not listening
     assert not multiprocessing.active_children()
-    assert not torch.distributed.is_initialized() and "GLOO_SOCKET_IFNAME" not in os.environ
-    assert not list(folder.glob("*.tmp"))
 
 
 class Uneven(PPO):
@@ -106,15 +108,35 @@ def test_a_workers_end_stops_all_and_leaves_a_run_that_resumes(tmp_path, mishap,
     assert metrics(tmp_path)[-1]["steps"] >= 6000
 
 
+def test_workers_with_several_threads_finish(tmp_path):
+    train(tiny(tmp_path, steps=2000, model="mlp", workers=2, threads=2))
+    assert metrics(tmp_path)[-1]["steps"] >= 2000
+
+
+@posix
+def test_a_worker_that_dies_before_the_ranks_meet_is_reported(tmp_path):
+    first = os.getpid()
+
+    class Doomed(PPO):
+        def __init__(self, model, settings):
+            super().__init__(model, settings)
+            if os.getpid() != first:
+                signal.raise_signal(signal.SIGKILL)
+
+    with pytest.raises(OhHellError, match="killed by signal 9"):
+        train(tiny(tmp_path, algo=Doomed, workers=2))
+
+
 def test_the_default_count_stops_where_more_would_not_help(monkeypatch):
-    monkeypatch.setattr(
-        "ohhell_agents.training.config.worker_count", lambda n, _=0, most=0: n or most
-    )
+    monkeypatch.setattr("ohhell_agents.training.run.worker_count", lambda n, _, most: n or most)
 
-    def ranks(**settings):
-        return Settings(workers=None, **settings).checked().ranks()
+    def ranks(*opponents, workers=None, **settings):
+        checked = Settings(workers=workers, **settings).checked()
+        return count_ranks(Run(checked, None, tuple(map(resolve, opponents))))
 
-    assert Settings().checked().ranks() == ranks(steps=5000) == 1
+    assert ranks(workers=1) == ranks(steps=5000) == 1
+    assert ranks(Dice(), workers=2) == ranks("run:bot") == 1  # neither declares `reseed`
+    assert ranks(load("random"), workers=2) == 2
     assert ranks(threads=2) == ranks(device="cuda") == 1
     assert (ranks(minutes=0.5), ranks(), ranks(batch=2**18)) == (4, 8, 8)
 
@@ -125,9 +147,10 @@ def test_the_default_count_stops_where_more_would_not_help(monkeypatch):
     ("stop", "message"),
     [
         (lambda pid: os.killpg(pid, signal.SIGINT), "ohhell: interrupted"),
+        (lambda pid: os.killpg(pid, signal.SIGHUP), "ohhell: interrupted"),
         (lambda pid: os.kill(pid, signal.SIGKILL), "ohhell: the main process was killed"),
     ],
-    ids=["ctrl-c", "killed"],
+    ids=["ctrl-c", "hang-up", "killed"],
 )
 def test_stopping_the_command_leaves_one_message_and_no_process(tmp_path, stop, message):
     flags = ["--rules", rules_file(tmp_path), "--steps", 10**9, "--workers", 2, *TINY_FLAGS]
@@ -137,7 +160,9 @@ def test_stopping_the_command_leaves_one_message_and_no_process(tmp_path, stop, 
         stop(process.pid)
         output = process.communicate(timeout=600)[0]  # it ends when the workers have gone too
     said = [line for line in output.splitlines() if line.startswith("ohhell:")]
-    assert [line[: len(message)] for line in said if "compil" not in line] == [message], output
+    assert [line[: len(message)] for line in said if not re.search("compil|saving", line)] == [
+        message
+    ], output
     assert "Traceback" not in output
     before = metrics(folder)[-1]["steps"]
     interrupt(tiny(folder, steps=10**9, resume=True))

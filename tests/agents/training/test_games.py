@@ -14,15 +14,14 @@ from ohhell_agents.cli import main
 from ohhell_agents.core.arena import CALLER
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.learner import Pool
-from ohhell_agents.models.files import Shape, read_header
+from ohhell_agents.loading import resolve
+from ohhell_agents.models.files import Shape
 from ohhell_agents.models.inputs import Inputs
 from ohhell_agents.models.layout import game_unit
-from ohhell_agents.models.names import find_policy
-from ohhell_agents.models.registry import build_model, load_weights
+from ohhell_agents.models.registry import build_model
 from ohhell_agents.training import ALGORITHMS, Rollout, train
 from ohhell_agents.training.exploit import best_response
-from ohhell_agents.training.rollout import LAST, Tables, collect
-from ohhell_agents.training.stopwatch import Stopwatch
+from ohhell_agents.training.rollout import LAST, Episodes, Stopwatch, collect
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
 from ohhell_env.engine.rewards import win_shares
 from ohhell_env.observation import SCORE_SCALE, layout_of
@@ -62,12 +61,12 @@ def played(model, *groups):
     def act(turn):
         return model(turn.inputs).logits.argmax(1), {}
 
-    return collect(groups, model, act, len(VectorEnv(1, RULES).actions), Stopwatch())
+    return collect(groups, model, act, Stopwatch())
 
 
 @pytest.mark.parametrize("reward", ["points", "relative", "win"])
 def test_a_decision_sees_the_real_standings_and_is_paid_the_rest_of_its_game(reward):
-    tables = Tables(RULES, 1, reward, 3, whole_games=True)
+    tables = Episodes(RULES, 1, reward, 3, whole_games=True)
     start = tables.arena.tables.game(0)
     rollout = played(build_model("mlp", RULES, Shape(8, 1, 8), False), tables)
     game, seats, so_far = start, [], []
@@ -102,8 +101,8 @@ def test_each_decision_gets_its_own_seats_memory_in_any_batch():
     inputs = [
         played(
             model,
-            Tables(RULES, 9, "win", seed, (), (), True, True),
-            Tables(RULES, 5, "win", 7, [Entrant("auditor", Auditor())], (), True, True),
+            Episodes(RULES, 9, "win", seed, (), (), True, True),
+            Episodes(RULES, 5, "win", 7, [Entrant("auditor", Auditor())], (), True, True),
         ).inputs
         for seed in range(2)
     ]
@@ -118,7 +117,7 @@ def test_gradients_reach_the_first_rounds_view(name):
     model = build_model(name, RULES, Shape(8, 1, 8), False)
     for parameter in model.parameters():
         nn.init.normal_(parameter, std=0.3)
-    rollout = played(model, Tables(RULES, 4, "win", 0, (), (), True, True))
+    rollout = played(model, Episodes(RULES, 4, "win", 0, (), (), True, True))
     inputs = rollout.take(rollout.inputs.past.rounds == 2).inputs
     views = inputs.past.views.requires_grad_()
     model(inputs).logits[inputs.masks].sum().backward()
@@ -161,7 +160,7 @@ def test_a_cards_model_plays_whole_games_of_mixed_rules(tmp_path):
 
 def test_each_seat_of_each_game_draws_its_opponent_by_weight():
     pool = [Entrant(name, load("random", RULES)) for name in "abc"]
-    tables = Tables(RULES, 1000, "relative", 0, pool, (3, 0, 1), whole_games=True)
+    tables = Episodes(RULES, 1000, "relative", 0, pool, (3, 0, 1), whole_games=True)
     seating = tables.arena.seating
     assert ((seating == CALLER).sum(1) == 1).all()
     others = seating[seating != CALLER].reshape(-1, 2)
@@ -242,9 +241,9 @@ def test_a_policy_file_plays_with_its_memory_and_only_with_its_own_remember(tmp_
 
 
 def test_the_built_in_model_starts_as_the_expert_that_it_is_given():
-    rules, path = Rules(), find_policy("expert-v2")
-    model = build_model("memory", rules, read_header(path).shape, False)
-    load_weights(model, path)
+    rules, path = Rules(), resolve("expert-v2").file
+    model = build_model("memory", rules, path.header.shape, False)
+    model.load(path)
     step = VectorEnv(20, rules, seed=0).reset(first_round=3)
     found = model.policy(rules)(*step[:2], np.ones((20, model.memory_size)))
     np.testing.assert_allclose(found, load("expert-v2").policy(*step[:2]), atol=2e-3)
@@ -265,8 +264,8 @@ def test_the_commands_train_resume_and_seat_it(tmp_path, capfd, monkeypatch):
     entrant = Entrant(run, load(run, RULES))
     assert entrant.memories_in(game, game.turn).any()
     monkeypatch.setattr(
-        "sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(game.position()).encode()))
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(game.position(finished=True)).encode()))
     )
     main(["bot", run, *under])
     assert json.loads(capfd.readouterr().out)["move"] == game.actions.names[entrant.move(game)]
-    assert best_response(run, RULES, None, 1, 0, None).episode == "game"
+    assert best_response(resolve(run), RULES, False).episode == "game"

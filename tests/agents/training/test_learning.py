@@ -7,16 +7,18 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from examples.awr import AWR
 from examples.transformer import Transformer
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
-from ohhell_agents.models.files import read_header
-from ohhell_agents.models.names import find_policy
-from ohhell_agents.training import Settings, train
-from ohhell_agents.training.devices import seeded
-from ohhell_agents.training.metrics import REPORT_SEED
+from ohhell_agents.loading import resolve
+from ohhell_agents.models.files import Shape, read_policy
+from ohhell_agents.models.registry import build_model
+from ohhell_agents.training import PPO, Settings, train
+from ohhell_agents.training.ranks import World, seeded
+from ohhell_agents.training.reports import REPORT_SEED, Schedule
 from ohhell_env import Rules
 from tests.agents.training.runs import SMALL, metrics, rules_file, tiny
 
@@ -26,9 +28,10 @@ from tests.agents.training.runs import SMALL, metrics, rules_file, tiny
 @pytest.mark.parametrize(
     "changes",
     [
-        *({"algo": algo} for algo in ("dmc", "nfsp", "mmd", AWR)),
+        *({"algo": algo} for algo in ("dmc", "nfsp", "mmd", "lookahead", AWR)),
         {"reward": "points"},
         {"model": "cards-v2"},
+        {"model": "cards-v3"},
         {"model": "mlp", "width": 64},
         {"model": Transformer, "width": None, "card_width": None},
     ],
@@ -41,7 +44,8 @@ def test_each_algorithm_and_model_learns(tmp_path, changes):
     assert match.margin - match.margin_ci95 > 4
 
 
-def test_the_default_algorithm_learns_and_its_curve_shows_the_whole_rise(tmp_path):
+def test_the_default_algorithm_learns_and_its_curve_shows_the_whole_rise(tmp_path, monkeypatch):
+    monkeypatch.setattr("ohhell_agents.training.reports._GRACE", 1e9)  # for a slow machine
     heard = []
     train(tiny(tmp_path, steps=40_000, minibatches=4, learning_rate=0.02), heard.append)
     lines = metrics(tmp_path)
@@ -59,7 +63,6 @@ def test_defaults_follow_the_budget_and_flags_always_win():
     short, long = (Settings(steps=steps).checked() for steps in (5000, 10**8))
     assert short.batch <= 1024 < long.batch
     assert short.width < long.width
-    assert (short.reports, long.reports) == (1, 10)
     chosen = Settings(steps=5000, batch=32_768, width=7).checked()
     assert (chosen.batch, chosen.width) == (32_768, 7)
 
@@ -74,7 +77,7 @@ def test_a_reports_margin_is_that_of_a_duplicate_match(tmp_path):
 
 def test_keep_leaves_evenly_spaced_policies(tmp_path):
     kept = sorted((train(tiny(tmp_path, steps=9000, keep=3)) / "checkpoints").iterdir())
-    assert [read_header(path).steps // 3000 for path in kept] == [1, 2, 3]
+    assert [read_policy(path).header.steps // 3000 for path in kept] == [1, 2, 3]
     assert kept[-1].read_bytes() == (tmp_path / "policy.safetensors").read_bytes()
 
 
@@ -106,14 +109,14 @@ def test_any_devices_generator_is_seeded_and_put_back(monkeypatch, kind):
 
 def test_a_mixed_run_gives_a_policy_for_any_rules(tmp_path, recwarn):
     train(tiny(tmp_path, rules="mixed", steps=3000, opponents=("heuristic",)))
-    assert read_header(find_policy(tmp_path)).rules is None
+    assert resolve(tmp_path).file.header.rules is None
     load(tmp_path, "cancellation")
     assert not [warning for warning in recwarn if "rules" in str(warning.message)]
 
 
 def test_init_starts_from_a_policy_of_its_own_shape(tmp_path):
     train(tiny(tmp_path, init="generalist", width=None, card_width=None, learning_rate=1e-4))
-    assert read_header(find_policy(tmp_path)).shape == read_header(find_policy("generalist")).shape
+    assert resolve(tmp_path).file.header.shape == resolve("generalist").file.header.shape
     assert play_match(tmp_path, "random", SMALL, games=300).margin > 4
 
 
@@ -122,7 +125,7 @@ def test_a_cards_v1_policy_can_start_a_run_of_cards_v2_whose_reader_then_learns(
     start = {"init": "generalist-v1", "model": "cards-v2", "width": None, "card_width": None}
     pace = {"steps": 20_000, "batch": 2048, "minibatches": 8, "learning_rate": 0.01, "reports": 1}
     train(tiny(tmp_path, rules=Rules(hand_sizes=(3,)), **start, **pace))
-    assert read_header(find_policy(tmp_path)).model == "cards-v2"
+    assert resolve(tmp_path).file.header.model == "cards-v2"
     assert metrics(tmp_path)[-1]["side_loss"] < -0.02
     assert play_match(tmp_path, "random", SMALL, games=300).margin > 4
 
@@ -153,3 +156,51 @@ def test_exploit_finds_the_gain_against_a_weak_agent(tmp_path, capsys):
     found = json.loads(result.read_text())
     assert found["gain"] - found["gain_ci95"] > 3
     assert "lower bound" in capsys.readouterr().out
+
+
+def test_init_brings_the_rules_that_it_was_trained_for(tmp_path):
+    first = train(tiny(tmp_path, steps=500))
+    assert Settings(init=first).checked().rules == SMALL
+    assert Settings(init=first, rules="river").checked().rules == Rules()
+    assert Settings(init="generalist").checked().rules == Rules()
+
+
+def test_the_past_holds_no_untrained_weights_once_there_are_others(tmp_path):
+    pools = []
+
+    def watch(status):
+        if status.progress == 1:
+            pools.append(load_file(tmp_path / "checkpoint.safetensors"))
+
+    train(tiny(tmp_path, steps=10_000, batch=1000, opponents=["past"]), on_status=watch)
+    with seeded(0, torch.device("cpu")):
+        untrained = build_model("cards", SMALL, Shape(32, 2, 16), True).network.card.weight
+    for place in range(8):
+        assert not torch.equal(pools[0][f"pool.{place}.card.weight"], untrained)
+
+
+def test_a_metric_that_is_logged_only_now_and_then_is_kept(tmp_path):
+    class Fitful(PPO):
+        calls = 0
+
+        def loss(self, batch):
+            loss, logged = super().loss(batch)
+            self.calls += 1
+            return loss, logged | {2: {"late": 2.5}, 9: {"early": torch.tensor(9)}}.get(
+                self.calls, {}
+            )
+
+    lines = metrics(train(tiny(tmp_path, algo=Fitful, reports=1)))
+    for name, value in (("late", 2.5), ("early", 9)):
+        assert [line[name] for line in lines if name in line] == [value]
+
+
+def test_slow_reports_are_left_out_unless_they_were_asked_for():
+    def due(asked):
+        schedule, marks = Schedule(asked, 10**7), []
+        schedule.spend(1000)
+        for batch in range(1, 21):
+            marks += [batch] * schedule.is_due((batch - 1) / 20, batch / 20, batch, World(None))
+        return marks
+
+    assert (due(None), due(4)) == ([20], [5, 10, 15, 20])

@@ -8,9 +8,9 @@ from torch import nn, tensor
 
 from ohhell_agents.models import Inputs, Model, Output
 from ohhell_agents.training import DMC, MMD, NFSP, PPO, Batch, Rollout, Settings, Turn
-from ohhell_agents.training.algorithms.base import epsilon_greedy, sample
-from ohhell_agents.training.distributed import World
+from ohhell_agents.training.algorithms import epsilon_greedy, sample
 from ohhell_agents.training.optimizer import Optimizer, Pace
+from ohhell_agents.training.ranks import World
 from ohhell_agents.training.rollout import LAST
 
 POLICY = tensor([[0.75, 0.25, 1], [0.5, 0.5, 1]])  # the third action is illegal

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch import nn
 
-from ohhell_agents.training.distributed import World
+from ohhell_agents.runtime.workers import spawn
 from ohhell_agents.training.optimizer import Optimizer, Pace
-from ohhell_agents.training.workers import other_ranks
+from ohhell_agents.training.ranks import World, local_world
 
 CPU = torch.device("cpu")
 
@@ -26,21 +26,21 @@ def assert_alike(first, second):
 
 
 @pytest.mark.parametrize("kind", ["muon", "adam"])
-def test_two_ranks_give_the_update_of_one_process_though_they_use_different_heads(tmp_path, kind):
+def test_two_ranks_give_the_update_of_one_process_though_they_use_different_heads(kind):
     # The seed and head of each rank's loss, at each step. Rank 0 has none at the last.
     steps = [[(0, 0), (1, 1)], [(2, 1), (3, 1)], [(4, 1), (5, 0)], [None, (6, 0)]]
 
-    def as_rank(rank):
+    def as_rank(rank, others):
         model = Heads().to(memory_format=torch.channels_last)
-        optimizer = Optimizer(model, Pace(0.1, 0.1, kind), World(CPU, rank, 2))
+        optimizer = Optimizer(model, Pace(0.1, 0.1, kind), local_world(CPU, rank, 2, others))
         for own in filter(None, (step[rank] for step in steps)):
             optimizer.step(model(*own), 0)
         optimizer.keep_up(0)
         optimizer.average_weights()
         return model
 
-    with other_ranks(as_rank, 2, tmp_path):
-        together = as_rank(0)
+    with spawn([lambda parent: (as_rank(1, [parent]), parent.receive())]) as others:
+        together = as_rank(0, others)
     alone = Heads()
     optimizer = Optimizer(alone, Pace(0.1, 0.1, kind), World(CPU))
     for step in steps:

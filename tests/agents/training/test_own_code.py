@@ -115,7 +115,6 @@ def test_a_run_file_starts_no_program(tmp_path):
     with pytest.raises(OhHellError, match="name it again: --opponents 'run:touch"):
         train(tiny(tmp_path / "run", resume=True))
     assert not trace.exists()
-    assert tiny(None, opponents=(program,), workers=2).checked().ranks() == 1
 
 
 def test_the_hint_after_ctrl_c_resumes_and_sys_path_stays_as_it_was(mine, capsys):

@@ -11,10 +11,11 @@ from typing import ClassVar
 import pytest
 import torch
 
-from ohhell_agents import load, loading
-from ohhell_agents.cli import progress
-from ohhell_agents.models.names import find_policy
-from ohhell_agents.training import PPO, loop
+from ohhell_agents import load
+from ohhell_agents.cli.train import resume_command
+from ohhell_agents.core.names import LATEST
+from ohhell_agents.loading import resolve
+from ohhell_agents.training import PPO, Settings, trainer
 from ohhell_agents.training.run import train
 from ohhell_agents.training.run_folder import claim, stored_settings
 from ohhell_env import OhHellError
@@ -40,11 +41,12 @@ def learning_curve(folder):
         {},
         {"algo": "dmc"},
         {"algo": "nfsp"},
+        {"algo": "lookahead"},
         {"algo": "mmd", "options": {"magnet_refreshes": 3}},
         {"opponents": ("past", "random", "generalist@2")},
         pytest.param({"rules": "mixed", "model": "cards-v2"}, marks=pytest.mark.slow),
     ],
-    ids=["ppo", "dmc", "nfsp", "magnet", "opponents", "mixed"],
+    ids=["ppo", "dmc", "nfsp", "lookahead", "magnet", "opponents", "mixed"],
 )
 def test_resuming_twice_ends_as_an_unbroken_run_does(tmp_path, changes):
     whole, broken = train(tiny(tmp_path / "whole", **changes)), tmp_path / "broken"
@@ -87,7 +89,7 @@ def test_a_killed_run_resumes_exactly(tmp_path):
 
 
 def test_saves_come_by_the_clock_between_reports(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
     saved = []
 
     def watch(status):
@@ -98,7 +100,7 @@ def test_saves_come_by_the_clock_between_reports(tmp_path, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         train(tiny(tmp_path, steps=10**9), on_status=watch)
     assert len(set(saved)) == 3
-    assert len(metrics(tmp_path)) == 3  # with the untrained policy's
+    assert metrics(tmp_path)[-1]["steps"] < resolve(tmp_path).file.header.steps
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
@@ -172,7 +174,7 @@ def test_a_zeroed_checkpoint_leaves_the_policy_alone_and_says_how_to_go_on(tmp_p
 
 
 def test_a_run_outlives_the_files_that_it_started_from(tmp_path):
-    rival = shutil.copy(find_policy("generalist"), tmp_path / "rival.safetensors")
+    rival = shutil.copy(resolve("generalist").file.path, tmp_path / "rival.safetensors")
     start = train(tiny(tmp_path / "start", steps=1000))
     changes = {"opponents": (f"{rival}@2",), "init": start}
     whole = train(tiny(tmp_path / "whole", **changes))
@@ -183,7 +185,7 @@ def test_a_run_outlives_the_files_that_it_started_from(tmp_path):
 
 
 def test_an_opponent_that_left_no_copy_takes_a_stand_in(tmp_path):
-    rival = shutil.copy(find_policy("generalist"), tmp_path / "rival.safetensors")
+    rival = shutil.copy(resolve("generalist").file.path, tmp_path / "rival.safetensors")
     interrupt(tiny(tmp_path / "run", opponents=(rival,)))
     rival.unlink()
     shutil.rmtree(tmp_path / "run/opponents")
@@ -195,9 +197,9 @@ def test_an_opponent_that_left_no_copy_takes_a_stand_in(tmp_path):
 
 def test_a_name_keeps_the_version_that_it_had_when_the_run_began(tmp_path, monkeypatch):
     interrupt(tiny(tmp_path, opponents=("heuristic",)))
-    monkeypatch.setitem(loading.LATEST, "heuristic", "random")
-    with claim(tiny(tmp_path, opponents=("heuristic",), resume=True)) as settings:
-        assert settings.opponents == ("heuristic-v1",)
+    monkeypatch.setitem(LATEST, "heuristic", "random")
+    with claim(tiny(tmp_path, opponents=("heuristic",), resume=True)) as run:
+        assert run.settings.opponents == ("heuristic-v1",)
 
 
 def test_the_hint_for_resuming_has_the_device_and_the_launcher(tmp_path, monkeypatch):
@@ -205,14 +207,55 @@ def test_the_hint_for_resuming_has_the_device_and_the_launcher(tmp_path, monkeyp
     settings = dataclasses.replace(settings, workers=None)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    assert progress.resume_command(settings, Path("my run")) == (
+    assert resume_command(settings, Path("my run")) == (
         "torchrun --standalone --nproc_per_node=2 -m ohhell_agents.cli "
         "train --resume --out 'my run' --device cuda:1"
     )
     host = {"WORLD_SIZE": "4", "GROUP_RANK": "0", "MASTER_ADDR": "first", "MASTER_PORT": "7"}
     for name, value in host.items():
         monkeypatch.setenv(name, value)
-    assert progress.resume_command(settings, Path("a"), ["exploit", "expert"]) == (
+    assert resume_command(settings, Path("a"), ["exploit", "expert"]) == (
         "torchrun --nnodes=2 --node_rank=0 --master_addr=first --master_port=7 --nproc_per_node=2 "
         "-m ohhell_agents.cli exploit expert --resume --out a"
     )
+
+
+def test_settings_that_were_never_given_contradict_nothing(tmp_path):
+    own = {"seed": 3, "episode": "game", "reward": "points", "keep": 2, "optimizer": "adam"}
+    interrupt(tiny(tmp_path, opponents=["random"], opponent_share=0.5, **own))
+    with pytest.raises(OhHellError, match=r"--seed 0 \(the run has --seed 3\)"):
+        train(Settings(resume=True, out=tmp_path, seed=0))
+    assert metrics(train(Settings(resume=True, out=tmp_path)))[-1]["steps"] >= 6000
+
+
+def test_resuming_with_no_folder_named_passes_over_a_run_that_is_still_going(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    interrupt(tiny(Path("runs/killed")))
+    with claim(tiny(Path("runs/going"))):
+        assert train(Settings(resume=True)) == Path("runs/killed")
+
+
+def test_a_run_seats_the_player_that_a_match_would(tmp_path):
+    with pytest.warns(UserWarning, match="plays in place of expert"):
+        interrupt(tiny(tmp_path, opponents=["expert"]))
+    assert stored_settings(tmp_path).opponents == (resolve("expert").version(SMALL),)
+    assert stored_settings(tmp_path).opponents == (LATEST["generalist"],)
+    train(tiny(tmp_path, opponents=["expert"], resume=True))
+
+
+def test_a_second_ctrl_c_ends_a_run_whose_opponent_blocks(tmp_path, caplog):
+    opponent = load("heuristic", SMALL)
+
+    def blocked(*_):
+        signal.raise_signal(signal.SIGINT)
+        assert "saving" in caplog.text
+        signal.raise_signal(signal.SIGINT)
+        raise AssertionError("the second did not end it")
+
+    def block(status):
+        if status.counts.batches == 1:
+            opponent.act_batch = blocked
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tiny(tmp_path, opponents=[opponent]), on_status=block)
+    train(tiny(tmp_path, opponents=[load("heuristic", SMALL)], resume=True))

@@ -8,8 +8,7 @@ from ohhell_agents.models.files import Shape
 from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.models.registry import build_model
 from ohhell_agents.training import Rollout
-from ohhell_agents.training.rollout import LAST, Tables, collect
-from ohhell_agents.training.stopwatch import Stopwatch
+from ohhell_agents.training.rollout import LAST, Episodes, Stopwatch, collect
 from ohhell_env import Rules
 from tests.agents.training.runs import SMALL
 
@@ -19,12 +18,13 @@ def first_moves(*groups):
         return turn.inputs.masks.int().argmax(1), {"draws": turn.episode_draws}
 
     model = build_model("cards", Rules(), Shape(8, 1, 8), needs_values=False)
-    return collect(groups, model, act, 70, Stopwatch())
+    return collect(groups, model, act, Stopwatch())
 
 
 def test_each_seats_decisions_are_chained_and_share_its_reward():
     rollout = first_moves(
-        Tables(Rules(hook=False), 20, "relative", 0), Tables(SMALL, 10, "relative", 1)
+        Episodes(Rules(hook=False), 20, "relative", 0, actions=70),
+        Episodes(SMALL, 10, "relative", 1, actions=70),
     )
     goes_on = rollout.next_steps != LAST
     later, draws = rollout.next_steps[goes_on], rollout.extras["draws"]
@@ -40,13 +40,15 @@ def test_each_seats_decisions_are_chained_and_share_its_reward():
 @pytest.mark.parametrize(("reward", "paid"), [("relative", {10, -1, 0, -10}), ("points", {10, 0})])
 def test_against_opponents_only_the_learners_seat_is_kept(reward, paid):
     rules = Rules(players=2, hand_sizes=(1,), hook=False)
-    rollout = first_moves(Tables(rules, 50, reward, 0, [Entrant("random", load("random", rules))]))
+    rollout = first_moves(
+        Episodes(rules, 50, reward, 0, [Entrant("random", load("random", rules))])
+    )
     assert len(rollout) == 50
     assert set(np.round(rollout.rewards.numpy() * payoffs_of(rules).unit[1])) == paid
 
 
 def test_the_first_bidder_sees_the_made_up_scores():
-    tables = Tables(Rules(), 20, "relative", 0)
+    tables = Episodes(Rules(), 20, "relative", 0)
     seen, _, games = tables.decisions()
     assert games["scores"].any()
     for table, observation in enumerate(seen):

@@ -7,14 +7,14 @@ import signal
 import sys
 from pathlib import Path
 
-from ohhell_agents.models.names import find_policy
+from ohhell_agents.loading import resolve
 from ohhell_agents.training import PPO, train
 from tests.agents.training.runs import tiny
 
 rank = int(os.environ["RANK"])
 root = Path(sys.argv[1], "" if rank == 0 else "elsewhere")  # which does not exist
 if rank == 0:
-    shutil.copy(find_policy("generalist-v1"), root / "rival")
+    shutil.copy(resolve("generalist-v1").file.path, root / "rival")
 
 
 class Stopping(PPO):

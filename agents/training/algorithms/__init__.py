@@ -1,1 +1,0 @@
-"""Learning algorithms, a file for each."""

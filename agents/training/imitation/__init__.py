@@ -1,1 +1,0 @@
-"""Teaches a policy what lookahead finds."""
