@@ -11,7 +11,7 @@ import ohhell_agents
 import ohhell_env
 from ohhell_agents.runtime.console import Console, progress_bar, say
 from ohhell_agents.runtime.workers import Tell, share_out, worker_count
-from ohhell_env import Rules
+from ohhell_env import Rules, jit
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Options:
 
 
 def run(options: Options) -> None:
-    # Kernels that share callees are quickest to compile in one process.
-    jobs = [partial(_as_job, work) for work in (_scripted_players, _models, _searches, _tools)]
+    jobs = [partial(_as_job, work) for work in JOBS]
     workers = worker_count(options.workers, bytes_each=10**9)
     with progress_bar(len(jobs), "compiling") as bar, share_out(jobs, workers) as finished:
         for _ in finished:
@@ -36,7 +35,8 @@ def run(options: Options) -> None:
 
 
 def _as_job(work: Callable[[], None], _: Tell) -> None:
-    with warnings.catch_warnings(action="ignore"):  # of policies under other rules than their own
+    # The warnings are of policies under other rules than their own.
+    with jit.mode("compiled"), warnings.catch_warnings(action="ignore"):
         work()
 
 
@@ -50,7 +50,7 @@ def _models() -> None:
 
 
 def _scripted_players() -> None:
-    from ohhell_agents.search.odds import chances_of_making
+    from ohhell_agents.search.montecarlo import chances_of_making
 
     rules = _small_game()
     ohhell_agents.play_match("amateur", "heuristic", rules, 1)
@@ -110,3 +110,7 @@ def _imitate() -> None:
 
 def _small_game() -> Rules:
     return Rules(hand_sizes=[2])
+
+
+# Between them these call every kernel. Those that share callees compile quickest in one process.
+JOBS = (_scripted_players, _models, _searches, _tools)

@@ -1,115 +1,148 @@
-"""Keeps compiled kernels between runs.
+"""Has numba compile a kernel, and keeps the machine code between runs.
 
 Numba's own cache misses an edit to a callee in another file, trusts damaged files, and can mix up
 the entries of two machines that write at once. So numba only ever sees a private folder. That is
 kept as one zip file for each kernel, which is replaced atomically and has checksums, and whose name
-is a hash of all that the kernel was built from. Whatever goes wrong with it, the kernel compiles.
+is a hash of all that the code was built from and for. Whatever goes wrong, the kernel compiles.
+
+Numba is imported only to compile or to load, since a small job is over in less time than that.
 """
 
 import contextlib
 import functools
 import hashlib
+import importlib.metadata
 import inspect
-import logging
 import os
 import secrets
+import shutil
+import sys
 import tempfile
-import threading
 import time
+import types
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import numba
+import llvmlite.binding as llvm
 import numpy as np
 import platformdirs
 
-from ohhell_env.jit.callees import globals_of, kernels_under
+Function: TypeAlias = Callable[..., Any]
+Kinds: TypeAlias = tuple[Any, ...]  # `kind_of` each argument
 
 _FOLDER = "ohhell-kernels"
 _KEPT_SECONDS = 30 * 24 * 3600  # since the last use
-
-_config: Any = numba.config  # numba creates its attributes at run time
-_config_lock = threading.RLock()
-
-
-def compile_cached(entry: Any, signature: tuple[Any, ...]) -> Any:
-    """The machine code of the kernel `entry` for one signature."""
-    function, archives = entry.__wrapped__, _archives(entry)
-    if not (found := next(filter(None, map(_read, archives)), {})):
-        _announce()
-    try:
-        with tempfile.TemporaryDirectory(prefix="ohhell-") as scratch:
-            with _numba_cache_in(scratch):
-                dispatcher = numba.njit(cache=True, **entry.options)(function)
-            # Numba names this after the source's folder, which the archive must not depend on.
-            folder = Path(dispatcher.stats.cache_path)
-            for name, content in found.items():
-                (folder / Path(name).name).write_bytes(content)
-            compiled = _machine_code(dispatcher, signature)
-            if (files := {path.name: path.read_bytes() for path in folder.iterdir()}) != found:
-                any(_write(archive, files) for archive in archives)
-            return compiled
-    except (OSError, RuntimeError):  # no room for the private folder, or no source file
-        return _machine_code(numba.njit(**entry.options)(function), signature)
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX")
+# A callee would inherit `fastmath` from its caller, unless it is told.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "fastmath": False}
 
 
-def _machine_code(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+class Build:
+    """The machine code of the kernel `entry`, for one kind of arguments on this kind of machine."""
+
+    def __init__(self, entry: Any, kinds: Kinds) -> None:
+        self.entry, self.kinds, kernels = entry, kinds, kernels_under(entry)
+        self.size = sum(len(kernel.__code__.co_code) for kernel in kernels)
+        values = [entry, *(value for kernel in kernels for value in globals_of(kernel).values())]
+        place = entry.__module__, entry.__code__.co_firstlineno  # numba names its files after it
+        settings = _OPTIONS, [os.getenv(f"NUMBA_{name}") for name in _SETTINGS]
+        facts = _toolchain(), processor(), settings, place, kinds, list(map(_describe, values))
+        self.name = f"{entry.__name__}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.zip"
+
+    def read(self) -> dict[str, bytes]:
+        """Numba's files, or none if the archive is missing or damaged."""
+        for archive in (folder / self.name for folder in _folders()):
+            # zipfile has a dozen ways to report damage.
+            with contextlib.suppress(Exception), zipfile.ZipFile(archive) as packed:
+                with contextlib.suppress(OSError):
+                    os.utime(archive)
+                return {name: packed.read(name) for name in packed.namelist()}
+        return {}
+
+    def load(self, folder: Path | None) -> Function:
+        """If it has to be compiled, it is kept in `folder`."""
+        code, files = _compile(self.entry, self.kinds, found := self.read())
+        if folder and files and files != found:
+            _write(folder / self.name, files)
+        returns = self.entry.__annotations__.get("return", tuple)
+        return code if returns in (None, bool, int) else functools.partial(_interruptible, code)
+
+
+def _interruptible(code: Function, *arguments: Any) -> Any:
     """Numba turns Ctrl-C into a SystemError if the result is a tuple, so this turns it back."""
-    compiled = dispatcher.compile(signature)
+    try:
+        return code(*arguments)
+    except SystemError as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+    raise cause
 
-    def call(*arguments: Any) -> Any:
-        try:
-            return compiled(*arguments)
-        except SystemError as error:
-            cause: BaseException = error
-            while cause.__cause__:
-                cause = cause.__cause__
-        raise cause
 
-    result = dispatcher.nopython_signatures[0].return_type
-    return call if isinstance(result, numba.types.BaseTuple) else compiled
+def is_kernel(value: Any) -> bool:
+    return inspect.isfunction(value) and hasattr(value, "options")
+
+
+def globals_of(function: Any) -> dict[str, Any]:
+    """What a kernel names outside itself, with each kernel among that as it was written."""
+    scope = function.__globals__
+    values = {name: scope[name] for name in function.__code__.co_names if name in scope}
+    return {name: inspect.unwrap(v) if is_kernel(v) else v for name, v in values.items()}
+
+
+def kernels_under(entry: Function) -> list[Any]:
+    """`entry`, and every kernel that it calls, however indirectly."""
+    found = [entry]
+    for kernel in found:
+        found += [v for v in globals_of(kernel).values() if is_kernel(v) and v not in found]
+    return found
+
+
+def kind_of(value: Any) -> Any:
+    """Tells apart what needs other machine code, in a fraction of the time of `numba.typeof`."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(kind_of, value)
+    if isinstance(value, np.void):
+        return (value.dtype,)
+    return np.uint64 if type(value) is int and value >= 2**63 else type(value)
+
+
+def _example_of(kind: Any) -> Any:
+    match kind:
+        case (np.dtype() as dtype, dimensions, is_contiguous, is_writeable):
+            array = np.zeros((3,) * dimensions, dtype)
+            array.flags.writeable = is_writeable
+            return array if is_contiguous else array[::2]
+        case (np.dtype() as dtype,):
+            return np.zeros(1, dtype)[0]
+        case (container, *parts):
+            return tuple.__new__(container, map(_example_of, parts))
+    return kind()
+
+
+def processor() -> tuple[str, str]:
+    """The name and the features of the CPU that numba compiles for."""
+    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+    features = "" if name == "generic" else None
+    with contextlib.suppress(RuntimeError):  # LLVM cannot list them on every system
+        features = llvm.get_host_cpu_features().flatten() if features is None else features
+    return name, os.environ.get("NUMBA_CPU_FEATURES", features or "")
 
 
 @functools.cache
-def _announce() -> None:
-    logging.getLogger("ohhell").warning("ohhell: compiling for this machine, which happens once")
-
-
-def _archives(entry: Any) -> list[Path]:
-    return [Path(home, _FOLDER, f"{entry.__name__}-{_fingerprint(entry)}.zip") for home in _homes()]
-
-
-def _homes() -> list[str]:
-    """The user's choice if it can be written, or else beside the code or among their caches."""
-    chosen = [_config.CACHE_DIR] if _config.CACHE_DIR else []
-    for home in chosen:
-        with contextlib.suppress(OSError):
-            Path(home).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=home).close()
-            return chosen
-    usual = [str(Path(__file__).with_name("__pycache__")), platformdirs.user_cache_dir("ohhell")]
-    return chosen + list(filter(os.path.isabs, usual))
-
-
-@functools.cache
-def _fingerprint(entry: Any) -> str:
-    """Covers every kernel that `entry` reaches, and their constants. Numba adds types and CPU."""
-    values = [entry, *(value for kernel in kernels_under(entry) for value in globals_of(kernel))]
-    settings = numba.__version__, _config.BOUNDSCHECK, int(_config.OPT), _config.LOOP_VECTORIZE
-    facts = (
-        settings,
-        Path(inspect.getfile(entry.__wrapped__)).read_bytes(),
-        list(map(_describe, values)),
-    )
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+def _toolchain() -> tuple[Any, ...]:
+    return sys.version_info[:2], importlib.metadata.version("numba"), llvm.get_process_triple()
 
 
 def _describe(value: Any) -> Any:
-    if inspect.isfunction(inspect.unwrap(value)):  # a kernel or an intrinsic
+    if inspect.isfunction(value):
         options = getattr(value, "options", {})
-        return _describe(inspect.unwrap(value).__code__), list(map(_describe, options.values()))
+        return _describe(value.__code__), list(options), list(map(_describe, options.values()))
     if inspect.iscode(value):
         return value.co_code, value.co_names, list(map(_describe, value.co_consts))
     if isinstance(value, np.ndarray):
@@ -119,46 +152,92 @@ def _describe(value: Any) -> Any:
     return getattr(value, "__name__", value), getattr(value, "_fields", None)
 
 
-@contextlib.contextmanager
-def _numba_cache_in(folder: str) -> Iterator[None]:
-    with _config_lock:
-        usual, _config.CACHE_DIR = _config.CACHE_DIR, folder
-        try:
-            yield
-        finally:
-            _config.CACHE_DIR = usual
+def _folders() -> list[Path]:
+    """The user's choice if it can be written, or else beside the code or among their caches."""
+    chosen = [Path(home, _FOLDER).absolute() for home in [os.getenv("NUMBA_CACHE_DIR")] if home]
+    usual = [Path(__file__).with_name("__pycache__"), platformdirs.user_cache_path("ohhell")]
+    if chosen and _is_writable(chosen[0]):
+        return chosen
+    return chosen + [home / _FOLDER for home in usual if home.is_absolute()]
 
 
-def _read(archive: Path) -> dict[str, bytes]:
-    """Nothing for an archive that is missing or damaged."""
+def writable_folder() -> Path | None:
+    return next(filter(_is_writable, _folders()), None)
+
+
+@functools.cache
+def _is_writable(folder: Path) -> bool:
     try:
-        with zipfile.ZipFile(archive) as packed:
-            files = {name: packed.read(name) for name in packed.namelist()}
-    except Exception:  # zipfile has a dozen ways to report damage
-        return {}
-    with contextlib.suppress(OSError):
-        os.utime(archive)
-    return files
-
-
-def _write(archive: Path, files: dict[str, bytes]) -> bool:
-    partial = archive.with_suffix(f".{secrets.token_hex(8)}")
-    try:
-        archive.parent.mkdir(parents=True, exist_ok=True)
-        _remove_old(archive.parent)
-        with zipfile.ZipFile(partial, "w") as packed:
-            for name, content in files.items():
-                packed.writestr(name, content)
-        partial.replace(archive)
+        folder.mkdir(parents=True, exist_ok=True)
+        (trial := folder / secrets.token_hex(8)).touch()  # tempfile would try for ever on Windows
+        trial.unlink()
     except OSError:
-        with contextlib.suppress(OSError):
-            partial.unlink()
         return False
     return True
 
 
-def _remove_old(folder: Path) -> None:
-    for path in folder.iterdir():
-        with contextlib.suppress(OSError):
+def _write(archive: Path, files: dict[str, bytes]) -> None:
+    partial = archive.with_suffix(f".{secrets.token_hex(8)}")
+    with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
+        cleanup.callback(partial.unlink, missing_ok=True)
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(partial, "w") as packed:
+            for name, content in files.items():
+                packed.writestr(name, content)
+        partial.replace(archive)
+        for path in archive.parent.iterdir():
             if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 path.unlink()
+
+
+def _compile(entry: Any, kinds: Kinds, files: dict[str, bytes]) -> tuple[Any, dict[str, bytes]]:
+    """Machine code, and numba's files for it. Given those files, numba only loads them."""
+    import numba
+
+    signature = tuple(numba.typeof(_example_of(kind)) for kind in kinds)
+    function, options = _linked(entry), _options(entry)
+    options["forceinline"] = False  # which would only copy an entry into each of numba's wrappers
+    with contextlib.suppress(OSError, RuntimeError), contextlib.ExitStack() as cleanup:
+        # Numba caches beside a function's source, or under that folder's name in its own cache.
+        private = Path(tempfile.mkdtemp(prefix=f"ohhell-{secrets.token_hex(8)}"))
+        cleanup.callback(shutil.rmtree, private, ignore_errors=True)
+        (source := private / Path(function.__code__.co_filename).name).touch()
+        os.utime(source, (10**9, 10**9))
+        function.__code__ = function.__code__.replace(co_filename=str(source))
+        dispatcher = numba.njit(cache=True, **options)(function)
+        home = Path(vars(numba.config)["CACHE_DIR"] or private)
+        folder = next(home.glob(f"{private.name}*"), private / "__pycache__")
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        for name, content in files.items():
+            (folder / Path(name).name).write_bytes(content)
+        code = dispatcher.compile(signature)
+        return code, {path.name: path.read_bytes() for path in folder.iterdir()}
+    return numba.njit(**options)(function).compile(signature), {}  # no room for the folder
+
+
+def _options(kernel: Any) -> dict[str, Any]:
+    ours = ("heavy", "interpreted")
+    return _OPTIONS | {name: value for name, value in kernel.options.items() if name not in ours}
+
+
+def _linked(entry: Any) -> types.FunctionType:
+    """A copy of `entry` whose callees numba knows."""
+    for kernel in kernels_under(entry):
+        callees = {name: _callee(v) for name, v in globals_of(kernel).items() if is_kernel(v)}
+        _copy(kernel).__globals__.update(callees)
+    return types.FunctionType(entry.__code__, _copy(entry).__globals__)
+
+
+@functools.cache
+def _copy(kernel: Any) -> types.FunctionType:
+    return types.FunctionType(kernel.__code__, dict(kernel.__globals__))
+
+
+@functools.cache
+def _callee(kernel: Any) -> Any:
+    """As an overload, it needs no wrapper for Python and no cache of its own."""
+    from numba import extending
+
+    if kernel.options.get("intrinsic"):
+        return extending.intrinsic(prefer_literal=True)(kernel)
+    return extending.register_jitable(**_options(kernel))(_copy(kernel))

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numba.core import event
 
+from ohhell_env import jit
 from ohhell_env.jit import cache
 from ohhell_env.jit.kernel import kernel
 
@@ -31,8 +32,11 @@ def answer(number):
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    with jit.mode("compiled"):
+        yield tmp_path / "cache"
+    monkeypatch.undo()
+    numba.config.reload_config()
 
 
 @pytest.fixture
@@ -109,8 +113,9 @@ def test_a_damaged_file_is_compiled_again_and_mended(start, home, damage):
 def test_each_kind_of_cpu_keeps_its_own_code(start, monkeypatch):
     start()
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(numba.config, "CPU_NAME", "another")
+        elsewhere.setenv("NUMBA_CPU_NAME", "another")
         assert (start(), start()) == ((42, True), (42, False))
+    numba.config.reload_config()
     assert start() == (42, False)
 
 
@@ -129,13 +134,34 @@ def test_it_compiles_with_no_room_even_for_temporary_files(start, monkeypatch):
     assert start() == (42, True)
 
 
-def test_a_home_that_cannot_be_written_gives_way_to_the_next(start, home, tmp_path, monkeypatch):
-    (tmp_path / "file").touch()  # nothing can be made under a file, even by root
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "file" / "cache"))
-    monkeypatch.setattr(cache, "__file__", str(tmp_path / "file" / "cache.py"))
-    monkeypatch.setattr(cache.platformdirs, "user_cache_dir", lambda _: str(home))
+@pytest.fixture
+def install(home, tmp_path, monkeypatch):
+    """The cache is beside the package, and `home` is the user's own."""
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "install" / "cache.py"))
+    monkeypatch.setattr(cache.platformdirs, "user_cache_path", lambda _: home)
+    return tmp_path / "install"
+
+
+def test_a_home_that_cannot_be_written_gives_way_to_the_next(start, home, install, monkeypatch):
+    install.touch()  # nothing can be made under a file, even by root
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(install / "cache"))
     assert (start(), start()) == ((42, True), (42, False))
     assert len(list(home.glob("*/*.zip"))) == 1
+
+
+def test_a_read_only_install_for_another_cpu_compiles_once(start, home, install, monkeypatch):
+    start()
+    monkeypatch.setattr(cache, "_is_writable", lambda folder: install not in folder.parents)
+    assert start() == (42, False)
+    monkeypatch.setenv("NUMBA_CPU_NAME", "another")
+    assert (start(), start()) == ((42, True), (42, False))
+    assert len(list(home.glob("*/*.zip"))) == len(list(install.rglob("*.zip"))) == 1
+
+
+def test_numba_leaves_nothing_of_its_own_behind(start, home):
+    start(), start()
+    assert [path.suffix for path in home.rglob("*")] == ["", ".zip"]
 
 
 def test_what_has_long_been_unused_is_removed(start, home):
