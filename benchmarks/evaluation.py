@@ -4,7 +4,8 @@
     python -m benchmarks.evaluation --workers 2
 
 The peer counts every move as a decision, forced ones too. A match is given both ways. With
-`--workers`, it prints only how much faster that many processes play a match than one.
+`--workers`, it prints only how much faster that many processes play a match than one,
+their start included.
 """
 
 import time
@@ -28,7 +29,7 @@ class Options:
     turns: int = 5
     """How often the match and the peer are timed, by turns. The medians are shown."""
     workers: int | None = None
-    """Compares this many processes with one, in place of the other figures."""
+    """Compares this many processes with one, in place of the other measurements."""
 
 
 def match_rates(agent: str, games: int) -> dict[str, float]:
@@ -60,14 +61,19 @@ def seconds_a_decision(name: str, rules: str, count: int) -> float:
 def compare_workers(workers: int) -> None:
     print(f"| against heuristic | deal sequences | one worker, s | {workers}, s | ratio |")
     print("|---|--:|--:|--:|--:|")
-    for agent, games in (("champion", 6), ("montecarlo", 16), ("expert", 2000), ("expert", 20)):
+    for agent, games in (
+        ("champion", 10),
+        ("montecarlo", 90),
+        ("expert", 10_000),
+        ("expert", 1000),
+    ):
         play_match(agent, "heuristic", games=1)  # loads the compiled code
         seconds, results = [], []
         for count in (1, workers):
             start = time.perf_counter()
             results.append(play_match(agent, "heuristic", games=games, workers=count))
             seconds.append(time.perf_counter() - start)
-        assert results[0] == results[1], "the figures depend on the number of workers"
+        assert results[0] == results[1], "the results depend on the number of workers"
         one, many = seconds
         print(f"| {agent} | {games:,} | {one:.2f} | {many:.2f} | {one / many:.2f} |")
 

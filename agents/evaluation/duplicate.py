@@ -83,7 +83,7 @@ def games_within(decisions: int, rules: Rules) -> int:
 
 def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> MatchResult:
     """The result of the games of `Referee.match`."""
-    margins, kept, score, wins, illegal, sums = [], [], 0, 0.0, np.zeros(1, int), np.zeros(1)
+    margins, kept, score, wins, illegal, sums = [], [], 0, 0.0, np.zeros(1, int), np.zeros((1, 1))
     for batch in batches:
         kept += [batch] if keep_games else []
         margins.append(batch.margins[:, 0])
@@ -92,7 +92,8 @@ def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> Match
         illegal, sums = illegal + batch.illegal.sum(axis=0), sums + _round_sums(batch)
     by_sequence, players = np.concatenate(margins), batch.rules.players
     games, sizes = len(by_sequence), sorted(set(batch.rules.hand_sizes))
-    (*_, made, overbid, underbid), *kinds = (_round_means(row, games, players) for row in sums)
+    every_round, *kinds = (_round_means(row, games, players) for row in sums.tolist())
+    *_, made, overbid, underbid = every_round
     return MatchResult(
         batch.names[AGENT],
         batch.names[OPPONENT],
@@ -132,10 +133,10 @@ def _round_sums(batch: PlayedGames) -> NDArray[np.float64]:
 
 
 def _round_means(
-    sums: NDArray[np.float64], games: int, players: int
+    sums: list[float], games: int, players: int
 ) -> tuple[float, float, float, float, float, float]:
     """The fields of a `RoundResult`. Every deal sequence has as many rounds of a kind."""
-    rounds, lead, points, made, overbid, underbid, squares = sums.tolist()
+    rounds, lead, points, made, overbid, underbid, squares = sums
     mean, half_width = interval_from_sums(games, lead, squares)
     scale = rounds / games * (players - 1)
     shares = made / rounds, overbid / rounds, underbid / rounds

@@ -54,7 +54,7 @@ class Schedule(NamedTuple):
     seeds: NDArray[np.uint64]  # (sequences,)
     lineups: Integers  # (sequences, slots): indices into `entrants`
     seed: int  # the agents' random choices follow from this
-    first: int  # and from the number of the first sequence
+    first: int  # and from the number of tables that came before these
     substitute: bool  # whether the lowest legal move replaces an illegal one
 
 
@@ -196,12 +196,11 @@ class Referee(contextlib.ExitStack):
         `lineups` holds indices into `entrants`: a line-up for each sequence, or one for them all.
         """
         rules, seeds = self.rules, deal_seeds(self.seed, deals.stop)[deals.start :]
-        seated = np.broadcast_to(lineups, (len(seeds), rules.players))
-        schedule = Schedule(
-            rules, entrants, seeds, seated, self.seed, deals.start, self._substitute
-        )
+        seated = np.broadcast_to(np.asarray(lineups, np.int16), (len(seeds), rules.players))
+        first = deals.start * rules.players
+        schedule = Schedule(rules, entrants, seeds, seated, self.seed, first, self._substitute)
         if self._owns_process:
-            seed_global_generators(self.seed + (deals.start << 32))
+            seed_global_generators(self.seed + (first << 32))
         waiting = []
         for outcome in self._outcomes(schedule, progress or (lambda _: None)):
             waiting.append(outcome)
@@ -278,7 +277,7 @@ def _reseed(schedule: Schedule, table: int) -> None:
         if may_copy(agent := entrant.agent):
             # A search mixes its seed with each position, so one seed serves all of its parts.
             searches = is_built_in(agent) and type(agent).__name__ in _SEARCH_PARTS
-            start = 0 if searches else schedule.first * schedule.rules.players + table
+            start = 0 if searches else schedule.first + table
             entrant.reseed(_agent_seed(schedule.seed, role, start))
 
 

@@ -1,7 +1,6 @@
 """A match's games for a closer look: a row for each round or decision, or a record of each."""
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -12,7 +11,7 @@ from ohhell_env import Game, OhHellError
 from ohhell_env.record import Record
 from ohhell_env.rounds import Round
 
-_Start: TypeAlias = tuple[str, str, int, int]  # the columns that are the same for a whole game
+_Setting: TypeAlias = tuple[str, str, int, int, int, int, int, str | None]  # the first columns
 
 
 class RoundRow(NamedTuple):
@@ -52,13 +51,12 @@ class DecisionRow(NamedTuple):
 
 
 def round_rows(batches: Iterable[PlayedGames]) -> Iterator[RoundRow]:
-    for batch, sequence, seat, start in _games(batches):
-        game, _ = batch.replay(sequence, seat)
-        for index, past in enumerate(game.finished_rounds):
-            own = (sequence, seat, index, 0)
+    for batch, sequence, deal, seat in _games(batches):
+        for past in batch.replay(sequence, seat)[0].finished_rounds:
+            own = (sequence, seat, past.index, 0)
             points, theirs = int(batch.points[own]), float(batch.others_points[own[:3]])
             yield RoundRow(
-                *_setting(start, past, int(batch.places[own])),
+                *_setting(batch, deal, own, past),
                 hand=" ".join(past.dealt[seat]),
                 bid=int(batch.bids[own]),
                 tricks=past.tricks[seat],
@@ -69,14 +67,14 @@ def round_rows(batches: Iterable[PlayedGames]) -> Iterator[RoundRow]:
 
 
 def decision_rows(batches: Iterable[PlayedGames]) -> Iterator[DecisionRow]:
-    for batch, sequence, seat, start in _games(batches):
+    for batch, sequence, deal, seat in _games(batches):
         game = Game(batch.rules, int(batch.seeds[sequence]), skip_forced=True)
         for move in batch.moves_of(sequence, seat):
             if game.turn == seat:
                 now, names = game.round, game.actions.names
                 own = (sequence, seat, now.index, 0)
                 yield DecisionRow(
-                    *_setting(start, now, int(batch.places[own])),
+                    *_setting(batch, deal, own, now),
                     hand=" ".join(now.hands[seat]),
                     phase=now.phase,
                     bid=now.bids[seat],
@@ -89,19 +87,16 @@ def decision_rows(batches: Iterable[PlayedGames]) -> Iterator[DecisionRow]:
             game.step(move)
 
 
-def _games(
-    batches: Iterable[PlayedGames],
-) -> Iterator[tuple[PlayedGames, int, int, _Start]]:
-    """Each game's batch, its sequence in that batch, the agent's seat, and its first columns."""
-    deals = itertools.count(1)
-    for batch in batches:
-        for sequence, deal in zip(range(len(batch.seeds)), deals, strict=False):
-            for seat in range(batch.rules.players):
-                yield batch, sequence, seat, (batch.names[0], batch.names[1], deal, seat)
+def _games(batches: Iterable[PlayedGames]) -> Iterator[tuple[PlayedGames, int, int, int]]:
+    """Each game's batch, its sequence in the batch and in the match, and the agent's seat."""
+    sequences = ((batch, sequence) for batch in batches for sequence in range(len(batch.seeds)))
+    for deal, (batch, sequence) in enumerate(sequences, 1):
+        yield from ((batch, sequence, deal, seat) for seat in range(batch.rules.players))
 
 
-def _setting(start: _Start, now: Round, place: int) -> tuple[*_Start, int, int, int, str | None]:
-    return *start, now.index + 1, now.hand_size, place + 1, now.trump
+def _setting(batch: PlayedGames, deal: int, own: tuple[int, ...], now: Round) -> _Setting:
+    (agent, opponent), place = batch.names, int(batch.places[own]) + 1
+    return agent, opponent, deal, own[1], now.index + 1, now.hand_size, place, now.trump
 
 
 @contextlib.contextmanager

@@ -53,7 +53,7 @@ def import_path(code: object) -> str:
 def seed_global_generators(seed: int) -> None:
     """Seeds `random`, `np.random` and torch. Only a command or a worker may: they own a process."""
     random.seed(seed)
-    np.random.set_state(np.random.MT19937(seed).state)  # noqa: NPY002
+    np.random.set_state(dict(np.random.MT19937(seed).state))  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed % 2**64)
 

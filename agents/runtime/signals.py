@@ -25,6 +25,8 @@ def handle_stops(on_first: Callable[[], object] | None = None) -> Iterator[None]
 
     def stop(number: int, _: object) -> None:
         nonlocal first
+        if signal.Signals(number).name == "SIGHUP":
+            _leave_terminal()
         if first is None:
             first = time.monotonic()
             if on_first is None:
@@ -39,6 +41,15 @@ def handle_stops(on_first: Callable[[], object] | None = None) -> Iterator[None]
                 undo.callback(signal.signal, number, usual)
                 signal.signal(number, stop)
         yield
+
+
+def _leave_terminal() -> None:
+    """Printing to a closed terminal raises, which would cut short the saving of the work."""
+    for stream in (1, 2):
+        try:
+            os.write(stream, b"")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
 @contextlib.contextmanager

@@ -40,6 +40,7 @@ _ONE_THREAD = {
     f"{library}_THREADS": "1"
     for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
 }
+_ONE_AT_A_TIME = threading.Lock()
 _PULSE = 0.2  # seconds between looks at a process, whose pipe a child of its own may hold open
 
 
@@ -143,8 +144,8 @@ def spawn(jobs: Sequence[Callable[["Parent"], object]]) -> Iterator[list["Worker
     with contextlib.ExitStack() as stack:
         workers = []
         for number in range(len(jobs)):
-            with _stops_held():
-                workers.append(Worker(speaks=number == 0))
+            with _starting() as safe_path:
+                workers.append(Worker(number == 0, safe_path))
                 stack.callback(workers[-1].kill)
         for worker, job in zip(workers, jobs, strict=True):
             worker.receive()  # it has started
@@ -153,30 +154,34 @@ def spawn(jobs: Sequence[Callable[["Parent"], object]]) -> Iterator[list["Worker
 
 
 @contextlib.contextmanager
-def _stops_held() -> Iterator[None]:
-    """A new process inherits the mask, and so hears no Ctrl-C before it can ignore it."""
-    with contextlib.ExitStack() as undo:
+def _starting() -> Iterator[str]:
+    """What a new process must inherit. Gives the caller's own value of PYTHONSAFEPATH.
+
+    With that set, no file in the working folder stands in for a library as Python starts. With the
+    signals blocked, the process hears no Ctrl-C before it can ignore it.
+    """
+    with _ONE_AT_A_TIME, contextlib.ExitStack() as undo:
+        if not (safe_path := os.environ.get("PYTHONSAFEPATH", "")):
+            os.environ["PYTHONSAFEPATH"] = "1"
+            undo.callback(os.environ.pop, "PYTHONSAFEPATH")
         if sys.platform != "win32":
             usual = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
             undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
             for tracker in (resource_tracker, loky.backend.resource_tracker):
                 tracker.ensure_running()  # which unblocks signals, so loky must not do it later
                 signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
-        yield
+        yield safe_path
 
 
 class Worker:
     """A process of `spawn`. Any call raises what its job raised, or `WorkerLostError`."""
 
-    def __init__(self, speaks: bool) -> None:
+    def __init__(self, speaks: bool, safe_path: str) -> None:
         self.pipe, pipe = Pipe()
         lifeline, self._lifeline = Pipe(duplex=False)
         self._messages: list[Any] = []
         self._process = loky.backend.get_context("loky").Process(
-            target=_serve,
-            args=(pipe, lifeline, speaks, os.environ.get("PYTHONSAFEPATH", "")),
-            # While Python starts, no file in the working folder may stand in for a library.
-            env={**_ONE_THREAD, "PYTHONSAFEPATH": "1"},
+            target=_serve, args=(pipe, lifeline, speaks, safe_path), env=_ONE_THREAD
         )
         with pipe, lifeline:
             self._process.start()

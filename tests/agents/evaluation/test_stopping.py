@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -38,21 +39,23 @@ child.wait()
 """
 
 
-def evaluate(opponent, folder):
+def evaluate(opponent, folder, stdout=subprocess.PIPE):
     line = "-m ohhell_agents.cli evaluate random --games 2 --json e.json --against random"
     command = [sys.executable, *line.split(), opponent]
-    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, cwd=folder, stdout=stdout, text=True)
 
 
 def test_a_closed_terminal_keeps_finished_matches_and_ends_a_programs_children(tmp_path):
     (tmp_path / "bot.py").write_text(BOT)
-    with evaluate(f"run:{sys.executable} bot.py", tmp_path) as process:
+    window, terminal = os.openpty()
+    with evaluate(f"run:{sys.executable} bot.py", tmp_path, terminal) as process:
+        os.close(terminal)
         while not (tmp_path / "child").exists() or not (tmp_path / "child").read_text():
             assert process.poll() is None
             time.sleep(0.05)
         child = psutil.Process(int((tmp_path / "child").read_text()))
+        os.close(window)
         process.send_signal(signal.SIGHUP)
-        process.communicate()
     assert process.returncode == 130
     assert len(json.loads((tmp_path / "e.json").read_text())["results"]) == 1
     deadline = time.monotonic() + 60

@@ -102,8 +102,7 @@ def test_a_job_in_the_background_talks_warns_and_fails():
 
 def test_workers_find_the_working_folder_after_the_libraries(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text("ANSWER = 42")
-    with spawn([lambda _: None]):  # Python's own helper processes start once
-        (tmp_path / "random.py").write_text("raise SystemExit")
+    (tmp_path / "random.py").write_text("raise SystemExit")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*filter(None, sys.path), str(tmp_path)])
     with spawn([lambda parent: parent.send(__import__("mine").ANSWER)]) as (worker,):
