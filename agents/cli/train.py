@@ -30,6 +30,9 @@ class Options(Settings):
 
 
 def run(options: Options) -> None:
+    # A run that was killed before it wrote anything starts again only if its budget is repeated.
+    if options.resume and options.out and is_leader() and not (options.steps or options.minutes):
+        stored_settings(options.out)
     folder, console = train_with_progress(options), Console()
     if not is_leader():
         return
