@@ -1,6 +1,7 @@
 from .core.agent import Agent as Agent
 from .core.agent import BatchAgent as BatchAgent
 from .core.names import BUILT_IN as BUILT_IN
+from .evaluation.compare import compare as compare
 from .evaluation.duplicate import play_match as play_match
 from .evaluation.exact import nash_conv as nash_conv
 from .evaluation.tournament import play_tournament as play_tournament

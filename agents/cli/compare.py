@@ -1,0 +1,51 @@
+"""`ohhell compare`: whether A is better than B, from as few games as that takes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from ohhell_agents.cli.matches import MatchOptions
+from ohhell_agents.runtime import outputs
+from ohhell_agents.runtime.console import Console, say
+
+_RESULT = outputs.json_kind("the result of ohhell compare", "gain", "gain_ci95", "verdict")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(MatchOptions):
+    """Plays A and B on the same deals, and stops as soon as it knows which is better."""
+
+    a: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="A")]
+    """An agent, or a quoted pattern such as "runs/wide-*" for a group of runs, one a seed."""
+    b: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="B")]
+    """The other. The gain is A's margin less B's, in points a game."""
+    against: str = "heuristic"
+    """The opponent that both play."""
+    rules: str | None = None
+    """A preset or a rules file. By default those that the runs were trained for, or else river."""
+    within: float | None = None
+    """They are equal if the gain is surely smaller than this. By default 0.025 for each round."""
+    games: int | None = None
+    """The most deal sequences to play. By default 10,000, and fewer where a search plays."""
+    json: Path | None = None
+    """A file to write the result to."""
+
+
+def run(options: Options) -> None:
+    from ohhell_agents.evaluation.compare import Comparison, compare
+    from ohhell_agents.evaluation.statistics import with_interval
+
+    def on_look(look: Comparison) -> None:
+        gain = with_interval(look.gain, look.gain_ci95, 2)
+        say(Console(stderr=True), f"{look.games:>7,} deal sequences: {gain}")
+
+    outputs.check_outputs((options.json, _RESULT))
+    given = {key: value for key, value in vars(options).items() if key != "json"}
+    result = compare(**given, on_look=on_look, owns_process=True)
+    say(Console(), result.sentence(options.a, options.b))
+    if options.json:
+        asked = {key: given[key] for key in ("a", "b", "against", "seed")}
+        document = {"version": outputs.RESULTS_VERSION, **asked, **result.to_dict()}
+        outputs.write_output(options.json, _RESULT, outputs.json_bytes(document))
