@@ -1,7 +1,7 @@
-"""Comparisons of training algorithms, on our reference tasks or on yours."""
+"""Comparisons of training methods, on our reference tasks or on yours."""
 
-from ohhell_agents.benchmark.suite import FailedRunsError, run
+from ohhell_agents.benchmark.sweep import FailedRunsError, run
 from ohhell_agents.benchmark.tasks import TASKS, Task
-from ohhell_agents.benchmark.trial import Trial
+from ohhell_agents.benchmark.trials import Trial
 
 __all__ = ["TASKS", "FailedRunsError", "Task", "Trial", "run"]

@@ -1,13 +1,27 @@
-"""What a task is, and ours. A change to anything that their figures depend on is a new version."""
+"""Tasks: ours, and those from files. A change to what our tasks measure makes a new version."""
 
 import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
-from ohhell_env import OhHellError, Rules, load_rules
-from ohhell_env.errors import in_range, quoted
+from ohhell_agents.core.names import BUILT_IN, parse_name
+from ohhell_env import PRESETS, OhHellError, Rules, load_rules
+from ohhell_env.errors import in_range, quoted, unknown
+from ohhell_env.io.files import (
+    PathLike,
+    file_label,
+    home_expanded,
+    parse_toml,
+    plain_fields,
+    plain_key,
+    plain_syntax,
+    read_text,
+    whole_number,
+)
+from ohhell_env.io.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 
 _LIMITS = {
     "steps": (1, 10**15),
@@ -15,12 +29,16 @@ _LIMITS = {
     **dict.fromkeys(("deals", "curve_deals"), (0, 2**63 - 1)),
     "curve_points": (1, 1000),
 }
+COUNTS, _SWITCHES = tuple(_LIMITS), ("exact", "repeated")
 _FOLDER_NAME = re.compile(r'[^./\\:*?"<>|][^/\\:*?"<>|]{0,79}')
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """What to train on, for how long, and how the result is scored."""
+    """What to train on, for how long, and how the result is scored.
+
+    A task file is TOML with these keys, from `rules` to `curve_points`. It never runs any code.
+    """
 
     name: str  # it also names the folder of the task's runs
     rules: Rules  # or anything that `load_rules` takes
@@ -44,7 +62,7 @@ class Task:
             raise OhHellError(
                 f"a task's name must suit a folder and have at most 80 letters, not {quoted(name)}"
             )
-        for key in ("exact", "repeated"):
+        for key in _SWITCHES:
             if not isinstance(given := getattr(self, key), bool):
                 raise OhHellError(f"{key} must be true or false, not {quoted(given)}")
         checked = {key: in_range(key, getattr(self, key), *_LIMITS[key]) for key in _LIMITS}
@@ -124,3 +142,72 @@ _LATEST = {
     ),
 }
 TASKS = _LATEST | {task.name: task for task in _LATEST.values()}
+
+TaskLike: TypeAlias = Task | PathLike
+
+
+def load_task(given: TaskLike) -> Task:
+    """Takes a `Task`, the name of one of ours, or the path of a TOML file."""
+    if not isinstance(given, Task | str | os.PathLike):
+        raise OhHellError(f"a task must be a Task, a name or a path, not {quoted(given)}")
+    if isinstance(given, str) and given in TASKS:
+        return TASKS[given]
+    if isinstance(given, str) and not re.search(r"[./\\]", given) and not Path(given).is_file():
+        raise OhHellError(f"{unknown('task', given, TASKS)}, or give a task file's path")
+    task = given if isinstance(given, Task) else _read_file(Path(home_expanded(given)))
+    reserved = tuple(each.name for each in TASKS.values())
+    is_ours = any(task == each.with_steps(task.steps) for each in TASKS.values())
+    if not is_ours and task.name.lower().startswith(reserved):
+        raise OhHellError(f"{task.name!r} would pass for a built-in task; give yours another name")
+    return task
+
+
+def _read_file(path: Path) -> Task:
+    label, text = (
+        file_label(path, "task file"),
+        plain_syntax(read_text(path, "task file", MAX_BYTES)),
+    )
+    document = parse_toml(text, label.removeprefix("the "), MAX_DEPTH)
+    try:
+        fields = plain_fields(document, "a task", ("rules", "opponents", *_SWITCHES, *COUNTS))
+        for key in ("steps", "rules"):
+            if key not in fields:
+                raise OhHellError(f"it lacks {key!r}")
+        fields |= {key: whole_number(fields[key]) for key in COUNTS if key in fields}
+        fields["rules"] = _rules(fields["rules"], path.parent)
+        if "opponents" in fields:
+            fields["opponents"], fields["aliases"] = _opponents(fields["opponents"], path.parent)
+        return Task(path.stem, **fields)
+    except OhHellError as error:
+        raise OhHellError(f"{label}: {error}") from None
+
+
+def _rules(given: Any, folder: Path) -> Rules:
+    if not isinstance(given, str):
+        return rules_from_fields(given)
+    if (name := plain_key(given).replace("_", "-")) in PRESETS:
+        return Rules.preset(name)
+    if not os.path.lexists(path := folder / home_expanded(given.strip())):
+        raise OhHellError(f"{unknown('preset', given, PRESETS)}, or a rules file beside this one")
+    return load_rules(path)
+
+
+def _opponents(given: Any, folder: Path) -> tuple[list[str], dict[str, str]]:
+    """Their names, and the full path of each that is a policy file."""
+    names, paths = [], {}
+    for each in given if isinstance(given, list) else [given]:
+        if not isinstance(each, str):
+            raise OhHellError(f"opponents must be a list of names, not {quoted(given)}")
+        name = each.strip()
+        if parse_name(name.lower()).kind == "built-in":
+            names.append(name.lower())
+            continue
+        # `load` never takes a full path for a module or a command.
+        names.append(name)
+        paths[name] = str((folder / home_expanded(name)).absolute())
+        if not (name and os.path.lexists(parse_name(paths[name]).base)):
+            raise OhHellError(
+                f"{unknown('opponent', name, BUILT_IN)}, or a policy beside this file. A task "
+                "file cannot name code to run; a Task in Python can"
+            )
+    return names, paths

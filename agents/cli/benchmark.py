@@ -5,37 +5,41 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ohhell_agents.runtime.console import Console, progress_bar, say, write_out
-from ohhell_agents.training.config import ALGORITHMS
+from ohhell_agents.training import ALGORITHMS
 
 
 @dataclass(frozen=True)
 class Options:
     """Trains each algorithm on each task from several seeds, and scores them on fixed deals.
 
-    The same command carries on after an interruption, and never repeats a finished run.
+    The same command carries on after an interruption. It reuses a finished run if its task,
+    settings, source files and policy files are unchanged, and otherwise asks for --reuse or --redo.
     """
 
     tasks: tuple[str, ...] = ("small",)
     """tiny, trio, nine, small, river, hard or repeated (river-v1 keeps that version), or a file."""
     algos: tuple[str, ...] = tuple(ALGORITHMS)
-    """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Settings
-    follow commas, and slashes sweep: ppo,entropy=0.05/0.2,clip=0.1 is two entries."""
+    """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Any of
+    training's settings but the rules, seed and budget may follow commas, and slashes sweep:
+    ppo,entropy=0.05/0.2,opponents=past+casual is two methods."""
     seeds: int = 5
-    """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on. A verdict needs four."""
+    """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on. A verdict needs two."""
     out: Path = Path("runs/benchmark")
     """The folder for the runs and the reports."""
     steps: int | None = None
     """Another budget than the tasks' own, for trying things out. Its results are kept apart."""
     models: tuple[str, ...] = ("cards",)
-    """cards, memory, mlp or package.module:Class. Every algorithm runs on each."""
+    """cards, memory, mlp or package.module:Class. Every algorithm without an init runs on each."""
     labels: tuple[str, ...] = ()
-    """What the reports call the entries: one label for each, in order."""
+    """What the reports call the methods: one label for each, in order."""
     picture: Path | None = None
     """Also draw the curves in this file, in the format that its extension names."""
+    reuse: bool = False
+    """Keep the stored runs, on your word that your code and programs work as they did."""
     redo: bool = False
-    """Move aside the runs whose task, code or defaults have changed since, and train them again."""
+    """Move aside the runs that are or may be out of date, and train them again."""
     workers: int | None = None
-    """Runs to train side by side. By default one a core. The figures do not depend on it."""
+    """Runs to train side by side. By default one a core. The results do not depend on it."""
     threads: int = 1
     """Threads for each run."""
     reruns: int = 0
@@ -59,7 +63,7 @@ def run(options: Options) -> None:
 
     try:
         with progress_bar(1, "", console) as bar:
-            benchmark.run(**vars(options), on_progress=on_progress)
+            benchmark.run(**vars(options), on_progress=on_progress, owns_process=True)
     except benchmark.FailedRunsError:
         show_reports()
         raise

@@ -1,6 +1,7 @@
 """`ohhell plot`: several runs' learning curves in one picture."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +17,15 @@ from ohhell_env import OhHellError
 
 @dataclass(frozen=True)
 class Options:
-    """Draws the learning curves of training runs together."""
+    """Draws the learning curves of training runs together.
+
+    Runs whose settings differ only in their seed are drawn as a mean and a band.
+    """
 
     runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN")]
     """The runs' folders."""
     labels: tuple[str, ...] = ()
-    """A name for each run, in order. By default the parts of their paths that differ."""
+    """A name for each line, in order, or for each run: then those with one name share a line."""
     by: Literal["steps", "seconds"] = "steps"
     """What the horizontal axis counts."""
     out: Path = Path("curves.png")
@@ -29,20 +33,47 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.training.curves import curves_picture, read_metrics
+    from ohhell_agents.training.curves import groups_picture, read_metrics
 
-    if not options.runs:
+    if not (runs := options.runs):
         raise OhHellError("name at least one run's folder")
-    labels = options.labels or _short_names(options.runs)
-    if options.labels and not len(options.runs) == len(labels) == len(set(filter(None, labels))):
-        raise OhHellError(
-            f"give one label, unlike the others, for each of {len(options.runs)} runs"
-        )
     picture_format(options.out)
     check_outputs((options.out, PICTURE))
-    runs = dict(zip(labels, map(read_metrics, options.runs), strict=True))
-    write_output(options.out, PICTURE, curves_picture(runs, options.by, options.out))
+    reports, keys = list(map(read_metrics, runs)), _group_keys(runs)
+    groups = [[at for at, key in enumerate(keys) if key == each] for each in dict.fromkeys(keys)]
+    labels = options.labels or _group_names(groups, _short_names(runs))
+    if len(options.labels) == len(runs):
+        groups = [[at for at, key in enumerate(labels) if key == e] for e in dict.fromkeys(labels)]
+    if "" in labels or len(groups) != len(labels := list(dict.fromkeys(labels))):
+        raise OhHellError(f"give one label for each of the {len(groups)} lines, or for each run")
+    named = {name: [reports[at] for at in each] for name, each in zip(labels, groups, strict=True)}
+    write_output(options.out, PICTURE, groups_picture(named, options.by, options.out))
     say(Console(), f"The curves are in {options.out}")
+
+
+def _group_keys(folders: Sequence[Path]) -> list[object]:
+    """The same for runs that differ only in their seed. A seed that comes again starts a group."""
+    from ohhell_agents.training.run_folder import stored_settings
+
+    seen, keys = list[object](), list[object]()
+    for folder in folders:
+        try:
+            seen.append(settings := stored_settings(folder).to_dict())
+            keys.append((repr(settings | {"seed": None}), seen.count(settings)))
+        except OhHellError:  # it has only its metrics
+            keys.append(folder)
+    return keys
+
+
+def _group_names(groups: Sequence[Sequence[int]], names: Sequence[str]) -> list[str]:
+    """What each group's names share, if that tells the groups apart."""
+    stems = [os.path.commonprefix([names[at] for at in each]) for each in groups]  # noqa: RUF071
+    stems = [re.sub(r"[-_/. ]*(seed)?[-_ ]*\d*$", "", stem) for stem in stems]
+    labels = []
+    for stem, (first, *rest) in zip(stems, groups, strict=True):
+        name = stem if stem and stems.count(stem) == 1 else f"{names[first]}, …"
+        labels.append(f"{name} ({1 + len(rest)} seeds)" if rest else names[first])
+    return labels
 
 
 def _short_names(folders: Sequence[Path]) -> list[str]:

@@ -1,14 +1,15 @@
 """Training runs' reports as learning curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.runtime import curves
-from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME
-from ohhell_agents.training.status import Report
+from ohhell_agents.evaluation.compare import half_width
+from ohhell_agents.runtime import pictures
+from ohhell_agents.runtime.pictures import Curve
+from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME, Report
 from ohhell_env import OhHellError
 from ohhell_env.io.files import PathLike, file_label, parse_json, read_text
 
@@ -35,14 +36,42 @@ def curves_picture(
     runs: Mapping[str, Sequence[Report]], by: str = "steps", path: PathLike = CURVES_NAME
 ) -> bytes:
     """The margin of each run by its name, as the contents for a file called `path`."""
-    alone = len(runs) == 1  # its name is then the title
-    lines = [_curve("" if alone else name, reports, by) for name, reports in runs.items()]
-    title = f"{next(iter(runs)) if alone else 'Learning curves'}, with 95% intervals"
-    chart = curves.Chart(title, _AXES[by][1], "margin against heuristic, points a game", lines)
-    return curves.curves_picture([chart], path)
+    return groups_picture({name: [reports] for name, reports in runs.items()}, by, path)
 
 
-def _curve(name: str, reports: Sequence[Report], by: str) -> curves.Curve:
+def groups_picture(
+    groups: Mapping[str, Sequence[Sequence[Report]]], by: str, path: PathLike
+) -> bytes:
+    """The same with a mean and a band for each group of runs."""
+    alone, lines = len(groups) == 1, []  # its name is then the title
+    for name, runs in groups.items():
+        curves = [_curve("" if alone else name, reports, by) for reports in runs]
+        lines.append(mean_curve(curves) if len(curves) > 1 else curves[0])
+        if not len(lines[-1].x):
+            raise OhHellError(f"the runs of {name!r} have no {by} in common, so they have no mean")
+    title = f"{next(iter(groups)) if alone else 'Learning curves'}, with 95% intervals"
+    chart = pictures.Chart(title, _AXES[by][1], "margin against heuristic, points a game", lines)
+    return pictures.curves_picture([chart], path)
+
+
+def mean_curve(curves: Sequence[Curve], aligned: bool = True) -> Curve:
+    """Over the range that all seeds cover. Its band adds their spread to the luck of the deals."""
+    first, last = max(curve.x[0] for curve in curves), min(curve.x[-1] for curve in curves)
+    grid = np.linspace(first, last, 20)
+    if aligned and len({len(curve.x) for curve in curves}) == 1:  # where they were measured
+        grid = np.mean([curve.x for curve in curves], axis=0)
+    grid = np.unique(grid.clip(first, last)) if first <= last else np.empty(0)
+
+    def each(values: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+        return np.array([np.interp(grid, c.x, y) for c, y in zip(curves, values, strict=True)])
+
+    y, luck = each(curve.y for curve in curves), each(curve.ci95 for curve in curves).mean(0)
+    shared = [key for key in curves[0].details if all(key in curve.details for curve in curves)]
+    details = {key: each(curve.details[key] for curve in curves).mean(0) for key in shared}
+    return Curve(curves[0].name, grid, y.mean(0), np.array([*map(half_width, luck, y.T)]), details)
+
+
+def _curve(name: str, reports: Sequence[Report], by: str) -> Curve:
     def column(key: str) -> NDArray[np.float64]:
         values = (report.get(key) for report in reports)
         return np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
@@ -50,4 +79,4 @@ def _curve(name: str, reports: Sequence[Report], by: str) -> curves.Curve:
     shown = [key for key in _DETAILS if key in reports[-1]] or ["bid_accuracy"]
     details = {key.replace("_", " "): column(key) for key in shown}
     x = column(by) / _AXES[by][0]
-    return curves.Curve(name, x, column("margin"), column("margin_ci95"), details)
+    return Curve(name, x, column("margin"), column("margin_ci95"), details)

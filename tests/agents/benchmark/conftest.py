@@ -19,4 +19,4 @@ def pictures():
 @pytest.fixture(autouse=True)
 def no_pictures(request, monkeypatch):
     if "pictures" not in request.fixturenames:
-        monkeypatch.setattr("ohhell_agents.runtime.curves.picture", lambda *_: b"")
+        monkeypatch.setattr("ohhell_agents.runtime.pictures.picture", lambda *_: b"")

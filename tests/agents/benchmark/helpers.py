@@ -21,6 +21,10 @@ def benchmark(out, *algos, seeds=2, more=()):
     return main(["benchmark", *options, "--algos", *algos, *more])
 
 
+def comparisons(out):
+    return json.loads((out / "results.json").read_text())["comparisons"]
+
+
 def results(out):
     return json.loads((out / "results.json").read_text())["results"]
 

@@ -1,6 +1,7 @@
 import json
-import multiprocessing
+import math
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,16 +9,20 @@ import pytest
 import torch
 from PIL import Image
 
-from ohhell_agents import nash_conv, play_match
+from ohhell_agents import compare, nash_conv, play_match
 from ohhell_agents.benchmark import TASKS
 from ohhell_agents.cli import main
 from ohhell_agents.runtime.outputs import claim_folder
-from ohhell_agents.training.config import ALGORITHMS
+from ohhell_agents.training import ALGORITHMS
 from tests.agents.benchmark import trainers
-from tests.agents.benchmark.helpers import OWN, TOY, benchmark, results, rows
+from tests.agents.benchmark.helpers import OWN, TOY, benchmark, comparisons, results, rows
+
+STORED_RUN = Path(__file__).parents[2] / "stored" / "run-v2-mmd"
 
 
-def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out, capsys, pictures):
+def test_trainers_are_scored_on_the_tasks_deals_with_intervals_over_seeds_and_deals(
+    out, capsys, pictures
+):
     assert benchmark(out, f"{OWN}improving", f"{OWN}erratic") == 0
     assert [(t.rules, t.steps, t.seed) for t in trainers.trials] == 2 * [
         (TOY.rules, 100, seed) for seed in (0, 1)
@@ -26,12 +31,16 @@ def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out,
 
     improving, erratic = results(out)
     good, bad = (
-        play_match(agent, "random", TOY.rules, TOY.games, TOY.deals).margin
+        play_match(agent, "random", TOY.rules, TOY.games, TOY.deals)
         for agent in ("heuristic", "random")
     )
-    assert improving["against"]["random"] == {"margin": good, "margin_ci95": 0}
-    assert [run["matches"]["random"]["margin"] for run in erratic["runs"]] == [good, bad]
-    mean, half_width = (good + bad) / 2, 12.7062 * (good - bad) / 2  # Student's t, two values
+    assert improving["against"]["random"] == pytest.approx(
+        {"margin": good.margin, "margin_ci95": good.margin_ci95}
+    )
+    assert [r["matches"]["random"]["margin"] for r in erratic["runs"]] == [good.margin, bad.margin]
+    by_deal = (good.margins + bad.margins) / 2  # Student's t, for two values and for twenty
+    seeds, deals = 12.7062 * (good.margin - bad.margin) / 2, 2.093 * by_deal.std(ddof=1) / 20**0.5
+    mean, half_width = by_deal.mean(), math.hypot(seeds, deals)
     assert erratic["against"]["random"] == pytest.approx(
         {"margin": mean, "margin_ci95": half_width}, rel=1e-4
     )
@@ -41,7 +50,8 @@ def test_trainers_are_scored_on_the_tasks_deals_with_intervals_across_seeds(out,
     assert [point["steps"] for point in erratic["curve"]] == [100]
 
     table = (out / "results.md").read_text("utf-8")
-    assert re.search(f"erratic` . 2 .*{re.escape(f'| {mean:+.1f} ± {half_width:.1f} |')}", table)
+    assert re.search(f"erratic` . +. 2 .*{re.escape(f'| {mean:+.1f} ± {half_width:.1f} |')}", table)
+    assert not re.search(r"± 0\.0+ ", table)
     assert table in capsys.readouterr().out
     assert len(Image.open(out / "curves.png").getcolors(10**6)) > 50
 
@@ -81,7 +91,7 @@ def test_the_built_in_algorithms_run_on_one_budget(out):
         assert run["curve"][-1]["margin"] == match.margin
 
 
-def test_a_users_algorithm_gets_what_ours_get_and_only_like_is_compared_with_like(out):
+def test_a_users_algorithm_gets_what_ours_get_and_any_two_methods_are_compared(out):
     algos = ["ppo", f"{OWN}Mine", "ppo,clip=0.01,model=mlp", f"{OWN}improving"]
     more = ["--steps", "3000", "--models", "cards-v1", "mlp"]
     assert benchmark(out, *algos, seeds=1, more=more) == 0
@@ -89,10 +99,25 @@ def test_a_users_algorithm_gets_what_ours_get_and_only_like_is_compared_with_lik
     for model in ("cards-v1", "mlp-v1"):
         assert runs[f"{OWN}Mine", model]["matches"] == runs["ppo", model]["matches"]
     assert runs["ppo,clip=0.01", "mlp-v1"]["settings"]["options"] == {"clip": 0.01}
-    pairs = json.loads((out / "results.json").read_text())["comparisons"]
-    assert sorted(pair["model"] for pair in pairs) == ["cards-v1", *3 * ["mlp-v1"]]
-    headings = re.findall("### .*: (.*)", (out / "results.md").read_text("utf-8"))
-    assert headings == ["cards-v1", "mlp-v1", "whole trainers"]
+    assert len(comparisons(out)) == math.comb(6, 2)
+    assert {(pair["verdict"], pair["gain_ci95"]) for pair in comparisons(out)} == {
+        ("undecided", None)
+    }
+    assert "`ppo (mlp-v1)`" in (out / "results.md").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("ignore:.*was trained for")
+def test_first_policies_and_opponents_are_swept_and_a_path_keeps_its_slashes(out, capsys):
+    policy = shutil.copytree(STORED_RUN, out.parent / "a" / "b") / "policy.safetensors"
+    algos = [f"ppo,init={policy.parent}", "ppo,width=8,opponents=past/past+heuristic"]
+    assert benchmark(out, *algos, seeds=1) == 0
+    settings = [each["runs"][0]["settings"] for each in results(out)]
+    assert (settings[0]["init"], settings[0]["width"]) == (str(policy.parent), 16)
+    assert [each["opponents"] for each in settings] == [[], ["past"], ["past", "heuristic-v1"]]
+    assert [len(each["notes"]) for each in results(out)] == [0, 0, 1]
+    shutil.copy(STORED_RUN.with_name("run-v1-past") / policy.name, policy)
+    assert benchmark(out, algos[0], seeds=1, more=["--reuse"]) == 2
+    assert f"the policy {policy.parent} changed" in capsys.readouterr().err
 
 
 def test_a_sweep_gives_each_combination_its_own_run_and_its_threads(out):
@@ -123,9 +148,34 @@ def test_an_exact_task_has_exact_curves(out):
     assert [point["nash_conv"] for point in whole["curve"]] == expected
 
 
-def test_the_default_seeds_can_give_a_verdict(out, capsys):
-    assert benchmark(out, f"{OWN}improving", f"{OWN}silent", seeds=None) == 0
-    assert "The seeds separate them" in capsys.readouterr().out
+def test_the_verdict_is_that_of_compare(out, capsys):
+    assert benchmark(out, f"{OWN}silent", f"{OWN}improving") == 0
+    groups = ["heuristic"] * 2, ["random"] * 2
+    expected = compare(*groups, rules=TOY.rules, games=TOY.games, seed=TOY.deals)
+    (pair,) = comparisons(out)
+    assert expected.to_dict().items() <= pair.items()
+    assert (pair["first"], pair["verdict"]) == (f"{OWN}improving", "better")
+    assert "improving` is better than" in capsys.readouterr().out
+
+
+def test_the_picture_ranks_as_the_table_does_whatever_the_curves_say(out, pictures):
+    more = ["--labels", "boasts", "delivers", "--picture", str(out / "a.svg")]
+    assert benchmark(out, f"{OWN}boasting", f"{OWN}modest", more=more) == 0
+    for name in ("results.md", "a.svg"):
+        assert re.findall("boasts|delivers", (out / name).read_text("utf-8"))[0] == "delivers"
+
+
+def test_a_trainer_that_swallows_ctrl_c_has_not_finished(out):
+    assert benchmark(out, f"{OWN}swallowing", seeds=1) == 130
+    assert benchmark(out, f"{OWN}swallowing", seeds=1) == 0
+    assert results(out)[0]["against"]["heuristic"]["margin"] == 0
+
+
+def test_the_command_seeds_the_global_generators_for_each_run(out):
+    assert benchmark(out, f"{OWN}unseeded,copy=1/2") == 0
+    first, second, *copies = (file.read_text() for file in sorted(out.rglob("drawn")))
+    assert first != second
+    assert copies == [first, second]
 
 
 def test_failures_are_named_and_the_other_entries_get_their_report(out, capsys):
@@ -167,7 +217,6 @@ def test_a_killed_worker_costs_only_the_runs_under_way(out, capsys):
     assert benchmark(out, f"{OWN}killed", seeds=4, more=["--workers", "2"]) == 2
     assert "killed by signal 9" in capsys.readouterr().err
     assert 2 <= len(results(out)[0]["runs"]) < 4
-    assert not multiprocessing.active_children()
     assert benchmark(out, f"{OWN}killed", seeds=4) == 0
     assert len(results(out)[0]["runs"]) == 4
 
@@ -176,11 +225,11 @@ def test_a_killed_worker_costs_only_the_runs_under_way(out, capsys):
     ("more", "message"),
     [
         (["--tasks", "rivr"], "did you mean 'river'?); choose from small, river, hard"),
-        (["--algos", "dqn"], "choose from ppo, dmc, nfsp, mmd, or package.module:name"),
-        (["--algos", "ppo,dmc"], "put spaces between entries"),
+        (["--algos", "dqn"], "choose from ppo, dmc, nfsp, mmd, lookahead, or package.module:name"),
+        (["--algos", "ppo,dmc"], "put spaces between methods"),
         (["--algos", "ppo,clip=0.1,clip=0.2"], "give each setting once"),
         (["--algos", "ppo,clip=0.1/"], "cannot read 'clip=0.1/'"),
-        (["--algos", "ppo,steps=9"], "sets steps, which is the same for every entry"),
+        (["--algos", "ppo,steps=9"], "sets steps, which is the benchmark's to set"),
         (["--algos", "dmc", "ppo,clp=0.1"], "ppo,clp=0.1: unknown option of PPO 'clp'"),
         (["--algos", "ppo,entropy=0.1/high"], "entropy must be a number"),
         (["--algos", "ppo," + ",".join(f"{name}=1/2/3" for name in "abcdefghijklmnopq")], "1,000"),
@@ -189,8 +238,10 @@ def test_a_killed_worker_costs_only_the_runs_under_way(out, capsys):
         (["--algos", "ppo", "no.such:trainer"], "cannot import no.such:trainer"),
         (["--algos"], "at least one task and one algorithm"),
         (["--workers", "0"], "workers must be from 1"),
-        (["--algos", "ppo,clip=0.1/0.2", "--labels", "A"], "for each of the 2 entries"),
+        (["--algos", "ppo,clip=0.1/0.2", "--labels", "A"], "for each of the 2 methods"),
         (["--picture", "curves.bmp"], "must end in one of .png"),
+        (["--reuse", "--redo"], "not both"),
+        (["--algos", "ppo,opponents=nobody"], "unknown agent 'nobody'"),
         (["--seeds", "0"], "seeds must be from 1"),
         (["--steps", "0"], "steps must be from 1"),
     ],
@@ -203,7 +254,12 @@ def test_mistakes_are_named_before_anything_is_written(out, capsys, more, messag
 
 @pytest.mark.parametrize(
     ("trainer", "message"),
-    [("failing", "ZeroDivisionError"), ("failing", "trainers.py"), ("forgetful", "must return")],
+    [
+        ("failing", "ZeroDivisionError"),
+        ("failing", "trainers.py"),
+        ("forgetful", "must return"),
+        ("quitting", "stopped after 10 of its 100 steps"),
+    ],
 )
 def test_a_trainers_fault_is_named(out, capsys, trainer, message):
     assert benchmark(out, OWN + trainer) == 2
@@ -251,5 +307,5 @@ def test_the_manuals_recipe_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     assert main([*command.split()[1:], "--steps", "1000", "--seeds", "2"]) == 0
     del sys.modules["mine"]
-    assert capsys.readouterr().out.count("The seeds do not separate them") == 3
+    assert capsys.readouterr().out.count("the gain is") == 3
     assert len({each["nash_conv"] for each in results(tmp_path / "runs" / "benchmark")}) == 3

@@ -2,6 +2,9 @@
 
 import dataclasses
 import os
+import random
+import subprocess
+import sys
 
 import pytest
 
@@ -21,7 +24,7 @@ def without_times(document):
     return document
 
 
-def test_figures_and_reports_do_not_depend_on_the_number_of_workers(tmp_path):
+def test_results_and_reports_do_not_depend_on_the_number_of_workers(tmp_path):
     class Local(PPO):
         pass
 
@@ -57,6 +60,32 @@ def test_a_callbacks_error_is_the_callers_and_the_run_resumes_as_if_unbroken(tmp
     assert without_times(resumed) == without_times(unbroken)
 
 
+SCRIPT = """
+from ohhell_agents import benchmark
+from ohhell_env import Rules
+AGENT = "heuristic"
+def train(trial):
+    return AGENT
+print("started")
+task = benchmark.Task("toy", Rules(3, [2]), 9, games=4, curve_games=4)
+print(len(benchmark.run(task, train, 2, "out", workers=2)["results"][0]["runs"]))
+"""
+
+
+def test_a_script_with_workers_needs_no_main_guard(tmp_path):
+    (tmp_path / "study.py").write_text(SCRIPT)
+    done = subprocess.run(
+        [sys.executable, "study.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["started", "2"], done.stderr
+
+
+def test_the_callers_global_generators_are_left_alone(out):
+    before = random.getstate()
+    run(TOY, trainers.silent, 1, out)
+    assert random.getstate() == before
+
+
 def test_a_failure_carries_the_other_results(out):
     with pytest.raises(FailedRunsError, match="ZeroDivisionError") as failure:
         run(TOY, [trainers.failing, trainers.improving], 1, out)
@@ -88,8 +117,8 @@ def test_algorithms_and_their_subclasses_are_tuned_on_an_exact_task(out):
         ({"tasks": [Task("big", "river", 9, exact=True)]}, "rules of one round"),
         ({"tasks": [Task("lost", "river", 9, ["nobody"])]}, "unknown agent 'nobody'"),
         ({"tasks": [7]}, "a task must be"),
-        ({"algos": [7]}, "an entry must be"),
-        ({"algos": [lambda trial: 1, lambda trial: 2]}, "two entries are called"),
+        ({"algos": [7]}, "a method must be"),
+        ({"algos": [lambda trial: 1, lambda trial: 2]}, "two methods are called"),
         ({"algos": [("ppo", {"clip": object()})]}, "settings must be"),
     ],
 )

@@ -1,47 +1,75 @@
 """Runs from earlier commands and releases are kept, and never pass for what they are not."""
 
+import dataclasses
 import importlib
-import json
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from ohhell_agents.benchmark import run
-from ohhell_env import OhHellError
-from tests.agents.benchmark.helpers import OWN, TOY, TOY_FILE, benchmark, results
+from ohhell_agents.benchmark import Task, run
+from ohhell_agents.runtime.console import command_line
+from ohhell_env import OhHellError, Rules
+from tests.agents.benchmark.helpers import OWN, TOY, TOY_FILE, benchmark, comparisons, results
 
 STORED = Path(__file__).parents[2] / "stored"
 V2 = ["--tasks", "tiny", "--steps", "2000"]
 V2_ALGOS = [f"{algo},card_width=8,width=16" for algo in ("ppo", "mmd")]
 
 
-def without_additions(result, before):
-    return {key: result[key] for key in before}
+def measured(result):
+    """Without the intervals of the margins, which now cover the deals too."""
+    if isinstance(result, list):
+        return list(map(measured, result))
+    margins = {name: each["margin"] for name, each in result["against"].items()}
+    curve = [(point["steps"], round(point["margin"], 2)) for point in result["curve"]]
+    runs = [
+        {key: value for key, value in run.items() if value is not None} for run in result["runs"]
+    ]
+    return result["trainer"], result.get("nash_conv"), margins, curve, runs
 
 
-def test_a_version_1_folder_opens_and_is_not_compared_with_new_runs(out):
+def test_a_version_1_folder_opens_whole_and_says_which_defaults_it_had(out, capsys):
     shutil.copytree(STORED / "benchmark-v1", out)
-    (before,) = results(out)
+    before = results(out)
     more = ["--tasks", "small", "--steps", "2000", "--models", "cards-v1"]
-    assert benchmark(out, "ppo", "mmd", seeds=1, more=more) == 0
-    ppo, mmd = results(out)
-    assert ppo["runs"][0].pop("settings") is None
-    assert without_additions(ppo, before) == before
-    assert ppo["track"] != mmd["track"]
+    assert benchmark(out, "ppo", seeds=1, more=more) == 2
+    assert benchmark(out, "ppo", seeds=1, more=[*more, "--reuse"]) == 0
+    assert measured(results(out)) == measured(before)
+    assert "the default width was 192" in capsys.readouterr().out
 
 
 def test_a_version_2_folder_opens_whole_and_takes_more_seeds(out):
     shutil.copytree(STORED / "benchmark-v2", out)
-    before = json.loads((out / "results.json").read_text())
+    before = results(out)
     assert benchmark(out, *V2_ALGOS, more=V2) == 0
-    after = json.loads((out / "results.json").read_text())
-    for part in ("results", "comparisons"):
-        assert list(map(without_additions, after[part], before[part])) == before[part]
-    assert [each["notes"] for each in after["results"]] == [[], []]
+    assert measured(results(out)) == measured(before)
+    assert [each["notes"] for each in results(out)] == [[], []]
+    assert [pair["verdict"] for pair in comparisons(out)] == ["undecided"]
     assert benchmark(out, V2_ALGOS[0], seeds=3, more=V2) == 0
-    assert results(out)[0]["runs"][:2] == before["results"][0]["runs"]
+    assert results(out)[0]["runs"][:2] == before[0]["runs"]
+
+
+def test_a_version_3_folder_opens_whole_and_its_digests_tell_nothing(out, write):
+    shutil.copytree(STORED / "benchmark-v3", out)
+    write("mine", (out / "mine.py").read_text())
+    before, task = (
+        results(out),
+        Task("three", Rules(3, [2]), 1000, games=50, curve_games=20, curve_points=1),
+    )
+    algos = ["ppo,width=4,depth=1", "mine:Mine,width=4,depth=1", "mine:train"]
+    assert measured(run(task, algos[0], 2, out, models="mlp")["results"]) == measured(before[:1])
+    rival = dataclasses.replace(task, name="rival", opponents=["mine:rival"])
+    for each, algo in ((task, algos[1]), (task, algos[2]), (rival, algos[2])):
+        with pytest.raises(OhHellError, match="unknown whether the module mine changed"):
+            run(each, algo, 2, out, models="mlp")
+    after = run([task, rival], algos[2], 2, out, reuse=True)["results"]
+    assert [len(each["runs"]) for each in after] == [2, 2]
+    after = run(task, algos, 2, out, models="mlp", reuse=True)["results"]
+    assert measured(after) == measured(before)
+    assert not list(out.rglob("margins.npy"))  # nothing was trained again
 
 
 def test_a_version_2_run_that_was_trained_but_not_measured_is_finished(out):
@@ -56,26 +84,22 @@ def test_a_version_2_run_that_was_trained_but_not_measured_is_finished(out):
     assert after["curve"] == [pytest.approx(point, abs=0.01) for point in before["curve"]]
 
 
-def test_stored_untuned_runs_are_shown_apart_from_the_tuned_ones(out):
-    assert benchmark(out, "dmc,last_epsilon=0.01", seeds=1, more=V2) == 0
+def test_runs_from_before_the_tuning_open_on_request(out):
+    assert benchmark(out, "dmc,last_epsilon=0.01,width=8", seeds=1, more=V2) == 0
     (untuned,) = results(out)
     (folder,) = out.glob("*/dmc*")
-    folder.rename(folder.with_name("dmc"))  # where earlier releases put these very runs
-    assert benchmark(out, "dmc", seeds=1, more=V2) == 0
-    tuned, old = results(out)
-    assert (tuned["trainer"], old["trainer"]) == ("dmc", "dmc (untuned)")
-    assert tuned["runs"][0]["settings"]["options"] == {"last_epsilon": 0.3}
-    assert old["runs"] == untuned["runs"]
+    folder.rename(folder.with_name("dmc,width=8"))  # where earlier releases put these very runs
+    assert benchmark(out, "dmc,width=8", seeds=1, more=V2) == 2
+    assert benchmark(out, "dmc,width=8", seeds=1, more=[*V2, "--reuse"]) == 0
+    assert results(out)[0]["runs"] == untuned["runs"]
 
 
-def test_an_entry_on_earlier_defaults_says_so_and_its_new_seeds_keep_them(out):
+def test_new_seeds_keep_the_defaults_of_the_runs_that_are_reused(out):
     assert benchmark(out, "ppo,width=8", seeds=1) == 0
     (folder,) = out.glob("*/ppo*")
     folder.rename(folder.with_name("ppo"))
-    assert benchmark(out, "ppo", "dmc") == 0
-    assert json.loads((out / "results.json").read_text())["comparisons"] == []
+    assert benchmark(out, "ppo", more=["--reuse"]) == 0
     assert [each["settings"]["width"] for each in results(out)[0]["runs"]] == [8, 8]
-    assert "earlier release's defaults (width=8)" in (out / "results.md").read_text("utf-8")
     assert benchmark(out, "ppo", seeds=1, more=["--redo"]) == 0
     assert results(out)[0]["runs"][0]["settings"]["width"] != 8
 
@@ -101,7 +125,7 @@ def write(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def forget():
-        for name in ("entry", "choice"):
+        for name in ("entry", "choice", "mine", "pack", "pack.entry", "pack.choice"):
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
 
@@ -132,7 +156,9 @@ def test_changed_code_is_refused_until_it_is_redone(out, write, capsys, module, 
     assert benchmark(out, "entry:train") == 0
     write(module, text)
     assert benchmark(out, "entry:train") == 2
-    assert "the code of entry:train changed" in capsys.readouterr().err
+    assert re.search(f"the module {module} changed.*--redo.*--reuse", capsys.readouterr().err)
+    assert benchmark(out, "entry:train", more=["--reuse"]) == 0
+    assert f"although the module {module} changed" in capsys.readouterr().out
     assert benchmark(out, "entry:train", f"{OWN}improving", more=["--redo"]) == 0
     assert results(out)[0]["against"]["heuristic"]["margin"] == 0
     assert results(out)[1] == other
@@ -154,34 +180,60 @@ def test_code_that_was_edited_but_not_reloaded_is_refused(out, write, capsys):
     assert "reload it" in capsys.readouterr().err
 
 
-def test_a_run_that_did_not_record_its_code_says_so(out):
-    assert benchmark(out, f"{OWN}improving", seeds=1) == 0
-    (file,) = out.rglob("run.json")
-    file.write_text(file.read_text().replace('"source"', '"unknown"'))
-    assert benchmark(out, f"{OWN}improving", seeds=1) == 0
-    assert "did not record its code" in (out / "results.md").read_text("utf-8")
+def test_a_package_counts_with_its_relative_imports(out, write):
+    (out.parent / "pack").mkdir()
+    write("pack/choice", "AGENT = 'random'")
+    write("pack/entry", ENTRY.replace("from choice", "from .choice"))
+    assert benchmark(out, "pack.entry:train") == 0
+    write("pack/choice", "AGENT = 'heuristic'")
+    assert benchmark(out, "pack.entry:train") == 2
 
 
-CELL = """
-from ohhell_agents.training import PPO
-from argparse import Namespace
-WEIGHT, FLAGS = 0.5, Namespace(scale=3)
-def doubt(log_probs):
-    return WEIGHT * FLAGS.scale * log_probs.exp().square().sum(1).mean()
-class Mine(PPO):
-    defaults = {"unused": 1}
-    def penalty(self, log_probs, batch):
-        return doubt(log_probs) + super().penalty(log_probs, batch)
+READER = """
+from pathlib import Path
+def train(trial):
+    with open("calls.log", "a") as log:
+        log.write("x")
+    return Path(trial.settings.get("file", "agent.txt")).read_text()
 """
 
 
-def test_a_script_or_notebook_counts_as_the_class_and_what_it_uses(out):
-    def attempt(cell):
-        exec(cell, namespace := {"__name__": "__main__"})
-        return run([TOY], [(namespace["Mine"], {"width": 8})], 1, out)
+@pytest.mark.parametrize(
+    ("algo", "file"), [("entry:train", "agent.txt"), ("entry:train,file=a/b.txt", "a/b.txt")]
+)
+def test_a_file_that_it_reads_counts_and_one_that_it_writes_does_not(
+    out, write, monkeypatch, algo, file
+):
+    monkeypatch.chdir(out.parent)
+    write("entry", READER)
+    Path("a").mkdir()
+    Path("calls.log").touch()
+    Path(file).write_text("random")
+    assert [benchmark(out, algo), benchmark(out, algo, more=["--redo"])] == [0, 0]
+    assert Path("calls.log").read_text() == "xx"
+    Path(file).write_text("heuristic")
+    assert [benchmark(out, algo), benchmark(out, algo, more=["--redo"])] == [2, 0]
+    assert results(out)[0]["against"]["heuristic"]["margin"] == 0
 
-    assert attempt(CELL) == attempt(f"mean = 8\n{CELL}")
-    edits = {"0.5": "0.6", "=3": "=4", "square": "sqrt", ": 1": ": 2", ") + s": ") - s"}
-    for old, new in edits.items():
-        with pytest.raises(OhHellError, match="the code of __main__:Mine,width=8 changed"):
-            attempt(CELL.replace(old, new))
+
+def test_a_live_object_is_never_vouched_for(out):
+    config = {"agent": "random"}
+
+    def attempt(**flags):
+        document = run(TOY, lambda trial: config["agent"], 1, out, **flags)
+        return document["results"][0]["against"]["heuristic"]["margin"]
+
+    first, config["agent"] = attempt(), "heuristic"
+    with pytest.raises(OhHellError, match=r"unknown whether the Python object.*--redo.*--reuse"):
+        attempt()
+    assert attempt(reuse=True) == first < attempt(redo=True) == 0
+    assert len(list(out.glob("toy/*.old-1/seed-0/run.json"))) == 1
+
+
+def test_a_program_is_never_vouched_for(out):
+    bot = f"run:{command_line([sys.executable, '-m', 'ohhell_agents.cli', 'bot', 'random'])}"
+    task = Task("duel", Rules(2, [1]), 9, [bot], games=2, curve_games=2)
+    first = run(task, f"{OWN}silent", 1, out)["results"][0]["runs"]
+    with pytest.raises(OhHellError, match="unknown whether the program"):
+        run(task, f"{OWN}silent", 1, out)
+    assert run(task, f"{OWN}silent", 1, out, reuse=True)["results"][0]["runs"] == first

@@ -6,9 +6,9 @@ import pytest
 
 from ohhell_agents import play_match
 from ohhell_agents.benchmark import Task, run
-from ohhell_agents.benchmark.task_file import load_task
+from ohhell_agents.benchmark.tasks import load_task
 from ohhell_env import OhHellError, Rules
-from tests.agents.benchmark import trainers
+from tests.agents.benchmark.helpers import OWN
 
 POLICY = Path(__file__).parents[2] / "stored" / "policy-v1.safetensors"
 THREE = """# a comment
@@ -64,7 +64,7 @@ def test_a_policy_beside_the_file_ranks_and_may_move_but_not_change(tmp_path):
     shutil.copy(POLICY, folder / "rival.safetensors")
     lines = ["steps = 9", "games = 4", "curve_games = 4", "rules = { hand_sizes = [3] }"]
     (folder / "duel.toml").write_text("\n".join([*lines, 'opponents = ["rival.safetensors"]']))
-    task, rest = load_task(folder / "duel.toml"), ([trainers.silent], 1, tmp_path / "out")
+    task, rest = load_task(folder / "duel.toml"), ([f"{OWN}silent"], 1, tmp_path / "out")
     (result,) = run([folder / "duel.toml"], *rest)["results"]
     match = play_match("random", POLICY, task.rules, 4, task.deals)
     assert result["against"]["rival.safetensors"]["margin"] == match.margin
@@ -75,4 +75,4 @@ def test_a_policy_beside_the_file_ranks_and_may_move_but_not_change(tmp_path):
     assert run([folder / "duel.toml"], *rest)["results"][0]["runs"] == result["runs"]
     shutil.copy(POLICY.parent / "run-v1" / "policy.safetensors", folder / "rival.safetensors")
     with pytest.raises(OhHellError, match=r"task duel \(in its opponents\) changed"):
-        run([folder / "duel.toml"], *rest)
+        run([folder / "duel.toml"], *rest, reuse=True)

@@ -1,6 +1,8 @@
 """Trainers that learn nothing, for testing what surrounds them."""
 
+import contextlib
 import os
+import random
 import signal
 import sys
 
@@ -74,6 +76,36 @@ def killed(trial):
         (trial.folder / "died").touch()
         os.kill(os.getpid(), signal.SIGKILL)
     return "heuristic"
+
+
+def swallowing(trial):
+    """Catches a real Ctrl-C once, as many training loops do, and returns what it has."""
+    with contextlib.suppress(KeyboardInterrupt):
+        if not (trial.folder / "stopped").exists():
+            (trial.folder / "stopped").touch()
+            signal.raise_signal(signal.SIGINT)
+        return "heuristic"
+    return "random"
+
+
+def boasting(trial):
+    trial.report(trial.steps, "heuristic")
+    return "random"
+
+
+def modest(trial):
+    trial.report(trial.steps, "random")
+    return "heuristic"
+
+
+def quitting(trial):
+    trial.report(trial.steps // 10, "random")
+    return "random"
+
+
+def unseeded(trial):
+    (trial.folder / "drawn").write_text(str(random.random()))
+    return "random"
 
 
 def failing(trial):

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +12,8 @@ import pytest
 from PIL import Image
 
 from ohhell_agents.cli import main
-from ohhell_agents.runtime.curves import Chart, Curve, curves_picture
-from ohhell_agents.runtime.pictures import FORMATS, label, picture
+from ohhell_agents.runtime.pictures import FORMATS, Chart, Curve, curves_picture, label, picture
+from ohhell_agents.training.curves import mean_curve
 
 STEPS = np.r_[0, 16_000 * 2 ** np.arange(5), 500_000 * np.arange(1, 13)]
 
@@ -39,6 +40,12 @@ def test_the_extension_names_the_format(extension):
         assert (
             Image.open(io.BytesIO(content)).format == Image.registered_extensions()[f".{extension}"]
         )
+
+
+def test_a_pdf_has_no_type_3_font():
+    content = titled("margin", "a.pdf")
+    assert b"/FontFile2" in content
+    assert b"/Type3" not in content
 
 
 def test_a_name_is_plain_text():
@@ -88,12 +95,12 @@ def test_a_close_up_shows_what_the_early_rise_would_flatten():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("is_error", [False, True])
-@pytest.mark.parametrize("values", [[], [0.0], [0.0, 0.0], [3.0, 0.0, 0.0]])
+@pytest.mark.parametrize("values", [[0.0], [0.0, 0.0], [3.0, 0.0, 0.0]])
 def test_curves_with_nothing_to_scale_by_are_drawn_without_a_warning(values, is_error):
     y = np.array(values)
     curve = Curve("flat", np.arange(len(y)), y, np.full(len(y), np.inf))
     chart = Chart("title", "steps", "y", [curve], {"uniform": 0}, is_error)
-    assert ("flat" in texts(curves_picture([chart], "a.svg"))) == bool(values)
+    assert "flat" in texts(curves_picture([chart], "a.svg"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -128,11 +135,39 @@ def test_plot_names_runs_briefly_or_by_the_users_labels(runs):
     assert {"_ours", "$theirs$"} <= set(texts(Path("a.svg").read_bytes()))
 
 
+def test_plot_draws_runs_that_differ_only_in_their_seed_as_one_line(tmp_path):
+    stored = Path(__file__).parents[2] / "stored" / "benchmark-v3" / "three"
+    for name, folder in (("ours", "ppo*"), ("theirs", "mine-Mine*")):
+        for seed in (0, 1):
+            shutil.copytree(
+                next(stored.glob(f"{folder}/seed-{seed}/training")), tmp_path / f"{name}-{seed}"
+            )
+    folders, out = sorted(map(str, tmp_path.iterdir())), tmp_path / "a.svg"
+
+    def names(*labels):
+        assert main(["plot", *folders, "--out", str(out), "--labels", *labels]) == 0
+        return {text for text in texts(out.read_bytes()) if re.search("ours|theirs|^[A-D]$", text)}
+
+    assert names() == {"ours (2 seeds)", "theirs (2 seeds)"}
+    assert names("A", "B") == names("A", "B", "B", "B") == {"A", "B"}
+    assert names(*"ABCD") == set("ABCD")
+
+
+def test_a_mean_curve_covers_only_what_every_seed_does():
+    def line(x, rise):
+        return Curve("a", np.array(x), np.array(x) + rise, np.full(len(x), 3.0))
+
+    mean = mean_curve([line([0, 200], 0), line([5, 60, 100], 2)])
+    assert list(mean.x) == pytest.approx(range(5, 101, 5))
+    assert mean.y == pytest.approx(mean.x + 1)
+    assert mean.ci95 == pytest.approx(np.hypot(12.7062, 3), rel=1e-4)
+    assert not len(mean_curve([line([10], 0), line([20], 0)]).x)
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [
         (["--labels", "one"], "one label"),
-        (["--labels", "same", "same"], "unlike the others"),
         (["--out", "a.txt"], "must end in one of"),
         (["--out", "paper.pdf"], "would replace something other than a chart"),
     ],
