@@ -1,10 +1,8 @@
 """The `ohhell` command. Each subcommand is a module here with `Options` and `run(options)`.
 
-Those modules import numba and torch inside `run`, so that `--help` is quick. A module may also
-have `stored_defaults(options)`, for what the flags that were not given should stand for.
+Those modules import numba and torch inside `run`, so that `--help` is quick.
 """
 
-import functools
 import importlib.metadata
 import sys
 import warnings
@@ -62,10 +60,7 @@ def _run(name: str, *rest: str) -> None:
         print(*(f"  {command:<12}{purpose}" for command, purpose in COMMANDS.items()), sep="\n")
         return
     command = importlib.import_module(f"{__name__}.{one_of('command', name, COMMANDS)}")
-    parse = functools.partial(tyro.cli, command.Options, args=rest, prog=f"ohhell {name}")
-    options = parse()
-    if hasattr(command, "stored_defaults") and (stored := command.stored_defaults(options)):
-        options = parse(default=stored)
+    options = tyro.cli(command.Options, args=rest, prog=f"ohhell {name}")
     keep_freed_memory()
     with warnings.catch_warnings(), working_folder_on_path():
         warnings.showwarning = _show_warning

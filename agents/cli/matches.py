@@ -1,10 +1,7 @@
 """The flags of the commands that play matches."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
-
-from ohhell_env import Rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,16 +20,3 @@ class MatchOptions:
     workers: int | None = None
     """Processes for a long match between agents that declare reseed, as all of ours do. By default
     one for each core. The results do not depend on it."""
-
-
-def rules_for(given: str | None, agents: Sequence[str]) -> Rules:
-    from ohhell_agents import loading
-
-    return loading.rules_for(given, map(loading.resolve, agents))
-
-
-def default_games(agents: Sequence[str], rules: Rules) -> int:
-    from ohhell_agents import loading
-    from ohhell_agents.evaluation import duplicate
-
-    return duplicate.default_games(list(map(loading.resolve, agents)), rules)

@@ -12,7 +12,6 @@ import functools
 import inspect
 import itertools
 import math
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ohhell_agents.core.arena import Arena
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.loading import AgentLike, AgentSpec, resolve
+from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.imports import import_callable, seed_global_generators
 from ohhell_agents.runtime.workers import Pool, UnsendableError, worker_count
 from ohhell_env import Game, Rules, VectorEnv
@@ -312,21 +311,6 @@ def _play_part(schedule: Schedule, which: range, progress: Progress) -> Outcome:
     illegal = np.take_along_axis(arena.illegal_actions, seats, axis=1)
     seconds = 2 * (clock[-1] - clock[(len(clock) - 1) // 2])
     return Outcome(which, by_round, illegal, np.stack(moves, axis=1), seconds)
-
-
-def name_of(agent: AgentLike) -> str:
-    if isinstance(agent, str | os.PathLike | AgentSpec):
-        return str(agent)
-    return str(getattr(agent, "name", type(agent).__name__))
-
-
-def version_of(agent: AgentLike, rules: Rules) -> str:
-    return resolve(agent).version(rules)
-
-
-def enter(agent: AgentLike, rules: Rules, seed: int, role: int) -> Entrant:
-    spec = resolve(agent)
-    return Entrant(str(spec), spec.load(rules, _agent_seed(seed, role)), spec.version(rules))
 
 
 @kernel

@@ -119,26 +119,6 @@ def _take_jobs(parent: "Parent") -> None:
 
 
 @contextlib.contextmanager
-def start_workers(
-    jobs: Sequence[Job[Any]], workers: int, on_message: Tell = lambda _: None, fork: bool = False
-) -> Iterator[Any]:
-    with spawn([_take_jobs] * workers) as started:
-        for first, worker in enumerate(started):
-            worker.send((jobs, first))
-
-        class Listener:
-            def listen(self, seconds: float = 1.0) -> None:
-                wait([worker.pipe for worker in started], seconds)
-                for worker in filter(Worker.poll, started):
-                    on_message(worker.receive()[1])
-
-            def __iter__(self) -> Iterator[Any]:
-                return (worker.receive() for worker in started)
-
-        yield Listener()
-
-
-@contextlib.contextmanager
 def spawn(jobs: Sequence[Callable[["Parent"], object]]) -> Iterator[list["Worker"]]:
     """Runs each job in a process of its own, in the background. Leaving the block ends them all."""
     with contextlib.ExitStack() as stack:
