@@ -22,6 +22,7 @@ COMMANDS = {
     "imitate": "teach a trained policy what lookahead finds",
     "plot": "draw the learning curves of several runs together",
     "evaluate": "play duplicate matches against opponents",
+    "compare": "tell which of two agents, or groups of runs, is better",
     "tournament": "rank several agents against each other",
     "exploit": "look for a best response, to see how beatable an agent is",
     "benchmark": "compare training algorithms over several seeds",

@@ -34,7 +34,6 @@ Tell: TypeAlias = Callable[[Any], object]  # sends a message from a job to its c
 Job: TypeAlias = Callable[[Tell], Result]
 
 MAX_WORKERS = 60 if sys.platform == "win32" else 256  # Windows waits on few handles at once
-FORKS = False
 
 _ONE_THREAD = {
     f"{library}_THREADS": "1"
@@ -64,7 +63,7 @@ def worker_count(given: int | None, bytes_each: int = 300_000_000, most: int = M
 
 @contextlib.contextmanager
 def share_out(
-    jobs: Sequence[Job[Result]], workers: int, on_message: Tell = lambda _: None, fork: bool = False
+    jobs: Sequence[Job[Result]], workers: int, on_message: Tell = lambda _: None
 ) -> Iterator[Iterator[Result]]:
     """Gives the jobs' results in order. Leaving the block, in any way, ends every worker.
 
