@@ -137,7 +137,7 @@ def resolve(agent: AgentLike, model: ModelLike | None = None) -> AgentSpec:
     if not isinstance(agent, str | os.PathLike):
         label = str(getattr(agent, "name", type(agent).__name__))
         return AgentSpec(Name("object", label), agent=_checked(agent, quoted(agent)))
-    name, model = parse_name(agent), model or getattr(agent, "model", None)
+    name = parse_name(agent)
     if name.kind == "policy":
         if not os.path.exists(name.base):  # noqa: PTH110
             raise OhHellError(
@@ -233,27 +233,3 @@ def _checked(agent: object, label: str) -> Agent:
 
 def versioned_name(name: str, rules: Rules) -> str:
     return resolve(name).version(rules) if parse_name(name).kind == "built-in" else name
-
-
-def pinned(name: str, latest: dict[str, str]) -> str:
-    return str(parse_name(name).pinned(latest))
-
-
-@dataclass(frozen=True)
-class _WithModel(os.PathLike[str]):
-    path: str
-    model: ModelLike
-
-    def __fspath__(self) -> str:
-        return self.path
-
-    def __str__(self) -> str:
-        return self.path
-
-
-def with_model(name: str | os.PathLike[str], model: ModelLike | None) -> str | os.PathLike[str]:
-    if model is None or (parsed := parse_name(name)).kind != "policy":
-        return name
-    if not os.path.exists(parsed.base) or resolve(name, model).model is None:  # noqa: PTH110
-        return name
-    return _WithModel(os.fspath(name), model)

@@ -73,9 +73,6 @@ def roll_out(
                 actions[picked] = mover.actions(observations[:left][picked], masks[:left][picked])
 
 
-StandIn = RolloutAgent
-
-
 @kernel
 def _advance(
     specs: Specs,

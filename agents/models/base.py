@@ -94,9 +94,6 @@ class Model(nn.Module, abc.ABC):
         """After each rollout, any losses besides the algorithm's. Each gets a step of its own."""
         return iter(())
 
-    def side_losses(self, inputs: Inputs, parts: int) -> Iterator[Tensor]:
-        return self.auxiliary_losses(inputs, parts)
-
     def fit(self, inputs: Inputs, progress: float, all_reduce: Callable[[Tensor], Tensor]) -> None:
         """After each rollout, fits whatever the model does not learn by gradients."""
 

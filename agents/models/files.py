@@ -274,10 +274,6 @@ def shipped_policy(version: str) -> PolicyFile:
     return read_policy(Path(__file__).parents[1] / "weights" / f"{version}.safetensors")
 
 
-def read_header(path: Path) -> Header:
-    return read_policy(path).header
-
-
 def _header(fields: dict[str, Any], label: str) -> Header:
     try:
         rules = None if fields["rules"] is None else rules_from_fields(fields["rules"])

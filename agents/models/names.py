@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ohhell_agents.core.names import LATEST, LEVELS, POLICIES, SHIPPED
-from ohhell_agents.models.files import POLICY_NAME, read_header
-from ohhell_env import OhHellError, Rules
-from ohhell_env.errors import unknown
+from ohhell_agents.models.files import POLICY_NAME
 
 __all__ = ["LEVELS", "SHIPPED"]
 
@@ -40,28 +38,3 @@ def policy_source(name: object) -> Source | None:
     return Source(
         Path(base, POLICY_NAME) if Path(base).is_dir() else Path(base), temperature or 0.0
     )
-
-
-def find_policy(name: str | os.PathLike[str]) -> Path:
-    if (source := policy_source(name)) is None:
-        error = unknown("policy", os.fspath(name), POLICIES)
-        raise OhHellError(f"{error}, or the path of a policy file or run folder")
-    return source.path
-
-
-def trained_rules(name: object) -> Rules | None:
-    """The rules that a policy was trained for. None for a mix of rules, or for any other agent."""
-    source = policy_source(name)
-    return None if source is None else read_header(source.path).rules
-
-
-def best_suited(name: str, rules: Rules) -> str:
-    """Who plays when `name` is asked for: under other rules, an expert's generalist."""
-    if split_temperature(name)[0] in POLICIES and rule_differences(name, rules):
-        return name.replace("expert", "generalist")
-    return name
-
-
-def rule_differences(name: object, played: Rules) -> list[str]:
-    source = policy_source(name)
-    return [] if source is None else read_header(source.path).differences(played)

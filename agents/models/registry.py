@@ -2,12 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.cards import VERSIONS
-from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx, read_policy
+from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx
 from ohhell_agents.models.onnx_file import OnnxPolicy
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
@@ -24,7 +23,6 @@ CARD_MODELS = tuple(name for name, version in VERSIONS.items() if not version.me
 _FAMILIES = ("cards", "memory", "mlp")  # each stands for its first version
 
 MEMORY_MODEL = "memory-v1"
-UPGRADES = {(a, b) for a in VERSIONS for b in VERSIONS if VERSIONS[b].includes(VERSIONS[a])}
 
 
 def model_name(model: ModelLike) -> str:
@@ -102,9 +100,8 @@ def load_model(file: PolicyFile, rules: Rules, model: ModelLike | None) -> "Mode
 
 
 def load_policy(
-    file: PolicyFile | Path, rules: Rules, model: ModelLike | None, threads: int = 1
+    file: PolicyFile, rules: Rules, model: ModelLike | None, threads: int = 1
 ) -> Policy:
-    file = read_policy(file) if isinstance(file, Path) else file
     if is_onnx(file.path):
         return OnnxPolicy(file.data, file.label, rules, threads)
     if file.header.model not in CARD_MODELS:
@@ -113,11 +110,3 @@ def load_policy(
 
     version, shape = VERSIONS[file.header.model], file.header.shape
     return Forward(version, rules, shape, file.finite_weights(weight_shapes(version, shape)))
-
-
-def save_policy(path: Path, header: Header, model: "Model") -> None:
-    model.save(path, header)
-
-
-def load_weights(model: "Model", file: PolicyFile | Path) -> None:
-    model.load(read_policy(file) if isinstance(file, Path) else file)

@@ -1,4 +1,4 @@
-"""What each move costs, and whether that is beyond doubt: the figures behind hints and marks."""
+"""What each move costs, and whether that is beyond doubt: the estimates behind hints and marks."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class Appraisal(NamedTuple):
 def appraise(search: Lookahead, view: Games, moves: Integers, seed: int) -> Appraisal:
     """Compares each of `moves` with the first, on two independent samples.
 
-    One sample decides what is clear and the other gives the figures, since the deals on which a
+    One sample decides what is clear and the other gives the costs, since the deals on which a
     move came out clearly worse overstate its cost. The second must also agree about the sign.
     """
     deals = deals_for(search, view, len(moves))

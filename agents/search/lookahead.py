@@ -89,9 +89,12 @@ class Lookahead:
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
         self._rules, self.agent, self._sharpness = rules, RolloutAgent(agent, rules), sharpness
-        self.stand_in = self.agent
-        self._standings = standings_of(rules)
-        self._worth = (_MARGIN, _WIN * self._standings.spread) if for_the_win else (1.0, 0.0)
+        self._for_the_win = for_the_win
+
+    @property
+    def _standings(self) -> "Standings":
+        """They take a long time to compile, so loading does not wait for them."""
+        return standings_of(self._rules)
 
     def best(self, view: Games, moves: Integers, seed: int) -> int:
         """The first of `moves`, unless another proves clearly better. `view` holds one record."""
@@ -139,7 +142,9 @@ class Lookahead:
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
         wins = self._standings.win_chances(scores, view["round"].item(), view["dealer"].item())
         wins = wins.reshape(-1, count)
-        values = self._worth[0] * margins + self._worth[1] * wins
+        values = margins
+        if self._for_the_win:
+            values = _MARGIN * margins + _WIN * self._standings.spread * wins
         return Outcomes(margins, wins, values - values[0], deals.hands)
 
 

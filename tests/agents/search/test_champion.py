@@ -6,8 +6,8 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.loading import CHAMPIONS, resolve
 from ohhell_agents.search.champion import ChampionAgent
-from ohhell_agents.search.exploit import lookahead_gains
 from ohhell_agents.search.lookahead import standings_of
+from ohhell_agents.training.exploit import lookahead_gains
 from ohhell_env import OhHellError, Rules, observation_from
 from ohhell_env.actions import actions_of
 from ohhell_env.observation import SCORE_SCALE
