@@ -14,13 +14,21 @@ from tests.agents.training.runs import (
     tiny,
 )
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="the fake device needs a recent torch")
+def test_every_tensor_is_where_it_belongs_on_a_fake_device(tmp_path):
+    with start("tests/agents/training/fake_device.py", tmp_path) as process:
+        output = process.communicate(timeout=1200)[0]
+    assert output.count("played 5") == 3, output
+
+
+@gpu
 @pytest.mark.parametrize(
     "changes",
     [
-        *({"algo": algo} for algo in ALGORITHMS),
+        *({"algo": algo} for algo in (*ALGORITHMS, "lookahead")),
         {"rules": "mixed", "opponents": ("past", "heuristic")},
         {"model": "memory", "episode": "game", "opponents": ("heuristic",)},
         {"model": "mlp", "opponents": ("past",)},
@@ -44,12 +52,14 @@ def test_a_run_resumes_and_leaves_the_callers_generators_and_device_alone(tmp_pa
         assert policy_bytes(broken) == policy_bytes(whole)
 
 
+@gpu
 def test_what_a_gpu_learns_plays_on_a_cpu(tmp_path):
     interrupt(tiny(tmp_path, steps=100_000, learning_rate=0.02, device="cuda"))
     train(tiny(tmp_path, steps=100_000, learning_rate=0.02, device="cuda", resume=True))
     assert play_match(load(tmp_path, SMALL), "random", SMALL, games=500).margin > 4
 
 
+@gpu
 def test_ranks_can_share_a_gpu(tmp_path):
     flags = ["--device", "cuda:0", "--steps", 6000, "--out", tmp_path, *TINY_FLAGS]
     with start("train.py", *flags, ranks=2) as process:
