@@ -17,7 +17,6 @@ from benchmarks.peer import medians, peer_at_random, rate
 from ohhell_agents import load, play_match
 from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_env import PRESETS, Rules, VectorEnv
-from ohhell_env.engine.state import NOTHING
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def match_rates(agent: str, games: int) -> dict[str, float]:
     elapsed = time.perf_counter() - start
     rules = Rules()
     moves = games * rules.players**2 * sum(size + 1 for size in rules.hand_sizes)
-    choices = sum(int((batch.moves != NOTHING).sum()) for batch in batches)
+    choices = sum(len(moves) for batch in batches for moves in batch.moves)
     return {"a match, all moves": moves / elapsed, "a match, real choices": choices / elapsed}
 
 

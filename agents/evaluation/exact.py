@@ -12,7 +12,7 @@ from scipy.special import bdtr
 from ohhell_agents.core.agent import Agent
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
-from ohhell_agents.evaluation.lineup import AGENT, Referee, is_built_in
+from ohhell_agents.evaluation.lineup import is_built_in
 from ohhell_agents.loading import AgentLike, resolve, rules_for
 from ohhell_env import OhHellError, Rules, RulesLike
 from ohhell_env.engine.rewards import margin
@@ -47,9 +47,7 @@ def nash_conv(agent: AgentLike, rules: RulesLike | None = None, reward: str = "r
     spec = resolve(agent)
     one_of("reward", reward, ("relative", "points"))
     tree = game_tree(rules_for(rules, [spec]))
-    with Referee(tree.rules, 0) as referee:
-        player = referee.enter(spec, AGENT).agent
-        return float(gains(tree, plan_of(player, tree), reward).sum())
+    return float(gains(tree, plan_of(spec.load(tree.rules), tree), reward).sum())
 
 
 def response_gain(response: Agent, agent: Agent, rules: Rules) -> tuple[float, float]:

@@ -34,7 +34,7 @@ from ohhell_env.errors import in_range, one_of
 from ohhell_env.jit.kernel import kernel
 
 MAX_GAMES = 10_000_000
-DEALS, AGENTS, SEATING = range(3)  # the streams of random numbers that one seed gives
+DEALS, AGENTS = range(2)  # the streams of random numbers that one seed gives
 AGENT, OPPONENT = range(2)  # the entrants of a match
 
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
     tables: range
     rounds: Integers  # (4, tables, rounds, slots): points, bids, tricks and places in the bidding
     illegal: Integers  # (tables, slots): moves that were replaced
-    moves: Integers  # (tables, steps), padded with NOTHING; none is forced
+    moves: list[bytes]  # by table: the actions that were not forced
     seconds: float  # twice the later half's, since the earlier may wait for code to load
 
 
@@ -81,21 +81,16 @@ class PlayedGames:
     bids: Integers
     tricks: Integers
     places: Integers  # in the bidding, from 0
-    moves: Integers  # (sequences, rotations, steps), as in `Outcome`
+    moves: list[bytes]  # as in `Outcome`
 
     @classmethod
     def of(cls, schedule: Schedule, outcomes: Sequence[Outcome]) -> Self:
         """Joins neighbouring outcomes, which together hold whole deal sequences."""
         rules, players = schedule.rules, schedule.rules.players
         part = slice(outcomes[0].tables.start // players, outcomes[-1].tables.stop // players)
-        steps = max(each.moves.shape[1] for each in outcomes)
         rounds = np.concatenate([each.rounds for each in outcomes], axis=1)
         points, *small = rounds.reshape(4, -1, players, len(rules.hand_sizes), players)
         illegal = np.concatenate([each.illegal for each in outcomes])
-        moves = [
-            np.pad(each.moves, ((0, 0), (0, steps - each.moves.shape[1])), constant_values=NOTHING)
-            for each in outcomes
-        ]
         bids, tricks, places = np.array(small, np.int8)
         return cls(
             rules,
@@ -105,7 +100,7 @@ class PlayedGames:
             schedule.lineups[part],
             illegal.reshape(-1, players, players).sum(axis=1),
             *(points.copy(), bids, tricks, places),
-            np.concatenate(moves).reshape(-1, players, steps),
+            [moves for each in outcomes for moves in each.moves],
         )
 
     @property
@@ -124,9 +119,8 @@ class PlayedGames:
         others = range(1, self.rules.players)
         return np.asarray(np.mean([np.roll(self.points[..., s], s, axis=1) for s in others], 0))
 
-    def moves_of(self, sequence: int, rotation: int) -> list[int]:
-        moves = self.moves[sequence, rotation]
-        return list(moves[moves != NOTHING].tolist())
+    def moves_of(self, sequence: int, rotation: int) -> bytes:
+        return self.moves[sequence * self.rules.players + rotation]
 
     def replay(self, sequence: int, rotation: int) -> tuple[Game, list[str]]:
         """One of the games, played to its end, and its players' names by seat."""
@@ -310,7 +304,8 @@ def _play_part(schedule: Schedule, which: range, progress: Progress) -> Outcome:
             progress(len(ended) / (rounds * players))
     illegal = np.take_along_axis(arena.illegal_actions, seats, axis=1)
     seconds = 2 * (clock[-1] - clock[(len(clock) - 1) // 2])
-    return Outcome(which, by_round, illegal, np.stack(moves, axis=1), seconds)
+    by_table = [row[row != NOTHING].tobytes() for row in np.stack(moves, axis=1)]
+    return Outcome(which, by_round, illegal, by_table, seconds)
 
 
 @kernel

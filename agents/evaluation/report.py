@@ -1,7 +1,7 @@
 """What a match found: as attributes, as JSON and as tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,6 @@ class RoundResult:
     bid_accuracy: float
     overbid_rate: float  # it bid more tricks than it took
     underbid_rate: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
 
 
 @dataclass(frozen=True)
@@ -67,12 +64,8 @@ class MatchResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but `margins` and the games, ready for strict JSON."""
-        fields = {k: value for k, value in vars(self).items() if k not in ("margins", "played")}
-        return fields | {
-            "margin_ci95": finite_or_none(self.margin_ci95),
-            "by_hand_size": [each.to_dict() for each in self.by_hand_size],
-            "by_place": [each.to_dict() for each in self.by_place],
-        }
+        fields = {k: v for k, v in for_json(self).items() if k not in ("margins", "played")}
+        return fields | {k: list(map(for_json, fields[k])) for k in ("by_hand_size", "by_place")}
 
     def rounds(self) -> Iterator[RoundRow]:
         """A row for each round that the agent played, for `pandas.DataFrame`."""
@@ -94,9 +87,11 @@ class MatchResult:
         )
 
     def _repr_html_(self) -> str:
-        return "".join(
-            sheet.html() for sheet in match_tables([self], f"{self.agent}, for one game")
-        )
+        return "".join(map(Sheet.html, match_tables([self], f"{self.agent}, for one game")))
+
+
+def for_json(result: Any) -> dict[str, Any]:
+    return {**vars(result), "margin_ci95": finite_or_none(result.margin_ci95)}
 
 
 def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:

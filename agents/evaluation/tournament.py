@@ -11,15 +11,7 @@ from openskill.models import PlackettLuce
 
 from ohhell_agents.core.agent import AgentError
 from ohhell_agents.evaluation.duplicate import DEFAULT_GAMES, deal_numbers, match_rules, summarise
-from ohhell_agents.evaluation.lineup import (
-    AGENT,
-    OPPONENT,
-    SEATING,
-    PlayedGames,
-    Progress,
-    Referee,
-    stream,
-)
+from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, PlayedGames, Progress, Referee, stream
 from ohhell_agents.evaluation.report import MatchResult
 from ohhell_agents.evaluation.statistics import mean_interval
 from ohhell_agents.evaluation.tournament_report import Standing, TournamentResult
@@ -28,6 +20,8 @@ from ohhell_env import OhHellError, RulesLike
 from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Integers
 from ohhell_env.errors import quoted
+
+_SEATING = 2  # the seed's stream for line-ups, after those for the deals and the agents
 
 
 class DropOutError(OhHellError):
@@ -135,7 +129,7 @@ def by_name(agents: Iterable[AgentLike] | Mapping[str, AgentLike]) -> dict[str, 
 
 def _mixed_lineups(agents: int, players: int, games: int, seed: int) -> Integers:
     """`games` times, all agents are drawn in order to fill as few tables as will seat them."""
-    random = np.random.default_rng(stream(seed, SEATING))
+    random = np.random.default_rng(stream(seed, _SEATING))
     orders = random.permuted(np.tile(np.arange(agents, dtype=np.int16), (games, 1)), axis=1)
     seats = np.arange(math.ceil(agents / players) * players)
     return random.permuted(orders[:, seats % agents].reshape(-1, players), axis=1)

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ohhell_agents.evaluation.report import ILLEGAL_TITLE, MatchResult
-from ohhell_agents.evaluation.statistics import finite_or_none, with_interval
+from ohhell_agents.evaluation.report import ILLEGAL_TITLE, MatchResult, for_json
+from ohhell_agents.evaluation.statistics import with_interval
 from ohhell_agents.runtime.outputs import RESULTS_VERSION, pattern_kind
 from ohhell_agents.runtime.pictures import label, picture
 from ohhell_agents.runtime.sheet import Sheet, code, short_names, table
@@ -36,9 +36,6 @@ class Standing:
     margin_ci95: float
     win_rate: float
     illegal_actions: int  # in all its games there
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"margin_ci95": finite_or_none(self.margin_ci95)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +72,7 @@ class TournamentResult:
             "seed": self.seed,
             "agent_versions": versions,
             "illegal_actions": self.illegal_actions,
-            "standings": [standing.to_dict() for standing in self.standings],
+            "standings": list(map(for_json, self.standings)),
             "matches": [match.to_dict() for match in self.matches.values()],
         } | ({"failures": failures} if failures else {})
 

@@ -211,3 +211,4 @@ def test_mistakes_are_named(agent, rules, reward, message):
 
 def test_the_rules_are_by_default_the_agents_own():
     assert nash_conv(load("heuristic", TINY)) == nash_conv("heuristic", TINY)
+    assert nash_conv(load("amateur", TINY)) == nash_conv("amateur", TINY)
