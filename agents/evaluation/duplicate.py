@@ -12,7 +12,6 @@ from ohhell_agents.evaluation.lineup import (
     PlayedGames,
     Progress,
     Referee,
-    margins_of,  # noqa: F401
 )
 from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceResult
 from ohhell_agents.evaluation.statistics import interval_from_sums, mean_interval

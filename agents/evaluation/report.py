@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents.evaluation.lineup import PlayedGames
 from ohhell_agents.evaluation.rows import DecisionRow, RoundRow, decision_rows, round_rows
-from ohhell_agents.evaluation.statistics import finite_or_none
-from ohhell_agents.evaluation.statistics import with_interval as with_interval
+from ohhell_agents.evaluation.statistics import finite_or_none, with_interval
 from ohhell_agents.runtime.sheet import Sheet, short_names
 from ohhell_env import OhHellError
 
