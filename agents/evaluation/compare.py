@@ -44,10 +44,9 @@ class Comparison:
         return "equal" if abs(self.gain) + self.gain_ci95 <= self.within else "undecided"
 
     def sentence(self, a: str = "A", b: str = "B") -> str:
-        more = "seeds" if self.needs_seeds else "games"
         claim = {
             "equal": f"{a} and {b} are equal, to within {self.within:g}",
-            "undecided": f"{a} against {b} is undecided, and needs more {more}",
+            "undecided": f"{a} against {b} is undecided" + ", and needs more seeds" * self.needs_seeds,
         }.get(self.verdict, f"{a} is {self.verdict} than {b}")
         return f"{claim}: the gain is {with_interval(self.gain, self.gain_ci95, 2)}."
 
