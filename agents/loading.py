@@ -11,12 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 from ohhell_agents.core.agent import Agent, remembers
 from ohhell_agents.core.names import (
     BUILT_IN,
-    LATEST,
     LEVELS,
     POLICIES,
     PROGRAM,
-    SCRIPTED,
-    SEARCHES,
     Name,
     parse_name,
     require_readable,
@@ -27,8 +24,6 @@ from ohhell_agents.models.registry import ModelLike, load_policy
 from ohhell_agents.runtime.imports import import_callable
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
-
-__all__ = ["BUILT_IN", "LATEST", "SCRIPTED", "SEARCHES"]
 
 
 class _Champion(NamedTuple):
@@ -229,7 +224,3 @@ def _checked(agent: object, label: str) -> Agent:
     if hasattr(agent, "new_memories") and not remembers(agent):
         raise OhHellError(f"{label} has new_memories, so it needs the method remember too")
     return agent
-
-
-def versioned_name(name: str, rules: Rules) -> str:
-    return resolve(name).version(rules) if parse_name(name).kind == "built-in" else name

@@ -24,8 +24,7 @@ from ohhell_agents.core.arena import CALLER, Arena
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.core.names import LATEST
 from ohhell_agents.evaluation.lineup import deal_seeds, margins_of
-from ohhell_agents.evaluation.report import with_interval
-from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.loading import CHAMPIONS
 from ohhell_agents.search.champion import ChampionAgent

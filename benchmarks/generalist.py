@@ -10,7 +10,7 @@ import tyro
 
 from ohhell_agents import play_match
 from ohhell_agents.evaluation.duplicate import games_within
-from ohhell_agents.evaluation.report import with_interval
+from ohhell_agents.evaluation.statistics import with_interval
 from ohhell_env import PRESETS, Rules, load_rules
 
 EXAMPLES = sorted(Path(__file__).parents[1].glob("examples/rules/*.toml"))

@@ -17,8 +17,7 @@ import tyro
 from scipy.stats import binomtest
 
 from ohhell_agents import load
-from ohhell_agents.evaluation.report import with_interval
-from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.search.estimates import standard_errors
 from ohhell_env import Game

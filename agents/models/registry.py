@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.cards import VERSIONS
-from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx
+from ohhell_agents.models.files import Header, PolicyFile, Shape, is_onnx
 from ohhell_agents.models.onnx_file import OnnxPolicy
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_env import OhHellError, Rules
@@ -21,8 +21,6 @@ MODELS = (*VERSIONS, "mlp-v1")  # a released model never changes
 # These play under any rules, without torch.
 CARD_MODELS = tuple(name for name, version in VERSIONS.items() if not version.memory)
 _FAMILIES = ("cards", "memory", "mlp")  # each stands for its first version
-
-MEMORY_MODEL = "memory-v1"
 
 
 def model_name(model: ModelLike) -> str:
@@ -41,8 +39,6 @@ def model_from(init: Header, model: ModelLike | None) -> ModelLike:
 
     A name without a version is the first version that has all the parts of that policy.
     """
-    if init.model == ONNX:
-        raise OhHellError("an ONNX policy can only play, so it cannot be the init of a run")
     if model is None and init.model not in MODELS:
         raise OhHellError(f"init needs its model: pass --model {quoted(init.model)}")
     name = model_name(model := model or init.model)

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.cards import VERSIONS
-from ohhell_agents.models.files import ONNX, Header, Shape, is_onnx, onnx_bytes
+from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx, onnx_bytes
 from ohhell_agents.models.onnx_file import OnnxPolicy, from_the_extra
 from ohhell_agents.models.raw import RawModel, probe_decisions
-from ohhell_agents.models.registry import load_model
+from ohhell_agents.models.registry import ModelLike, load_model
 from ohhell_agents.runtime.imports import import_path
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import quoted
@@ -24,13 +24,13 @@ _TOLERANCE = 1e-2  # of the logits' size, by which an exported network may diffe
 
 
 def save_policy(
-    network: nn.Module | PolicyAgent, path: PathLike, rules: RulesLike | None = None
+    network: nn.Module | PolicyAgent, path: PathLike, rules: RulesLike = "river"
 ) -> None:
     """Writes a policy file, which loads wherever an agent's name goes.
 
     `network` is a torch module from observations to logits, or a policy that `load` gave. It is
     saved as it plays in `eval` mode, and is left unchanged. `rules` are those that it was trained
-    for: by default a loaded policy's own, and otherwise `river`.
+    for. A loaded policy keeps those in its file.
 
     A `path` that ends in `.safetensors` gets the weights. To load those, give as `model` the class,
     or any function that builds the network from the rules.
@@ -42,13 +42,13 @@ def save_policy(
     if not (is_onnx(path) or path.suffix == ".safetensors"):
         raise OhHellError(f"a policy file ends in .safetensors or .onnx, unlike {str(path)!r}")
     if isinstance(network, PolicyAgent) and network.source:
-        _convert(network, path, network.rules if rules is None else load_rules(rules))
+        _convert(*network.source, path)
         return
     if not isinstance(network, nn.Module):
         raise OhHellError(
             f"only a torch module or a loaded policy can be saved, not {quoted(network)}"
         )
-    name, trained = import_path(type(network)), load_rules("river" if rules is None else rules)
+    name, trained = import_path(type(network)), load_rules(rules)
     modes = [(module, module.training) for module in network.modules()]
     try:
         model = RawModel(name, lambda _: network, trained, needs_values=False)
@@ -63,9 +63,7 @@ def save_policy(
             module.training = training
 
 
-def _convert(agent: PolicyAgent, path: Path, rules: Rules) -> None:
-    assert agent.source is not None
-    file, model = agent.source
+def _convert(file: PolicyFile, model: ModelLike | None, path: Path) -> None:
     if is_onnx(path) == is_onnx(file.path):
         write_atomically(path, file.data)
     elif is_onnx(file.path):
@@ -76,7 +74,7 @@ def _convert(agent: PolicyAgent, path: Path, rules: Rules) -> None:
             f"since their features are compiled code. {_USE_A_BOT}"
         )
     else:
-        loaded: Any = load_model(file, rules, model)
+        loaded: Any = load_model(file, rules := file.header.rules or Rules(), model)
         _export(loaded, path, file.header, rules)
 
 
@@ -117,7 +115,7 @@ def _export(model: RawModel, path: Path, header: Header, rules: Rules) -> None:
     exported = program.model_proto
     for node in exported.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of the user's files
-    data = onnx_bytes(exported, dataclasses.replace(header, rules=rules, model=ONNX, probe=None))
+    data = onnx_bytes(exported, dataclasses.replace(header, model=ONNX, probe=None))
     policies = OnnxPolicy(data, f"the export of {model.name}", rules), model.policy(rules)
     found, wanted = (np.arcsinh(policy(seen, masks)[masks != 0]) for policy in policies)
     if abs(found - wanted).max() > _TOLERANCE * abs(wanted).max():

@@ -52,7 +52,6 @@ def test_a_seed_gives_the_parameters_that_it_gave(name):
         ("mlp-v1", "cards", None),
         ("cards-v1", "mine:Net", None),
         ("mine:Net", None, None),
-        ("onnx", "mine:Net", None),
     ],
 )
 def test_a_run_trains_the_first_version_that_has_all_the_parts_of_its_init(init, asked, trained):
