@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ohhell_agents.runtime.workers import keep_freed_memory
 from ohhell_agents.training import Settings, train
-from ohhell_agents.training.status import Status
+from ohhell_agents.training.run_folder import Status
 
 WARM_UP = 3  # batches
 SIZE = 512  # of the square matrices whose product gives the core's rate

@@ -100,15 +100,18 @@ class FirstMove(BatchAgent):
 
 
 def program_move(folder: str) -> Timer:
+    """Our own work: what a match takes beyond the same match played by an agent in Python."""
     (script := Path(folder, "first.py")).write_text(FIRST_MOVE)
     program, twin = load(f'run:"{sys.executable}" "{script}"'), FirstMove(Rules())
-    play_match(twin, "heuristic", games=20)
 
-    def play() -> int:
-        play_match(program, "heuristic", games=20)
-        return twin.moves
+    def seconds(agent: Any) -> float:
+        start = time.process_time()
+        play_match(agent, "heuristic", games=20)
+        return time.process_time() - start
 
-    return timed(play)
+    seconds(twin)
+    moves = twin.moves
+    return lambda: (seconds(program) - seconds(twin)) / moves
 
 
 def bot_line(name: str, stack: contextlib.ExitStack) -> Timer:
@@ -149,7 +152,7 @@ def serve(only: str) -> None:
         for name in ("heuristic", "random"):
             rows[f"a Gymnasium step against `{name}`"] = gymnasium_step, name
             rows[f"`{name}.act`"] = act, name
-        rows["a move of a `run:` program, in a match"] = program_move, folder
+        rows["our work for a move of a `run:` program"] = program_move, folder
         for name in ("heuristic", "expert"):
             rows[f"a line through `ohhell bot {name}`"] = bot_line, name, stack
         for kind, reuse in BATCHES.items():

@@ -1,12 +1,11 @@
 """The action space of a rule set: cards first, then bids, then trump calls."""
 
-import functools
 import re
 from typing import Any
 
 from ohhell_env.cards import SUIT_NAMES, SUITS, card_name, plain
 from ohhell_env.errors import OhHellError, UnknownMoveError, in_range, quoted
-from ohhell_env.rules import Rules
+from ohhell_env.rules import Rules, once_for_each
 
 TRUMPS = (*SUITS, "none", "inversion")
 
@@ -53,11 +52,11 @@ class Actions:
 
     def card(self, name: object) -> int:
         """Like `id`, for places where only a card will do."""
-        is_card = isinstance(name, str) and self._ids.get(name, self.first_bid) < self.first_bid
-        return self.id(name if is_card else card_name(name))
+        action = self._ids.get(name, self.first_bid) if isinstance(name, str) else self.first_bid
+        return action if action < self.first_bid else self.id(card_name(name))
 
 
-@functools.lru_cache(maxsize=256)
+@once_for_each
 def actions_of(rules: Rules) -> Actions:
     return Actions(rules)
 

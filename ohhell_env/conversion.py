@@ -1,7 +1,7 @@
 """From a position to the observation that the environment would give, and back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import listed, read_shown
 from ohhell_env.engine import tables, viewing
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, games_from_bytes, new_games
+from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, new_games
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
 from ohhell_env.io.rules_file import RulesLike, load_rules
@@ -19,9 +19,17 @@ from ohhell_env.observation import layout_of
 from ohhell_env.rounds import HIDDEN_BID, Position, Round, describe_position, describe_round
 from ohhell_env.rules import MAX_SCORE, Rules
 
-_take_up_hands = for_fixed_types(tables.take_up_hands)
+_Start: TypeAlias = tuple[int, int, int, int]  # the observer, dealer, round and shown card
+
 _read_views, _replay = for_fixed_types(viewing.read_views), for_fixed_types(viewing.replay)
-_check_hidden_hands = for_fixed_types(viewing.check_hidden_hands)
+_observe = for_fixed_types(tables.observe)
+_MISFITS = {
+    viewing.TOO_MANY_COPIES: "{card} appears {copies} times among the hand, the shown card and the "
+    "cards played, but the deck has {decks}",
+    viewing.DEALER_HELD_BACK: "the dealer holds the shown {card}, and had to play it",
+    viewing.NO_DEAL: "no deal fits the play so far, so some seat played a card that the rules "
+    "forbade",
+}
 
 
 def observation_from(
@@ -41,18 +49,18 @@ def observation_from(
     still hidden. `scores` are the totals as they stand, by seat, or None for a start from zero.
     """
     rules = load_rules(rules)
-    game = _game_at(rules, seat, dealer, round, hand, turned, moves, scores)
-    if game.over and round < len(rules.hand_sizes) - 1:
+    seen, is_over = _observed(rules, seat, dealer, round, hand, turned, moves, scores)
+    if is_over and round < len(rules.hand_sizes) - 1:
         raise OhHellError("these moves finish the round, so give the next round's hand instead")
-    return game.observe(seat)
+    return seen
 
 
 def last_view_from(rules: Rules, seat: int, **position: Any) -> Floats:
     """What `seat` saw as a round ended, from the keywords of `observation_from`."""
-    game = _game_at(rules, seat, **position)
-    if not game.over:
+    seen, is_over = _observed(rules, seat, **position)
+    if not is_over:
         raise OhHellError("its moves do not finish the round")
-    return game.observe(seat)["observation"]
+    return seen["observation"]
 
 
 def position_from(rules: RulesLike, observation: Mapping[str, Any], seat: int = 0) -> Position:
@@ -88,11 +96,11 @@ def replay_publicly(
     rules: Rules, dealer: int, round: int, turned: str | None, moves: Sequence[str]
 ) -> Round:
     """The round after `moves` as an onlooker sees it, which is enough to tell whose turn it is."""
-    games = _played(rules, _opened(rules, dealer, round, turned), NOTHING, moves)
+    games = _played(rules, _start(rules, NOTHING, dealer, round, turned), [], moves)
     return describe_round(rules, games).seen_by(NOTHING)
 
 
-def _game_at(
+def _observed(
     rules: Rules,
     seat: int,
     dealer: int,
@@ -101,46 +109,43 @@ def _game_at(
     turned: str | None = None,
     moves: Sequence[str] = (),
     scores: Sequence[int] | None = None,
-) -> Game:
-    """A game that is right as far as `seat` can see."""
+) -> tuple[Observation, bool]:
+    """What `seat` sees, and whether the round is over."""
     seat = in_range("seat", seat, 0, rules.players - 1)
-    start = _opened(rules, dealer, round, turned)
-    _take_up(rules, start, seat, hand)
-    games = _played(rules, start, seat, moves)
+    start = _start(rules, seat, dealer, round, turned)
+    games = _played(rules, start, _read_hand(rules, start, hand), moves)
     if scores is not None:
         if len(totals := listed("scores", scores)) != rules.players:
             raise OhHellError(f"scores must be a list of {rules.players} totals")
         checked = [in_range("each of scores", total, -MAX_SCORE, MAX_SCORE) for total in totals]
         games["scores"][0, : rules.players] = checked
-    return Game.from_record(rules, games)
+    seen = np.empty(layout_of(rules).size, np.float32)
+    mask = np.empty(len(actions_of(rules)), np.int8)
+    _observe(spec_of(rules), games, seat, seen, mask)
+    return {"observation": seen, "action_mask": mask}, games["phase"].item() == OVER
 
 
-def _opened(rules: Rules, dealer: int, index: int, turned: str | None) -> Games:
-    games = new_games(1)
-    games["dealer"] = in_range("dealer", dealer, 0, rules.players - 1)
-    games["round"] = index = in_range("round", index, 0, len(rules.hand_sizes) - 1)
-    _take_up_hands(spec_of(rules), games, read_shown(rules, index, turned))
-    return games
+def _start(rules: Rules, seat: int, dealer: int, index: int, turned: str | None) -> _Start:
+    dealer = in_range("dealer", dealer, 0, rules.players - 1)
+    index = in_range("round", index, 0, len(rules.hand_sizes) - 1)
+    return seat, dealer, index, read_shown(rules, index, turned)
 
 
-def _take_up(rules: Rules, games: Games, seat: int, hand: Sequence[str]) -> None:
-    game, actions = games[0], actions_of(rules)
-    cards, size = [actions.card(name) for name in listed("hand", hand)], int(game["size"])
+def _read_hand(rules: Rules, start: _Start, hand: Sequence[str]) -> list[int]:
+    (seat, dealer, index, shown), actions = start, actions_of(rules)
+    cards, size = list(map(actions.card, listed("hand", hand))), rules.hand_sizes[index]
     if len(cards) != size:
         raise OhHellError(
             f"the hand must have the {size} cards that this round deals, "
             f"played ones included, not {len(cards)}"
         )
-    game["hands"][seat, :size] = cards
-    if fault := _unfit(rules, games, seat):
-        raise OhHellError(fault)
-    is_full_deal = size * rules.players == rules.cards
-    if is_full_deal and seat == game["dealer"] and game["shown"] not in (NOTHING, *cards):
-        name = actions.names[game["shown"]]
+    if seat == dealer and shown not in (NOTHING, *cards) and size * rules.players == rules.cards:
+        name = actions.names[shown]
         raise OhHellError(f"all cards are dealt, so the dealer's hand must have {name}")
+    return cards
 
 
-def _played(rules: Rules, start: Games, observer: int, given: Sequence[str]) -> Games:
+def _played(rules: Rules, start: _Start, hand: list[int], given: Sequence[str]) -> Games:
     moves, names, actions, hidden = listed("moves", given), actions_of(rules), [], []
     for number, move in enumerate(moves, start=1):
         try:
@@ -151,46 +156,40 @@ def _played(rules: Rules, start: Games, observer: int, given: Sequence[str]) -> 
             actions.append(names.first_bid if number in hidden else names.id(move))
         except OhHellError as error:
             raise OhHellError(f"move {number} ({quoted(move)}): {error}") from None
-    games, fault = _attempt(rules, start, observer, actions)
-    if fault:  # the move to blame ends the shortest history that is impossible
-        for number, move in enumerate(moves, start=1):
-            if fault := _attempt(rules, start, observer, actions[:number])[1]:
-                raise OhHellError(f"move {number} ({quoted(move)}) {fault}")
+    games, _, fault = _attempt(rules, start, hand, actions)
+    # The move to blame ends the shortest history that is impossible.
+    for number in range(len(moves) + 1 if fault else 0):
+        _, blame, fault = _attempt(rules, start, hand, actions[:number])
+        if fault:
+            move = f"move {number} ({quoted(moves[number - 1])}) {blame}" if number else ""
+            raise OhHellError(move + fault)
     now = describe_round(rules, games) if hidden else None
     for number in hidden:
         if now is None or not now.sealed:
             raise OhHellError(f"move {number}: all have bid, so no bid is hidden any more")
-        if now.moves[number - 1].seat == observer:
+        if now.moves[number - 1].seat == start[0]:
             raise OhHellError(f"move {number}: the seat's own bid is not hidden from it")
     return games
 
 
-def _attempt(rules: Rules, start: Games, observer: int, actions: list[int]) -> tuple[Games, str]:
-    """The game after `actions`, and what is wrong with the last of them, if anything."""
-    games, specs = games_from_bytes(start.tobytes()), spec_of(rules)
-    made, seat = _replay(specs, games, observer, np.array(actions, np.int64))
-    game, reason = games[0], None
-    if made == len(actions):
-        reason = None if observer == NOTHING else _unfit(rules, games, observer)
+def _attempt(
+    rules: Rules, start: _Start, hand: list[int], actions: list[int]
+) -> tuple[Games, str, str | None]:
+    """The game after `actions`, words that blame the last of them, and any fault."""
+    games, specs = new_games(1), spec_of(rules)
+    cards, moves = np.array(hand, np.int64), np.array(actions, np.int64)
+    made, seat, verdict, card = _replay(specs, games, start, cards, moves)
+    if verdict == viewing.FITS and made == len(actions):
+        return games, "", None
+    game, fault = games[0], None
+    if verdict != viewing.FITS:
+        name, decks = actions_of(rules).names[card], rules.decks
+        fault = _MISFITS[verdict].format(card=name, copies=decks + 1, decks=decks)
     elif game["phase"] == OVER:
-        return games, "comes after the round's last card"
+        return games, "", "comes after the round's last card"
     elif game["phase"] == PLAY and not game["legal_count"]:
         suit = (*SUIT_NAMES, "joker")[specs["suit"][0, game["trump"], actions[made]]]
-        reason = f"it has already shown that it holds no {suit}"
+        fault = f"it has already shown that it holds no {suit}"
     else:
-        reason = Game.from_record(rules, games).why_illegal(actions[made])
-    return games, f"is impossible for seat {seat}: {reason}" if reason else ""
-
-
-def _unfit(rules: Rules, games: Games, observer: int) -> str | None:
-    verdict, card = _check_hidden_hands(spec_of(rules), games, observer)
-    if verdict == viewing.FITS:
-        return None
-    name = actions_of(rules).names[card]
-    return {
-        viewing.TOO_MANY_COPIES: f"{name} appears {rules.decks + 1} times among the hand, the "
-        f"shown card and the cards played, but the deck has {rules.decks}",
-        viewing.DEALER_HELD_BACK: f"the dealer holds the shown {name}, and had to play it",
-        viewing.NO_DEAL: "no deal fits the play so far, so some seat played a card that the "
-        "rules forbade",
-    }[verdict]
+        fault = Game.from_record(rules, games).why_illegal(actions[made])
+    return games, f"is impossible for seat {seat}: ", fault

@@ -102,14 +102,12 @@ def read_shown(rules: Rules, index: int, turned: object) -> int:
 
 def listed(what: str, value: Any) -> list[Any]:
     """A list, or one string such as "bid 1, bid 0, AS 2S"."""
-    if value is None:
-        return []
     if isinstance(value, str):
         value = re.findall(r"(?i)(?:(?:bid|trump)\s+)?[^\s,;]+", value)
-    elif isinstance(value, np.ndarray):
-        value = value.tolist()
-    if not isinstance(value, list | tuple):
-        raise OhHellError(f"{what} must be a list, not {quoted(value)}")
+    elif type(value) is not list:
+        if value is not None and not _is_list(value):
+            raise OhHellError(f"{what} must be a list, not {quoted(value)}")
+        value = value.tolist() if isinstance(value, np.ndarray) else list(value or ())
     if len(value) > _MAX_MOVES:
         raise OhHellError(f"{what} has {len(value):,} entries, more than any round has")
     return list(value)

@@ -64,7 +64,7 @@ def as_integer(name: str, value: Any) -> int:
 
 def in_range(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Returns `value` as an integer from `low` to `high`, both included."""
-    number = as_integer(name, value)
+    number = value if type(value) is int else as_integer(name, value)
     if number < low or (high is not None and number > high):
         limit = f"at least {low}" if high is None else f"from {low} to {high}"
         raise OhHellError(f"{name} must be {limit}, not {quoted(number)}")

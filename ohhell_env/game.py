@@ -7,13 +7,13 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env.actions import Actions, actions_of
+from ohhell_env.actions import actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, game_seed, read_deals, use_given_deal
 from ohhell_env.display.text import Snapshot
 from ohhell_env.engine import tables
 from ohhell_env.engine.rewards import REWARDS
-from ohhell_env.engine.spec import Specs, spec_of
+from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import (
     CALL,
     NOTHING,
@@ -28,7 +28,7 @@ from ohhell_env.engine.tricks import DUTIES
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
-from ohhell_env.observation import Layout, layout_of
+from ohhell_env.observation import layout_of
 from ohhell_env.rounds import Position, Round, describe_position, describe_round, in_brief
 from ohhell_env.rules import Rules
 
@@ -82,7 +82,7 @@ class Game:
 
     def _adopt(self, rules: Rules, games: Games, skip_forced: bool) -> None:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
-        self.actions, self.layout, self._specs = _derived_from(rules)
+        self.actions, self.layout, self._specs = actions_of(rules), layout_of(rules), spec_of(rules)
         self._size, self._action_count = self.layout.size, len(self.actions)
         self.deals = self._finished = ()
         self.over = False
@@ -94,7 +94,8 @@ class Game:
         rules, record, skip_forced, deals, finished = state
         self._adopt(rules, games_from_bytes(record), skip_forced)
         self.deals, self._finished = deals, finished
-        self.over, self.turn = self._games["phase"].item() == OVER, self._games["turn"].item()
+        game = self._games[0]
+        self.over, self.turn = int(game["phase"]) == OVER, int(game["turn"])
 
     def copy(self) -> Self:
         """An independent twin that continues identically."""
@@ -264,12 +265,6 @@ class Game:
             use_given_deal(self._specs, self._games, self.deals)
         self.turn = self._games["turn"].item()
         return True
-
-
-@functools.lru_cache(maxsize=256)
-def _derived_from(rules: Rules) -> tuple[Actions, Layout, Specs]:
-    """One look-up in place of three, since each hashes the rules."""
-    return actions_of(rules), layout_of(rules), spec_of(rules)
 
 
 def _for_one_table(function: Callable[..., Any], *example: Any) -> Any:

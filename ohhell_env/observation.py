@@ -3,7 +3,6 @@
 Seats are relative: 0 is the observer and 1 is the seat on its left.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from ohhell_env.actions import TRUMPS
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.rules import Rules
+from ohhell_env.rules import Rules, once_for_each
 
 # Policy files record this. It changes when any value of any observation does.
 OBSERVATION_VERSION = 1
@@ -56,7 +55,7 @@ class Layout:
         }
 
 
-@functools.lru_cache(maxsize=256)
+@once_for_each
 def layout_of(rules: Rules) -> Layout:
     return Layout(rules)
 

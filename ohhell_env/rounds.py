@@ -84,7 +84,7 @@ def describe_round(rules: Rules, games: Games) -> Round:
     names, players, over = actions_of(rules).names, rules.players, game.phase == OVER
     moves = tuple(map(Move, movers, [names[action] for action in actions]))
     plays = tuple(map(Play._make, moves[len(moves) - game.plays :]))
-    dealt, hands = zip(*(_cards(game, seat, names) for seat in range(players)), strict=True)
+    cards = [_cards(game, seat, names, movers, actions) for seat in range(players)]
     bids, tricks = game.bids[:players].tolist(), game.tricks[:players].tolist()
     return Round(
         index=game.round,
@@ -97,8 +97,8 @@ def describe_round(rules: Rules, games: Games) -> Round:
         declarer=_optional(game.declarer),
         first_bids=tuple(map(_optional, game.first_bids[:players])),
         bids=tuple(map(_optional, bids)),
-        dealt=tuple(map(tuple, dealt)),
-        hands=tuple(map(tuple, hands)),
+        dealt=tuple(tuple(dealt) for dealt, _ in cards),
+        hands=tuple(tuple(held) for _, held in cards),
         finished_tricks=tuple(
             Trick(plays[start : start + players], _optional(game.winners[start // players]))
             for start in range(0, game.trick_start, players)
@@ -126,7 +126,7 @@ def describe_position(
     for place, mover in enumerate(movers if are_hidden else ()):
         if mover != seat:
             moves[place], bids[mover] = HIDDEN_BID, NOTHING
-    dealt, held = _cards(game, seat, names)
+    dealt, held = _cards(game, seat, names, movers, actions)
     scores, tricks = game.scores.tolist()[:players], game.tricks.tolist()[:players]
     return {
         "seat": (seat + shift) % players,
@@ -139,7 +139,7 @@ def describe_position(
         "legal": [names[action] for action in legal],
         "phase": _PHASES[game.phase],
         "turn": None if game.phase == OVER else (game.turn + shift) % players,
-        "movers": [(mover + shift) % players for mover in movers],
+        "movers": [(mover + shift) % players for mover in movers] if shift else movers,
         "trump": None if game.trump == UNNAMED else TRUMPS[game.trump],
         "bids": [None if bid == NOTHING else bid for bid in bids[-shift:] + bids[:-shift]],
         "tricks": tricks[-shift:] + tricks[:-shift],
@@ -160,12 +160,13 @@ def _read(rules: Rules, games: Games) -> tuple[Any, list[int], list[int], bool]:
     return _Fields._make(games.item(0)), seats[:made].tolist(), actions[:made].tolist(), are_hidden
 
 
-def _cards(game: Any, seat: int, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def _cards(
+    game: Any, seat: int, names: Sequence[str], movers: list[int], actions: list[int]
+) -> tuple[list[str], list[str]]:
     """A seat's cards in order: those that it was dealt, and those that it holds."""
-    held = sorted(game.hands[seat, : game.held.item(seat)].tolist())
-    log = game.log_seats[: game.plays].tolist(), game.log_cards[: game.plays].tolist()
-    dealt = sorted(held + [card for owner, card in zip(*log, strict=True) if owner == seat])
-    return [names[card] for card in dealt], [names[card] for card in held]
+    held = sorted(game.hands[seat].tolist()[: game.held.item(seat)])
+    dealt = held + [actions[play] for play in range(-game.plays, 0) if movers[play] == seat]
+    return [names[card] for card in sorted(dealt)], [names[card] for card in held]
 
 
 def _optional(value: int) -> int | None:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
@@ -50,6 +50,7 @@ _HOUSE_DEFAULTS = {
 }
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
+_Made = TypeVar("_Made")
 Scoring: TypeAlias = str | Formulas | ScoreTable
 _Shape: TypeAlias = Callable[[int], tuple[int, ...]]  # a schedule for each largest hand
 ScoringLike: TypeAlias = Scoring | Mapping[str, str | float] | ScoringFunction
@@ -244,6 +245,13 @@ class Rules:
             multiplier = max(1, 12 // self.players)
         return named_scoring(self.scoring, multiplier)(bid, tricks, hand_size)
 
+    @functools.cached_property
+    def _derived(self) -> dict[Any, Any]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": {}}
+
     def _shaped(self, shape: _Shape | None) -> Self:
         """Notes the shape of a schedule that the user did not give. It is no field."""
         object.__setattr__(self, "_shape", shape)
@@ -300,6 +308,19 @@ class Rules:
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
+
+
+def once_for_each(make: Callable[[Rules], _Made]) -> Callable[[Rules], _Made]:
+    """Caches a function of the rules, on the object too: hashing them takes as long as a move."""
+    for_equals = functools.lru_cache(maxsize=256)(make)
+
+    @functools.wraps(make)
+    def cached(rules: Rules) -> Any:
+        if (made := rules._derived.get(make)) is None:
+            made = rules._derived[make] = for_equals(rules)
+        return made
+
+    return cached
 
 
 def default_names(rules: Rules) -> tuple[str, ...]:

@@ -232,13 +232,10 @@ def distribution(
 
 
 def has_distribution(agent: object) -> bool:
-    return _overrides(agent, "action_probabilities")
+    return _declares(agent, "action_probabilities") and isinstance(agent, BatchAgent)
 
 
 def _declares(agent: object, method: str) -> bool:
-    return _overrides(agent, method) if isinstance(agent, BatchAgent) else hasattr(agent, method)
-
-
-def _overrides(agent: object, method: str) -> bool:
-    own = getattr(type(agent), method, None)
-    return isinstance(agent, BatchAgent) and own is not getattr(BatchAgent, method)
+    """Whether it has that method, other than by `BatchAgent`'s default."""
+    own = getattr(agent, method, None)
+    return own is not None and getattr(own, "__func__", own) is not getattr(BatchAgent, method)

@@ -1,8 +1,7 @@
 """Asks one agent for its moves and memories, and checks what it gives."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,13 +33,6 @@ class Entrant:
 
     def reseed(self, seed: int) -> None:
         self.blamed("reseed", lambda: self.agent.reseed(seed))
-
-    @contextlib.contextmanager
-    def _blamed(self, method: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            raise self._fault(f"failed in {method}: {error!r}") from error
 
     def move(self, game: Game) -> int:
         """Its legal action for the seat to act, from what that seat has seen."""
@@ -78,18 +70,16 @@ class Entrant:
         allowed = masks.take(rows, 0).astype(INT8, copy=False)
         actions = self._ask("act_batch", observations.take(rows, 0), allowed.copy(), memories)
         if (place := _first_illegal(allowed, actions, _EVERY_ROW)) != NOTHING:
-            row, action = rows[place], int(actions[place])
-            refusal = game_at(row).refusal(action) if game_at else f"action {action}"
-            raise self._fault(f"made an illegal move: {refusal}")
+            raise self._illegal(int(actions[place]), game_at(rows[place]) if game_at else None)
         return actions
 
-    def answer(self, game: Game, observation: Observation) -> int:
-        """`answers` for the seat to act in one game. The agent may spoil `observation`."""
+    def answer(self, observation: Observation, memories: Any, game: Game | None = None) -> int:
+        """`answers` for one observation, which the agent may spoil."""
         seen, mask = observation["observation"], observation["action_mask"]
-        allowed, memories = mask.tobytes(), self.memories_in(game, game.turn)
+        allowed = mask.tobytes()
         action: int = self._ask("act_batch", seen[None], mask[None], memories).item()
         if not (0 <= action < len(allowed) and allowed[action]):
-            raise self._fault(f"made an illegal move: {game.refusal(action)}")
+            raise self._illegal(action, game)
         return action
 
     def attempts(self, observations: Floats, masks: Integers, memories: Any) -> Integers | None:
@@ -160,6 +150,10 @@ class Entrant:
             raise
         except (Exception, SystemExit) as error:
             raise self._fault(f"failed in {method}: {error!r}") from error
+
+    def _illegal(self, action: int, game: Game | None) -> AgentError:
+        refusal = game.refusal(action) if game else f"action {action}"
+        return self._fault(f"made an illegal move: {refusal}")
 
     def _fault(self, what: str) -> AgentError:
         error = AgentError(f"agent {quoted(self.name)} {what}")

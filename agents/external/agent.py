@@ -1,5 +1,6 @@
 """An outside program as an agent: `run:COMMAND`."""
 
+import functools
 import json
 from typing import Any
 
@@ -48,7 +49,7 @@ class ProgramAgent(BatchAgent):
 
     def remember(self, memories: NDArray[Any], observations: NDArray[np.float32]) -> NDArray[Any]:
         ends = positions_from(self.rules, observations, np.zeros((len(observations), 0)))
-        rounds = map(_as_json, map(in_brief, ends))
+        rounds = (f"{{{fields}}}" for fields in _fields_of(list(map(in_brief, ends))))
         both = zip(memories, rounds, strict=True)
         return np.array([f"{old},{new}" if old else new for old, new in both], object)
 
@@ -66,8 +67,8 @@ class ProgramAgent(BatchAgent):
         positions = positions_from(self.rules, observations, masks)
         finished = ("" if past is None else f'"finished":[{past}],' for past in memories)
         lines = [
-            f"{_as_json(position)[:-1]},{past}{self._common}\n"
-            for position, past in zip(positions, finished, strict=True)
+            f"{{{fields},{past}{self._common}\n"
+            for fields, past in zip(_fields_of(positions), finished, strict=True)
         ]
         if self._program is None or not self._program.is_open():
             self._program = Program(self._command)
@@ -94,7 +95,7 @@ class ProgramAgent(BatchAgent):
     def _action(self, line: bytes, position: Position) -> tuple[int, str]:
         """The action in a reply, or else NOTHING and what is wrong with it."""
         try:
-            action = self._actions.id(move := json.loads(line)["move"])
+            action = self._actions.id(move := _move_in(line))
         except OhHellError as error:
             return NOTHING, f"answered with no move: {error}"
         except (ValueError, TypeError, LookupError, RecursionError):
@@ -103,3 +104,13 @@ class ProgramAgent(BatchAgent):
         if self._actions.names[action] not in position["legal"]:
             return NOTHING, f"made an illegal move, {quoted(move)}"
         return action, ""
+
+
+def _fields_of(positions: list[Position]) -> list[str]:
+    """Each as JSON without its braces. One call for all takes half the time of a call for each."""
+    return _as_json(positions)[2:-2].split("},{") if positions else []
+
+
+@functools.lru_cache(maxsize=256)  # most programs have one reply for each move
+def _move_in(line: bytes) -> Any:
+    return json.loads(line)["move"]

@@ -5,8 +5,6 @@ import json
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-import numpy as np
-
 from ohhell_agents.core.agent import remembers
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.external.agent import PROTOCOL, ProgramAgent
@@ -15,6 +13,7 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.conversion import last_view_from, observation_from
 from ohhell_env.deals import listed
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import quoted
 from ohhell_env.game import Observation
 from ohhell_env.io.files import whole_number
@@ -24,7 +23,6 @@ from ohhell_env.rules import MAX_ROUNDS
 
 MAX_LINE = 1_000_000  # bytes
 
-_ONE_ROW = np.arange(1)
 # Many languages write every number as a float, so 10.0 is 10.
 _parse = json.JSONDecoder(parse_float=lambda text: whole_number(float(text))).decode
 
@@ -36,15 +34,16 @@ def reply_to(
     seen, masks = observation["observation"][None], observation["action_mask"][None]
     if not (legal := masks[0].nonzero()[0].tolist()):
         raise OhHellError("it is not this seat's turn")
-    actions: Any = None
+    action = NOTHING
     declared: Any = None
     if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
         actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
-    if actions is None or actions[0] not in legal:
-        actions = entrant.answers(seen, masks, _ONE_ROW, memories=memories)
+        action = actions.item()
+    if action not in legal:
         declared = entrant.distribution(seen, masks, memories)
+        action = entrant.answer(observation, memories)
     names = actions_of(rules).names
-    reply: dict[str, Any] = {"move": names[actions[0]]}
+    reply: dict[str, Any] = {"move": names[action]}
     if declared is not None:
         reply["probabilities"] = {names[each]: round(declared.item(each), 6) for each in legal}
     return reply
@@ -69,8 +68,8 @@ class Bot:
             replies.flush()
 
     def _answer(self, position: Position) -> dict[str, Any]:
-        rules = self._rules_of(position)
-        entrant, observation = self._enter(rules), observation_from(rules, **_keywords(position))
+        keywords, rules = _keywords(position), self._rules_of(position)
+        entrant, observation = self._enter(rules), observation_from(rules, **keywords)
         if position.get("legal") is not None:
             _narrow(observation["action_mask"], rules, position["legal"])
         memories = _memories(entrant, rules, position) if remembers(entrant.agent) else None
@@ -108,17 +107,16 @@ def _position_in(line: bytes) -> Any:
             f"the position is for protocol {quoted(position['protocol'])}, and this ohhell "
             f"speaks protocol {PROTOCOL}; upgrade ohhell to answer a newer one"
         )
-    _keywords(position)
     return position
 
 
 def _narrow(mask: Any, rules: Rules, legal: Any) -> None:
     """Leaves in `mask` only the moves that the position lists too."""
-    allowed, open_moves = set(map(actions_of(rules).id, listed("legal", legal))), mask.nonzero()[0]
-    if len(open_moves) and allowed.isdisjoint(open_moves.tolist()):
-        raise OhHellError("legal has none of the moves that the rules allow in this position")
-    for action in set(open_moves.tolist()) - allowed:
-        mask[action] = 0
+    allowed = set(map(actions_of(rules).id, listed("legal", legal)))
+    if left_out := [action for action in mask.nonzero()[0].tolist() if action not in allowed]:
+        mask[left_out] = 0
+        if not mask.any():
+            raise OhHellError("legal has none of the moves that the rules allow in this position")
 
 
 def _keywords(position: Any) -> dict[str, Any]:

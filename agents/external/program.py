@@ -52,12 +52,13 @@ class Program:
         assert process.stdin and process.stderr
         self.lock, self._owed = threading.Lock(), collections.deque[str]()  # lines to be answered
         self._requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[bytes | ProgramError] = queue.SimpleQueue()
+        self._replies: collections.deque[bytes | ProgramError] = collections.deque()
+        self._done: queue.SimpleQueue[None] = queue.SimpleQueue()  # it has no more to say for now
         self._errors: collections.deque[int] = collections.deque(maxlen=_ERRORS_KEPT)
         # None of the threads holds this object, or it would never go.
         jobs = (
             partial(_write, process.stdin, self._requests),
-            partial(_read, process, self._owed, self._replies),
+            partial(_read, process, self._owed, self._replies, self._done),
             partial(_keep_the_end, process.stderr, self._errors),
         )
         threads = [threading.Thread(target=job, daemon=True) for job in jobs]
@@ -76,20 +77,19 @@ class Program:
         self._requests.put("".join(lines).encode())
 
     def reply(self) -> bytes:
-        reply, deadline = None, time.monotonic() + self._patience
-        status = self._process.returncode
-        while reply is None:
-            try:
-                reply = self._replies.get(timeout=_LOOK)
-            except queue.Empty:
-                if status is not None:  # and its last lines have had time to come
-                    reply = ProgramError(f"exited with status {status}")
-                elif (status := self._process.poll()) is None and time.monotonic() > deadline:
-                    reply = ProgramError(
-                        f"gave no answer in {self._patience:g} seconds (it must flush each line, "
-                        f"and {PATIENCE_VARIABLE} sets the limit)"
-                    )
-        if isinstance(reply, ProgramError):
+        deadline, status = time.monotonic() + self._patience, None
+        while not self._replies:
+            if status is not None:  # and its last lines have had time to come
+                raise ProgramError(f"exited with status {status}")
+            if (status := self._process.poll()) is None and time.monotonic() > deadline:
+                raise ProgramError(
+                    f"gave no answer in {self._patience:g} seconds (it must flush each line, and "
+                    f"{PATIENCE_VARIABLE} sets the limit)"
+                )
+            # Being woken for each line would cost as much as writing its position.
+            with contextlib.suppress(queue.Empty):
+                self._done.get(timeout=_LOOK if status is None else _GRACE)
+        if isinstance(reply := self._replies.popleft(), ProgramError):
             raise reply
         return reply
 
@@ -142,13 +142,16 @@ def _write(pipe: IO[bytes], requests: queue.SimpleQueue[bytes]) -> None:
 def _read(
     process: subprocess.Popen[bytes],
     owed: collections.deque[str],
-    replies: queue.SimpleQueue[bytes | ProgramError],
+    replies: collections.deque[bytes | ProgramError],
+    done: queue.SimpleQueue[None],
 ) -> None:
     assert process.stdout is not None
     with process.stdout as pipe:
         while 0 < len(line := pipe.readline(MAX_REPLY + 1)) <= MAX_REPLY and owed:
             owed.popleft()
-            replies.put(line)
+            replies.append(line)
+            if not owed:
+                done.put(None)
         if len(line) > MAX_REPLY:
             fault = f"wrote a line of over {MAX_REPLY:,} bytes"
         elif line:
@@ -157,7 +160,8 @@ def _read(
             fault = "closed its standard output"
             with contextlib.suppress(subprocess.TimeoutExpired):
                 fault = f"exited with status {process.wait(_GRACE)}"
-        replies.put(ProgramError(fault))
+        replies.append(ProgramError(fault))
+        done.put(None)
         while pipe.read(2**16):  # or its last errors would be about a broken pipe
             pass
 

@@ -1,6 +1,5 @@
 """`Rules` as one NumPy record of constants and look-up tables, so one compilation serves all."""
 
-import functools
 import itertools
 from typing import Any, TypeAlias
 
@@ -11,7 +10,7 @@ from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.cards import JOKER_SUIT, RANKS, SUIT_NAMES, SUITS
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
 from ohhell_env.observation import PART_NAMES, layout_of
-from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, SWITCHES, Rules
+from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, SWITCHES, Rules, once_for_each
 
 TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
 
@@ -46,7 +45,7 @@ Spec: TypeAlias = Any  # one SPEC record
 Specs: TypeAlias = NDArray[Any]  # an array of just that record, which is how Python passes it
 
 
-@functools.lru_cache(maxsize=256)
+@once_for_each
 def spec_of(rules: Rules) -> Specs:
     specs = np.zeros(1, SPEC)
     spec, actions, layout = specs[0], actions_of(rules), layout_of(rules)

@@ -160,27 +160,37 @@ FITS, TOO_MANY_COPIES, DEALER_HELD_BACK, NO_DEAL = range(4)
 
 
 @kernel
-def replay(specs: Specs, games: Games, observer: int, actions: Integers) -> tuple[int, int]:
-    """Makes moves until one is impossible. Returns how many it made, and the last seat to try.
+def replay(
+    specs: Specs, games: Games, start: tuple[int, int, int, int], hand: Integers, actions: Integers
+) -> tuple[int, int, int, int]:
+    """Opens a round, and makes moves until one is impossible.
 
-    A seat whose hand is unknown is handed each card as it plays it.
+    `start` has the observer, who is dealt `hand`, and the dealer, the round and the shown card. Any
+    other seat is handed each card as it plays it. Returns how many moves it made, the last seat to
+    try, and whether some deal fits them all, or why not, with the card at fault.
     """
     spec, game, seat = specs[0], games[0], wide(NOTHING)
+    observer, game.dealer, game.round, shown = start
+    open_round(spec, game, shown)
+    list_legal(spec, game)
+    for slot in range(len(hand)):
+        game.hands[observer, slot] = hand[slot]
     for made in range(len(actions)):
         seat, action = wide(game.turn), actions[made]
         if game.phase == PLAY and seat != observer and action < spec.first_bid:
             game.hands[seat, 0] = game.legal[0] = action
             game.legal_count = not game.voids[seat] >> spec.suit[game.trump, action] & 1
         if not is_legal(game, action):
-            return made, seat
+            return made, seat, wide(FITS), wide(NOTHING)
         apply_move(spec, game, action)
-    return len(actions), seat
+    if observer == NOTHING:
+        return len(actions), seat, wide(FITS), wide(NOTHING)
+    verdict, card = _check_hidden_hands(spec, game, observer)
+    return len(actions), seat, wide(verdict), wide(card)
 
 
 @kernel
-def check_hidden_hands(specs: Specs, games: Games, observer: int) -> tuple[int, int]:
-    """Whether some deal fits all that `observer` has seen, or why not, with the card at fault."""
-    spec, game = specs[0], games[0]
+def _check_hidden_hands(spec: Spec, game: GameRecord, observer: int) -> tuple[int, int]:
     count_unseen(spec, game, observer, game.unseen)
     known = wide(dealers_known_card(spec, game))
     if known != NOTHING and game.dealer != observer:
@@ -199,12 +209,12 @@ def check_hidden_hands(specs: Specs, games: Games, observer: int) -> tuple[int, 
 def _hands_can_be_filled(spec: Spec, game: GameRecord, observer: int, known: int) -> Any:
     """Hall's condition: seats that all lack some suits must find their cards in the others."""
     for lacking in range(1, 2**SUIT_COUNT):
-        spare = 0
-        for card in range(spec.kinds):
-            spare += game.unseen[card] * (~lacking >> spec.suit[game.trump, card] & 1)
+        wanted = 0
         for seat in range(spec.players):
             if seat != observer and game.voids[seat] & lacking == lacking:
-                spare -= game.held[seat] - (seat == game.dealer and known != NOTHING)
-        if spare < 0:
+                wanted += game.held[seat] - (seat == game.dealer and known != NOTHING)
+        for card in range(spec.kinds if wanted else 0):
+            wanted -= game.unseen[card] * (~lacking >> spec.suit[game.trump, card] & 1)
+        if wanted > 0:
             return False
     return True

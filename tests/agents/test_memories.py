@@ -6,7 +6,7 @@ import torch
 
 from ohhell_agents import BatchAgent, LearnerEnv, LearnerVectorEnv, load, play_match
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.search.exploit import lookahead_gains
+from ohhell_agents.training.exploit import lookahead_gains
 from ohhell_env import Game, OhHellError, Rules
 from ohhell_env.observation import layout_of
 
