@@ -6,6 +6,7 @@ machine moves them less. It uses only names that every release has.
 
 import contextlib
 import inspect
+import itertools
 import json
 import os
 import statistics
@@ -114,16 +115,19 @@ def program_move(folder: str) -> Timer:
     return lambda: (seconds(program) - seconds(twin)) / moves
 
 
-def bot_line(name: str, stack: contextlib.ExitStack) -> Timer:
-    """Each line waits for the reply to the last, as in a game."""
+def bot_line(name: str, at_once: int, stack: contextlib.ExitStack) -> Timer:
+    """It is sent `at_once` lines, and their replies are read before it gets more."""
     command, pipe = [sys.executable, "-m", "ohhell_agents.cli", "bot", name], subprocess.PIPE
     bot = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
-    lines = [json.dumps(game.position()) for game in choices()]
+    lines = [json.dumps(game.position()) for game in choices()] * 3
     process = psutil.Process(bot.pid)
-    return timed(
-        lambda: len([ask(bot, line)["move"] for line in lines * 3]),
-        lambda: sum(process.cpu_times()[:2]),
-    )
+
+    def send() -> int:
+        for start in range(0, len(lines), at_once):
+            assert all("move" in reply for reply in ask(bot, *lines[start : start + at_once]))
+        return len(lines)
+
+    return timed(send, lambda: sum(process.cpu_times()[:2]))
 
 
 def vector_step(count: int, reuse: bool) -> Timer:
@@ -153,8 +157,9 @@ def serve(only: str) -> None:
             rows[f"a Gymnasium step against `{name}`"] = gymnasium_step, name
             rows[f"`{name}.act`"] = act, name
         rows["our work for a move of a `run:` program"] = program_move, folder
-        for name in ("heuristic", "expert"):
-            rows[f"a line through `ohhell bot {name}`"] = bot_line, name, stack
+        for name, at_once in itertools.product(("heuristic", "expert"), (1, 64)):
+            row = f"a line through `ohhell bot {name}`, sent {at_once} at a time"
+            rows[row] = bot_line, name, at_once, stack
         for kind, reuse in BATCHES.items():
             for count in (1_000, 10_000):
                 rows[f"`VectorEnv`, {kind}, one of {count:,} tables"] = vector_step, count, reuse
@@ -163,10 +168,10 @@ def serve(only: str) -> None:
             print(json.dumps({row: timer() for row, timer in timers.items()}), flush=True)
 
 
-def ask(process: subprocess.Popen[str], line: str) -> Any:
+def ask(process: subprocess.Popen[str], *lines: str) -> list[Any]:
     assert process.stdin and process.stdout
-    print(line, file=process.stdin, flush=True)
-    return json.loads(process.stdout.readline())
+    print("\n".join(lines), file=process.stdin, flush=True)
+    return [json.loads(process.stdout.readline()) for _ in lines]
 
 
 def start(checkout: Path, only: str) -> subprocess.Popen[str]:
@@ -181,7 +186,7 @@ def start(checkout: Path, only: str) -> subprocess.Popen[str]:
 def main(other: Path, /, turns: int = 9, only: str = "") -> None:
     """Run `ohhell compile` in both first. `only` keeps the rows that hold that text."""
     with start(other, only) as there, start(Path(__file__).parents[1], only) as here:
-        _, *pairs = [(ask(there, ""), ask(here, "")) for _ in range(1 + turns)]
+        _, *pairs = [ask(there, "") + ask(here, "") for _ in range(1 + turns)]
     print("| | the other, µs | this, µs | ratio |\n|---|--:|--:|--:|")
     for row in pairs[0][0]:
         old, new = (1e6 * statistics.median(pair[side][row] for pair in pairs) for side in (0, 1))

@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
+import io
 import itertools
 import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Annotated
+from typing import IO, Annotated, cast
 
 import tyro
 
@@ -46,7 +47,9 @@ def run(options: Options) -> None:
     with _standard_output_alone() as replies:
         spec = resolve(options.agent, options.model)
         rules = rules_for(options.rules, [spec])
-        Bot(enter, rules, fixed=options.rules is not None).serve(sys.stdin.buffer, replies)
+        quick = spec.name.kind in ("built-in", "policy") and not spec.name.is_search
+        bot = Bot(enter, rules, options.rules is not None, quick)
+        bot.serve(cast(io.BufferedReader, sys.stdin.buffer), replies)
 
 
 @contextlib.contextmanager

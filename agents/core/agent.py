@@ -73,6 +73,8 @@ class BatchAgent(abc.ABC):
 
     def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
         """The action for one of the environment's observation dicts."""
+        if memory is None and not remembers(self):
+            return int(self.choose(*self.checked_single(observation))[0])
         return int(self.choose(*self._single(observation, memory))[0])
 
     def act_batch(

@@ -73,10 +73,10 @@ class Entrant:
             raise self._illegal(int(actions[place]), game_at(rows[place]) if game_at else None)
         return actions
 
-    def answer(self, observation: Observation, memories: Any, game: Game | None = None) -> int:
-        """`answers` for one observation, which the agent may spoil."""
+    def answer(self, game: Game, observation: Observation) -> int:
+        """`answers` for the seat to act in one game. The agent may spoil `observation`."""
         seen, mask = observation["observation"], observation["action_mask"]
-        allowed = mask.tobytes()
+        allowed, memories = mask.tobytes(), self.memories_in(game, game.turn)
         action: int = self._ask("act_batch", seen[None], mask[None], memories).item()
         if not (0 <= action < len(allowed) and allowed[action]):
             raise self._illegal(action, game)

@@ -1,9 +1,11 @@
 """Any agent as a program that answers positions."""
 
 import functools
+import io
+import itertools
 import json
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ohhell_agents.core.agent import remembers
 from ohhell_agents.core.entrant import Entrant
@@ -13,7 +15,6 @@ from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.conversion import last_view_from, observation_from
 from ohhell_env.deals import listed
-from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import quoted
 from ohhell_env.game import Observation
 from ohhell_env.io.files import whole_number
@@ -31,49 +32,83 @@ def reply_to(
     entrant: Entrant, rules: Rules, observation: Observation, memories: Any = None
 ) -> dict[str, Any]:
     """The agent's move and, if it declares them, the legal moves' probabilities."""
-    seen, masks = observation["observation"][None], observation["action_mask"][None]
-    if not (legal := masks[0].nonzero()[0].tolist()):
+    return _replies([_question(entrant, rules, observation, memories)])[0]
+
+
+class _Question(NamedTuple):
+    entrant: Entrant
+    rules: Rules
+    observation: Observation
+    legal: list[int]
+    memories: Any
+
+
+def _question(entrant: Entrant, rules: Rules, observation: Observation, memories: Any) -> _Question:
+    if not (legal := observation["action_mask"].nonzero()[0].tolist()):
         raise OhHellError("it is not this seat's turn")
-    action = NOTHING
-    declared: Any = None
+    return _Question(entrant, rules, observation, legal, memories)
+
+
+def _replies(asked: list[_Question]) -> list[dict[str, Any]]:
+    """For questions to one agent, which must be only one if it has memories."""
+    entrant, rules, observation, _, memories = asked[0]
+    seen, masks = (np.array([each.observation[key] for each in asked]) for key in observation)
+    declared: Any
     if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
         actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
-        action = actions.item()
-    if action not in legal:
+    else:
+        actions = entrant.answers(seen, masks, np.arange(len(asked)), memories=memories)
         declared = entrant.distribution(seen, masks, memories)
-        action = entrant.answer(observation, memories)
     names = actions_of(rules).names
-    reply: dict[str, Any] = {"move": names[action]}
-    if declared is not None:
-        reply["probabilities"] = {names[each]: round(declared.item(each), 6) for each in legal}
-    return reply
+    replies: list[dict[str, Any]] = [{"move": names[action]} for action in actions.tolist()]
+    for row, each in enumerate(() if declared is None else asked):
+        chances = {names[move]: round(declared.item(row, move), 6) for move in each.legal}
+        replies[row]["probabilities"] = chances
+    return replies
 
 
 class Bot:
-    """It plays under `rules` if they are `fixed`, and otherwise under any that a position has."""
+    """It plays under `rules` if they are `fixed`, and otherwise under any that a position has.
 
-    def __init__(self, enter: Callable[[Rules], Entrant], rules: Rules, fixed: bool) -> None:
+    A `quick` agent is asked about all the lines that are waiting at once.
+    """
+
+    def __init__(
+        self, enter: Callable[[Rules], Entrant], rules: Rules, fixed: bool, quick: bool
+    ) -> None:
         self._enter, self._rules, self._fixed = functools.lru_cache(8)(enter), rules, fixed
         self._fields: Any = rules.to_dict()
-        self._default = rules
-        self._enter(rules)
+        self._default, self._quick = rules, not remembers(self._enter(rules).agent) and quick
 
-    def serve(self, lines: IO[bytes], replies: IO[bytes]) -> None:
-        for line in _lines_of(lines):
-            try:
-                reply = self._answer(_position_in(line))
-            except OhHellError as error:
-                reply = {"error": str(error)}
-            replies.write(json.dumps(reply).encode() + b"\n")
-            replies.flush()
+    def serve(self, stream: io.BufferedIOBase, output: IO[bytes]) -> None:
+        for lines in _waiting_lines(stream):
+            for _, batch in itertools.groupby(map(self._read, lines), self._batch_of):
+                replies = self._answer(list(batch))
+                output.write("".join([f"{json.dumps(reply)}\n" for reply in replies]).encode())
+                output.flush()
 
-    def _answer(self, position: Position) -> dict[str, Any]:
-        keywords, rules = _keywords(position), self._rules_of(position)
-        entrant, observation = self._enter(rules), observation_from(rules, **keywords)
-        if position.get("legal") is not None:
-            _narrow(observation["action_mask"], rules, position["legal"])
-        memories = _memories(entrant, rules, position) if remembers(entrant.agent) else None
-        return reply_to(entrant, rules, observation, memories)
+    def _read(self, line: bytes) -> _Question | OhHellError:
+        try:
+            keywords = _keywords(position := _position_in(line))
+            rules = self._rules_of(position)
+            entrant, observation = self._enter(rules), observation_from(rules, **keywords)
+            if position.get("legal") is not None:
+                _narrow(observation["action_mask"], rules, position["legal"])
+            memories = _memories(entrant, rules, position) if remembers(entrant.agent) else None
+            return _question(entrant, rules, observation, memories)
+        except OhHellError as error:
+            return error
+
+    def _batch_of(self, asked: _Question | OhHellError) -> object:
+        return asked.entrant if self._quick and isinstance(asked, _Question) else object()
+
+    def _answer(self, batch: list[Any]) -> list[dict[str, Any]]:
+        try:
+            if isinstance(batch[0], OhHellError):
+                raise batch[0]
+            return _replies(batch)
+        except OhHellError as error:
+            return [{"error": str(error)}] * len(batch)
 
     def _rules_of(self, position: Position) -> Rules:
         if (fields := position.get("rules")) is None:
@@ -86,13 +121,13 @@ class Bot:
         return self._rules
 
 
-def _lines_of(stream: IO[bytes]) -> Iterator[bytes]:
-    """Cuts a line that is too long, without ever holding all of it."""
-    while line := stream.readline(MAX_LINE + 1):
-        rest = line
-        while len(rest) > MAX_LINE and not rest.endswith(b"\n"):
-            rest = stream.readline(MAX_LINE + 1)
-        yield line
+def _waiting_lines(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
+    """The lines that have come so far. One that is too long is cut, and never held whole."""
+    rest = b""
+    while chunk := stream.read1(2**16):
+        *lines, rest = (rest[: MAX_LINE + 1] + chunk).split(b"\n")
+        yield lines
+    yield [rest] if rest else []
 
 
 def _position_in(line: bytes) -> Any:

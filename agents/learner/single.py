@@ -196,11 +196,8 @@ class LearnerEnv(LearnerBase, gymnasium.Env[Observation, Any]):
             is_forced = mask.tobytes().count(1) == 1
             if self._ended or (entrant is None and not (skip_forced and is_forced)):
                 break
-            if is_forced or entrant is None:
-                seen = game.step_and_observe(mask.argmax())
-            else:
-                memories = entrant.memories_in(game, game.turn)
-                seen = game.step_and_observe(entrant.answer(seen, memories, game))
+            move = mask.argmax() if is_forced or entrant is None else entrant.answer(game, seen)
+            seen = game.step_and_observe(move)
         self._shown = shown = self._encoding.encode(seen["observation"][None], mask[None])
         if not self._encoding.is_raw:
             seen = {"observation": shown.observation[0], "action_mask": shown.action_mask[0]}

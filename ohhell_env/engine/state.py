@@ -52,6 +52,7 @@ GAME = np.dtype(
     ],
     align=True,
 )
+_BYTES = GAME.itemsize
 
 # Type checkers cannot see a record's fields.
 GameRecord: TypeAlias = Any
@@ -62,7 +63,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 
 def new_games(count: int) -> Games:
-    return np.frombuffer(np.zeros(count * GAME.itemsize, np.uint8), GAME)  # quicker than np.zeros
+    zeros = bytearray(_BYTES) if count == 1 else np.zeros(count * _BYTES, np.uint8)
+    return np.frombuffer(zeros, GAME)  # several times quicker than np.zeros(count, GAME)
 
 
 def games_from_bytes(data: bytes) -> Games:
