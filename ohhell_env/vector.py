@@ -196,7 +196,7 @@ class VectorEnv:
         settings = self._specs, REWARDS.index(self.reward), self.skip_forced
         arguments = (*settings, self.games, self._endings, moves, active, masks, step, is_fresh)
         if self.threads == 1:
-            table, _ = _step_tables()(*arguments, check, 0, self.tables)
+            table = _step_tables()(*arguments, check, 0, self.tables)
         elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
             self._share(functools.partial(_step_tables(), *arguments, False))
         if table != NOTHING:
@@ -303,7 +303,7 @@ def _new_step(rules: Rules, count: int) -> Step:
 
 
 @functools.cache
-def _step_tables() -> Callable[..., tuple[int, int]]:
+def _step_tables() -> Callable[..., int]:
     """Without a look at the arguments' types, which would cost as much as 30 tables."""
     masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
     arrays = (new_games(1), new_games(0), moves, active, masks, _new_step(Rules(), 1))

@@ -4,8 +4,11 @@ import functools
 import io
 import itertools
 import json
+import math
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from ohhell_agents.core.agent import remembers
 from ohhell_agents.core.entrant import Entrant
@@ -53,10 +56,10 @@ def _replies(asked: list[_Question]) -> list[dict[str, Any]]:
     """For questions to one agent, which must be only one if it has memories."""
     entrant, rules, observation, _, memories = asked[0]
     seen, masks = (np.array([each.observation[key] for each in asked]) for key in observation)
-    declared: Any
+    declared: Any = None
     if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
         actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
-    else:
+    if declared is None or math.isnan(declared.sum()):  # a broken network, which this reports
         actions = entrant.answers(seen, masks, np.arange(len(asked)), memories=memories)
         declared = entrant.distribution(seen, masks, memories)
     names = actions_of(rules).names

@@ -1,6 +1,6 @@
 """The kernels that Python calls. Each takes arrays of records, for one table or for many."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ohhell_env.engine.bidding import bids_are_hidden
 from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
@@ -16,15 +16,18 @@ from ohhell_env.engine.moves import (
 )
 from ohhell_env.engine.observing import write_mask, write_observation, write_state
 from ohhell_env.engine.rewards import write_rewards
-from ohhell_env.engine.spec import Specs
-from ohhell_env.engine.state import NOTHING, OVER, Flags, Floats, Games, Integers
+from ohhell_env.engine.spec import Spec, Specs
+from ohhell_env.engine.state import GAME, NOTHING, OVER, Flags, Floats, Games, Integers
 from ohhell_env.engine.tricks import binding_duty, led_suit
-from ohhell_env.jit.kernel import kernel, unsigned, wide
+from ohhell_env.jit.kernel import kernel, prefetch, wide
+from ohhell_env.rules import MAX_HAND
 
 ILLEGAL, ROUND_ENDED = -1, -2  # returned in place of a seat
 
 _FITS_IN_CACHE = 1024  # tables
-_FETCHED_AT_ONCE = 16
+_AHEAD, _LINE, _RECORD = 2, 64, GAME.itemsize  # tables to fetch ahead, and bytes
+_AT = {name: field[1] for name, field in cast(Any, GAME.fields).items()}
+_HANDS, _CARDS, _SEATS = _AT["hands"], _AT["log_cards"], _AT["log_seats"]
 
 _brief = kernel(nogil=False)  # for work that is over in less time than it takes to release the GIL
 
@@ -174,22 +177,21 @@ def step_tables(
     check: bool,
     start: int,
     end: int,
-) -> tuple[int, int]:
+) -> int:
     """Makes a move at each active table from `start` to `end - 1`, and updates `out`.
 
     An action of NOTHING makes no move. Masks go to `masks`, and not to `out`, where a user could
     change them before the next actions are checked. With `check`, it first looks at all tables,
-    and stops at an illegal action. Returns that table or NOTHING, and a number that means nothing
-    but keeps the compiler from leaving out `_fetch`. Unless it is empty, `endings` keeps each
-    table's last finished round. With `is_blank`, the idle tables' observations are written too.
+    and stops at an illegal action. Returns that table or NOTHING. Unless it is empty, `endings`
+    keeps each table's last finished round. With `is_blank`, idle tables are observed too.
     """
     illegal = first_illegal(masks, actions, active) if check else NOTHING
     if illegal != NOTHING:
-        return illegal, 0
-    spec, fetched = specs[0], 0
+        return illegal
+    spec = specs[0]
     for table in range(max(start, 0), end):  # `max` spares each index the test for its sign
-        if len(games) > _FITS_IN_CACHE and table % _FETCHED_AT_ONCE == 0:
-            fetched += _fetch(games, table, min(table + _FETCHED_AT_ONCE, end))
+        if len(games) > _FITS_IN_CACHE and table + _AHEAD < end:
+            _fetch(spec, games, out.observation, table + _AHEAD, is_blank or active[table + _AHEAD])
         game = games[table]
         if active[table] and actions[table] != NOTHING:
             apply_choice(spec, game, actions[table], skip_forced)
@@ -212,16 +214,16 @@ def step_tables(
             turn = out.seat[table] = wide(game.turn)
             write_observation(spec, game, turn, out.observation[table])
             write_mask(game, turn, masks[table])
-    return NOTHING, fetched
+    return NOTHING
 
 
 @kernel
-def _fetch(games: Games, start: int, end: int) -> int:
-    """Reads the busy parts of several records, so that the waits for memory overlap."""
-    total = 0
-    for table in range(start, end):
-        game = games[unsigned(table)]
-        total += game.phase + game.legal_count + game.voids[0] + game.scores[0]
-        total += game.hands[0, 0] + game.hands[2, 0] + game.hands[3, 12]
-        total += game.log_cards[0] + game.log_seats[0]
-    return total
+def _fetch(spec: Spec, games: Games, observations: Floats, table: int, is_observed: bool) -> None:
+    """Starts to load the busy parts of a table, so that its step need not wait for memory."""
+    record, row = table * _RECORD, 4 * spec.observation_size
+    for offset in range(0, _HANDS + spec.players * MAX_HAND, _LINE):
+        prefetch(games, record + offset)
+    for offset in (_CARDS, _CARDS + _LINE, _SEATS):
+        prefetch(games, record + offset)
+    for offset in range(0, row if is_observed else 0, _LINE):
+        prefetch(observations, table * row + offset)
