@@ -4,13 +4,12 @@ python -m benchmarks.table [--picture docs/table.png]
 """
 
 import shutil
-import threading
 from pathlib import Path
 
 import tyro
 from playwright.sync_api import sync_playwright
 
-from ohhell_agents.table.server import address, listen, server_of
+from ohhell_agents.table.server import listen, serving
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.web import WebPlay
 from ohhell_env import Rules
@@ -30,21 +29,14 @@ def late_choice(seed: int) -> Sitting | None:
 
 def main(picture: Path = Path("docs/table.png")) -> None:
     app = WebPlay(next(filter(None, map(late_choice, range(100))))).app()
-    with listen(0) as listener, sync_playwright() as playwright:
-        server = server_of(app)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 800})
-            page.goto(address(app, listener))
-            page.get_by_role("button", name="Hint").click()
-            page.wait_for_selector(".advised")
-            page.mouse.move(0, 0)
-            page.screenshot(path=picture, animations="disabled")
-        finally:
-            server.should_exit = True
-            thread.join()
+    with listen(0) as listener, serving(app, listener) as address, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.goto(address)
+        page.get_by_role("button", name="Hint").click()
+        page.wait_for_selector(".advised")
+        page.mouse.move(0, 0)
+        page.screenshot(path=picture, animations="disabled")
 
 
 if __name__ == "__main__":

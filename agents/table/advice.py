@@ -111,9 +111,8 @@ class Review:
     def verdict(self) -> str | None:
         if self.adviser is None:
             return None
-        found = "would have chosen otherwise"
-        if hasattr(self.adviser.agent, "estimates"):
-            found = "found a clearly better move"
+        searches = hasattr(self.adviser.agent, "estimates")
+        found = "found a clearly better move" if searches else "would have chosen otherwise"
         return (
             f"{short_name(self.adviser.name)} {found} in {len(self.differences)} of "
             f"{counted(self._real_choices, 'move')} that offered a choice."

@@ -24,7 +24,7 @@ from ohhell_agents.table.moments import short_name
 from ohhell_agents.table.sitting import Sitting
 from ohhell_env import OhHellError, Record
 from ohhell_env.errors import quoted
-from ohhell_env.io.files import file_label, write_atomically
+from ohhell_env.io.files import file_label, require_writable, write_atomically
 
 _NO_CODE = ("built-in", "policy")  # the kinds of agent that a bookmark may name
 
@@ -86,9 +86,12 @@ class Recorder:
     """
 
     def __init__(self, sitting: Sitting, path: Path | None, flags: Sequence[object] = ()) -> None:
-        self.paths = [path := path or games_folder() / f"unfinished-{secrets.token_hex(4)}.json"]
-        self._is_named, self._is_resumed = not _is_ours(path), path.exists()
-        self._known = {hash(path.read_bytes())} if self._is_resumed else set()  # ours to replace
+        self.paths = [path or games_folder() / f"unfinished-{secrets.token_hex(4)}.json"]
+        self._known: set[int] = set()  # hashes of the contents that we may replace
+        if path and path.exists():
+            require_writable(path)
+            self._known.add(hash(path.read_bytes()))
+        self._is_named, self._is_resumed = not _is_ours(self.paths[0]), bool(self._known)
         self._sitting, self._flags, self._failure = sitting, flags, ""
         sitting.save = self.save
         self.save(sitting)

@@ -6,7 +6,9 @@ import re
 import secrets
 import socket
 import sys
-from collections.abc import Callable, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -69,25 +71,25 @@ def listen(port: int | None) -> socket.socket:
 
 
 def serve(app: Starlette, listener: socket.socket) -> None:
-    """Runs until Ctrl-C."""
-    # We start no browser, since every user of the machine can read its command line.
-    print(f"The table is at {address(app, listener)} (Ctrl-C closes it)")
-    print("Paste that address into your browser. It is the only key to the table.", flush=True)
-    with contextlib.suppress(KeyboardInterrupt):
-        server_of(app).run([listener])
+    """Runs until Ctrl-C. It starts no browser, since every user can read that one's arguments."""
+    with contextlib.suppress(KeyboardInterrupt), serving(app, listener) as address:
+        print(f"The table is at {address} (Ctrl-C closes it)")
+        print("Paste that address into your browser. It is the only key to the table.", flush=True)
+        while True:
+            time.sleep(60)
 
 
-def address(app: Starlette, listener: socket.socket) -> str:
-    return f"http://{ADDRESS}:{listener.getsockname()[1]}/{app.state.secret}/"
-
-
-def server_of(app: Starlette) -> uvicorn.Server:
-    # At "info", every request would be logged with the secret.
-    # Uvicorn's own log_config would close every logging handler in the process.
-    config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2
-    )
-    return uvicorn.Server(config)
+@contextlib.contextmanager
+def serving(app: Starlette, listener: socket.socket) -> Iterator[str]:
+    """Gives the address while a thread serves it, so that a stuck agent cannot block a Ctrl-C."""
+    # An access log would hold the secret, and uvicorn's log_config closes every logging handler.
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+    (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
+    try:
+        yield f"http://{ADDRESS}:{listener.getsockname()[1]}/{app.state.secret}/"
+    finally:
+        server.should_exit = True
+        thread.join(3)
 
 
 def application(handlers: Mapping[str, Handler]) -> Starlette:

@@ -118,8 +118,7 @@ class TerminalPlay:
                 elif line == "new":
                     self._offer_new_game()
                 elif line == "rules":
-                    for paragraph in rules_text(sitting.rules).splitlines():
-                        print(textwrap.fill(paragraph, 79))
+                    print(*map(textwrap.fill, rules_text(sitting.rules).splitlines()), sep="\n")
                 elif line in ("help", "?"):
                     print(PLAY_HELP)
                 elif line:

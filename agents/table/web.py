@@ -25,8 +25,7 @@ class WebPlay:
 
     def __init__(self, sitting: Sitting, recorder: Recorder | None = None) -> None:
         self.sitting, self._recorder, self._chosen_rules = sitting, recorder, sitting.rules.name
-        self._rules = {name: Rules.preset(name) for name in PRESETS}
-        self._rules.setdefault(self._chosen_rules, sitting.rules)
+        self._rules = {self._chosen_rules: sitting.rules} | {n: Rules.preset(n) for n in PRESETS}
         self._ticket = secrets.token_hex(8)
         self._round_end: Round | None = None  # kept until the next move, for a page that reloads
 

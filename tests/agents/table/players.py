@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 import warnings
 from types import SimpleNamespace
 
@@ -64,6 +65,17 @@ class Revoker(Lowest):
         return masks.argmin(axis=1) if masks[0, :52].any() else masks.argmax(axis=1)
 
 
+class Stuck(Lowest):
+    """Bids, and then says so and never plays a card."""
+
+    def choose(self, observations, masks):
+        if masks[0, :52].any():
+            print("stuck", flush=True)
+            time.sleep(3600)
+        return masks.argmax(axis=1)
+
+
+STUCK = "tests.agents.table.players:Stuck"
 LOWEST, HIGHEST, POLICY, BRAGGART, SEARCHER, STAND_IN, REVOKER = (
     f"tests.agents.table.players:{agent.__name__}"
     for agent in (Lowest, Highest, Policy, Braggart, Searcher, StandIn, Revoker)

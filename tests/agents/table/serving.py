@@ -6,11 +6,10 @@ import re
 import signal
 import subprocess
 import sys
-import threading
 
 import httpx
 
-from ohhell_agents.table.server import address, listen, server_of
+from ohhell_agents.table.server import listen, serving
 
 OHHELL = [sys.executable, "-u", "-m", "ohhell_agents.cli"]
 
@@ -18,15 +17,8 @@ OHHELL = [sys.executable, "-u", "-m", "ohhell_agents.cli"]
 @contextlib.contextmanager
 def served(app, port=0):
     """Gives the address of `app` while a thread serves it."""
-    with listen(port) as listener:
-        url, server = address(app, listener), server_of(app)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+    with listen(port) as listener, serving(app, listener) as url:
+        yield url
 
 
 class Client:

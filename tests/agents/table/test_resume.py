@@ -76,6 +76,15 @@ def test_a_resumed_game_keeps_its_rules_and_cards(ohhell, flags):
     assert "keeps its own" in ohhell(f"play --resume {flags}", status=2)
 
 
+def test_a_read_only_record_goes_on_only_in_a_new_file(ohhell):
+    ohhell(f"{PLAY} random --record g.json", ["0"])
+    Path("g.json").chmod(0o444)
+    before = Record.load("g.json")
+    assert "read-only" in ohhell("play --resume g.json", status=2)
+    assert "Recorded in h.json" in ohhell("play --resume g.json --record h.json")
+    assert Record.load("g.json") == Record.load("h.json") == before
+
+
 def test_a_record_from_elsewhere_seats_its_built_in_players(ohhell):
     game = Game(SHORT, 1)
     game.step(game.legal_actions()[0])

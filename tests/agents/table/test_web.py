@@ -1,8 +1,6 @@
 import json
 import re
-import signal
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,14 +9,14 @@ import pytest
 
 from ohhell_agents.cli import main, play, replay
 from ohhell_agents.table.advice import Review
-from ohhell_agents.table.saving import Recorder
+from ohhell_agents.table.saving import Recorder, last_game
 from ohhell_agents.table.server import listen
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.web import WebPlay, replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record
-from tests.agents.table.players import LOWEST, POLICY, SHORT, play_out, program
-from tests.agents.table.serving import Client, served
+from tests.agents.table.players import LOWEST, POLICY, SHORT, STUCK, play_out, program
+from tests.agents.table.serving import Client, running, served
 
 NEW_GAME = {"rules": "classic", "players": 5, "opponents": ["random"]}
 SEED = 987654321
@@ -144,21 +142,25 @@ def test_nothing_is_answered_without_this_runs_whole_secret(mode):
 
 
 def test_the_command_prints_its_secret_address_once_and_logs_no_request():
-    start = "import sys; from ohhell_agents.cli import main; sys.exit(main())"
-    command = [sys.executable, "-c", start, "play", "--web", "--port=0", "--opponents=random"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, **pipes) as table, httpx.Client(trust_env=False) as client:
-        try:
-            url, root, secret = re.search(
-                r"((http://.*?/)(\w+))/", table.stdout.readline()
-            ).groups()
-            assert "<title>Oh Hell" in client.get(url, follow_redirects=True).text
-            assert client.get(f"{url}/api/table").json()["mode"] == "play"
-            assert client.get(f"{root}api/table").status_code == 403
-        finally:
-            table.send_signal(signal.SIGINT)
-        assert secret not in table.stdout.read()
+    client = httpx.Client(trust_env=False, timeout=None)
+    with running("play", "--web", "--port=0", "--opponents=random") as table, client:
+        root, secret = table.url.rstrip("/").rsplit("/", 1)
+        assert "<title>Oh Hell" in client.get(f"{root}/{secret}", follow_redirects=True).text
+        assert client.get(f"{table.url}api/table").json()["mode"] == "play"
+        assert client.get(f"{root}/api/table").status_code == 403
+    assert secret not in table.farewell
     assert table.returncode == 0
+
+
+def test_a_table_whose_opponent_is_stuck_still_closes_with_the_last_move_saved():
+    with running("play", "--web", "--port=0", "--seed=1", f"--opponents={STUCK}") as table:
+        ticket = httpx.get(f"{table.url}api/table", trust_env=False, timeout=None).json()["ticket"]
+        bid, patience = {"move": "bid 0", "ticket": ticket}, httpx.Timeout(None, read=0.5)
+        with pytest.raises(httpx.ReadTimeout):
+            httpx.post(f"{table.url}api/move", json=bid, trust_env=False, timeout=patience)
+        assert "stuck\n" in table.stdout
+    assert "The game is saved" in table.farewell
+    assert Record.load(last_game()).replay().round.bids[0] == 0
 
 
 def test_a_request_that_is_cut_short_prints_no_traceback(capfd):
