@@ -87,7 +87,6 @@ class Review:
         self.differences: dict[int, Advice] = {}  # by step
         self._steps: list[tuple[Game, int | None]] = []
         self._real_choices = 0
-
         end, played = record.replay(), record.positions()
         self.sheet = end.finished_rounds
         stop = f"The record ends in round {len(record.rounds)} of {len(self.rules.hand_sizes)}"

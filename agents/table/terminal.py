@@ -44,11 +44,10 @@ class Screen:
     def ask(self, prompt: str) -> str | None:
         """The next line in lower case, or None at the end of input and on Ctrl-C."""
         try:
-            line = input(prompt) if sys.stdin else "quit"
+            line = input(prompt).lstrip("\ufeff").strip() if sys.stdin else "quit"
         except (EOFError, KeyboardInterrupt):
             print()
             return None
-        line = line.lstrip("\ufeff").strip()
         if not self.typed:
             print(printable(line[:80]))
         return line.lower()

@@ -39,6 +39,7 @@
     if (across > 1 && down > 1) found.push(`${name(one)} overlaps ${name(other)}`);
   }));
   separate(apart);
+  separate(boxes(".listed .chips"));
   separate(boxes("#panel.results, nav button, #heading, #status, #hint-button"));
   return found;
 }

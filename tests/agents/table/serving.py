@@ -41,7 +41,7 @@ def running(*arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*OHHELL, *map(str, arguments)], **pipes) as table:
         try:
-            table.url = re.search(r"http://\S+", table.stdout.readline())[0]
+            table.url = next(filter(None, map(re.compile(r"http://\S+").search, table.stdout)))[0]
             yield table
         finally:
             table.terminate() if sys.platform == "win32" else table.send_signal(signal.SIGINT)

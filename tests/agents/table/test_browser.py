@@ -654,7 +654,7 @@ def test_the_replay_of_an_unfinished_game_says_so(visit):
 
 
 def test_a_replays_controls_stay_in_place_from_round_to_round(visit):
-    page = visit(replay_app(replay_of(Rules(10, (1, 7), decks=2))))
+    page = visit(replay_app(replay_of(Rules(10, (1, 13), decks=3))))
     page.wait_for_selector(".plate")
     for size in (PHONE, SIDEWAYS, (1280, 800)):
         resize(page, size)

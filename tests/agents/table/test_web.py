@@ -153,7 +153,8 @@ def test_the_command_prints_its_secret_address_once_and_logs_no_request():
 
 
 def test_a_table_whose_opponent_is_stuck_still_closes_with_the_last_move_saved():
-    with running("play", "--web", "--port=0", "--seed=1", f"--opponents={STUCK}") as table:
+    with running("play", "--web", "--port=0", "--seed=3", f"--opponents={STUCK}") as table:
+        # With this seed the person bids last, so an opponent then leads.
         ticket = httpx.get(f"{table.url}api/table", trust_env=False, timeout=None).json()["ticket"]
         bid, patience = {"move": "bid 0", "ticket": ticket}, httpx.Timeout(None, read=0.5)
         with pytest.raises(httpx.ReadTimeout):
