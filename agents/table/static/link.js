@@ -41,13 +41,12 @@ function setClosed(closed) {
   if (changed && closed) link.onClose();
 }
 
-// Gives a reply as text and as data. If it is `lost`, the server may or may not have acted.
+// Sends one request. If it is `lost`, the server may or may not have acted.
 async function send(route, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  let text, reply;
+  let reply;
   try {
-    text = await (await fetch(`api/${route}`, { ...post, signal: AbortSignal.timeout(PATIENCE) })).text();
-    reply = JSON.parse(text);
+    reply = await (await fetch(`api/${route}`, { ...post, signal: AbortSignal.timeout(PATIENCE) })).json();
     replaced ||= Boolean(reply.closed);
     setClosed(replaced);
   } catch (error) {
@@ -56,7 +55,7 @@ async function send(route, body) {
   }
   if (reply.error) throw Object.assign(new Error(reply.error), reply);
   if (reply.mode) link.facts = reply;
-  return { text, reply };
+  return reply;
 }
 
 function waitFor(request) {
@@ -68,26 +67,25 @@ function waitFor(request) {
   });
 }
 
-export async function ask(route, body) {
+export function ask(route, body) {
   failure = "";
-  return (await waitFor(send(route, body))).reply;
+  return waitFor(send(route, body));
 }
 
 // Asks until an answer comes. It takes no body, so it can never send a move twice.
-export const insist = (route) => waitFor(send(route)).then(({ reply }) => reply, async (error) => {
+export const insist = (route) => waitFor(send(route)).catch(async (error) => {
   if (!error.lost) throw error;
   await new Promise((go) => setTimeout(go, RETRY));
   return insist(route);
 });
 
-// A plain link would fail in silence.
+// A plain link would fail in silence, so this asks first.
 export async function download(event) {
+  const { href, download: name } = event.currentTarget;
   event.preventDefault();
-  failure = "";
   try {
-    const { text } = await waitFor(send("record"));
-    const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-    Object.assign(element("a"), { href, download: "ohhell-game.json" }).click();
+    await ask("record");
+    Object.assign(element("a"), { href, download: name }).click();
   } catch (error) {
     failure = `The record was not downloaded: ${error.message}.`;
     drawNotice();
