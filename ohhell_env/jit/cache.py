@@ -206,7 +206,7 @@ def _compile(entry: Any, kinds: Kinds, files: dict[str, bytes]) -> tuple[Any, di
         function.__code__ = function.__code__.replace(co_filename=str(source))
         dispatcher = numba.njit(cache=True, **options)(function)
         home = Path(vars(numba.config)["CACHE_DIR"] or private)
-        folder = next(home.glob(f"{private.name}*"), private / "__pycache__")
+        folder = next(home.glob(f"{private.name}?*"), private / "__pycache__")
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         for name, content in files.items():
             (folder / Path(name).name).write_bytes(content)

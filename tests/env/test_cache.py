@@ -159,9 +159,11 @@ def test_a_read_only_install_for_another_cpu_compiles_once(start, home, install,
     assert len(list(home.glob("*/*.zip"))) == len(list(install.rglob("*.zip"))) == 1
 
 
-def test_numba_leaves_nothing_of_its_own_behind(start, home):
-    start(), start()
-    assert [path.suffix for path in home.rglob("*")] == ["", ".zip"]
+def test_the_temporary_folder_may_be_the_cache_and_is_left_clean(start, home, monkeypatch):
+    monkeypatch.setattr(cache.tempfile, "tempdir", str(home))
+    for factor in range(4):
+        assert [start(factor)[1] for _ in range(2)] == [True, False]
+    assert sorted(path.suffix for path in home.rglob("*")) == ["", *[".zip"] * 4]
 
 
 def test_what_has_long_been_unused_is_removed(start, home):
