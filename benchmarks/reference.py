@@ -9,8 +9,7 @@ import tyro
 
 from ohhell_agents import benchmark, play_match
 from ohhell_agents.evaluation.duplicate import games_within
-from ohhell_agents.evaluation.report import with_interval
-from ohhell_agents.evaluation.statistics import mean_interval
+from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 
 RIVALS = ("ppo", "mmd")
 JUDGE = "generalist-v3"

@@ -3,6 +3,7 @@
 Each side is timed in two ways. At random, dealing and choosing a legal move are on the clock.
 Replaying recorded random games takes choosing off the clock, and the peer's shuffling too.
 Observations and masks are written at every decision. The two-thread row needs two idle cores.
+`VectorEnv` reuses its arrays, as the peer does.
 """
 
 import itertools
@@ -94,7 +95,7 @@ def _pick(masks: NDArray[Any], noise: NDArray[Any], start: int, out: NDArray[Any
 
 
 def vector_at_random(rules: Rules, tables: int = 256, steps: int = 544) -> Play:
-    env, choose = VectorEnv(tables, rules, seed=0), RandomMoves(tables)
+    env, choose = VectorEnv(tables, rules, seed=0, reuse_arrays=True), RandomMoves(tables)
     choose(env.reset().action_mask)  # compiles
 
     def play() -> int:
@@ -110,7 +111,7 @@ def vector_replaying(
     rules: Rules, tables: int = 256, threads: int = 1, steps: int = 544, spread: bool = False
 ) -> Play:
     """544 steps are two games of `river`. `spread` starts the tables all over the schedule."""
-    env, choose = VectorEnv(tables, rules, threads=threads), RandomMoves(tables)
+    env, choose = VectorEnv(tables, rules, threads=threads, reuse_arrays=True), RandomMoves(tables)
     first_round = np.arange(tables) % len(rules.hand_sizes) if spread else 0
     step, recorded = env.reset(0, first_round=first_round), []
     for _ in range(steps):

@@ -13,13 +13,12 @@ from typing import Any, NamedTuple, Self
 from ohhell_env.actions import actions_of
 from ohhell_env.deals import listed
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
-from ohhell_env.formulas import FormerFormulas, Formulas
 from ohhell_env.game import Game
 from ohhell_env.io import files
 from ohhell_env.io.files import PathLike, plain_fields, plain_key, whole_number
 from ohhell_env.io.rules_file import embedded_rules
 from ohhell_env.rules import Rules, default_names
-from ohhell_env.scoring import MAX_POINTS
+from ohhell_env.scoring import FormerFormulas, Formulas
 
 FORMAT, VERSION = "ohhell-record", 1
 MAX_BYTES = 16_000_000  # the longest possible game takes 1 MB as we write it
@@ -181,7 +180,7 @@ def _as_formerly_scored(rules: Rules) -> Rules:
 
     def points(bid: int, tricks: int, size: int) -> int:
         is_played = size in rules.hand_sizes
-        return former.points(bid, tricks, size, rules.players, MAX_POINTS) if is_played else 0
+        return former.points(bid, tricks, size, rules.players) if is_played else 0
 
     return rules.replace(scoring=points, hand_sizes=rules.hand_sizes)
 

@@ -8,10 +8,10 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
-from ohhell_env.formulas import Formulas
 from ohhell_env.scoring import (
     MAX_POINTS,
     SCORINGS,
+    Formulas,
     ScoreTable,
     ScoringFunction,
     checked_table,
@@ -33,21 +33,11 @@ CHOICES = {
     "bidding": ("turns", "simultaneous"),
 }
 _IN_ROTATION = ("turn-up", *SUIT_NAMES, "none")
-SWITCHES = (
-    *("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook"),
-    *("must_trump", "dealer_leads", "break_trump"),
-)
+_HOUSE_SWITCHES = ("must_trump", "dealer_leads", "break_trump")
+SWITCHES = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", *_HOUSE_SWITCHES)
 
 # Off by default. `to_dict` lists them only when on, so what was stored before them stays the same.
-_HOUSE_DEFAULTS = {
-    "hook_from": 1,
-    "must_trump": False,
-    "bidding": "turns",
-    "ranks": ALL_RANKS,
-    "suits": len(SUIT_NAMES),
-    "dealer_leads": False,
-    "break_trump": False,
-}
+_HOUSE_RULES = ("hook_from", "bidding", "ranks", "suits", *_HOUSE_SWITCHES)
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
 _Made = TypeVar("_Made")
@@ -201,8 +191,8 @@ class Rules:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields for JSON, less house rules that are off. `Rules(**fields)` undoes it."""
-        fields = {name: _as_json(getattr(self, name)) for name in FIELDS}
-        return dict(field for field in fields.items() if field not in _HOUSE_DEFAULTS.items())
+        off = [name for name in _HOUSE_RULES if getattr(self, name) == getattr(_RIVER, name)]
+        return {name: _as_json(getattr(self, name)) for name in FIELDS if name not in off}
 
     @property
     def name(self) -> str:
@@ -237,7 +227,7 @@ class Rules:
     def points(self, bid: int, tricks: int, hand_size: int) -> int:
         """What a seat scores for a round."""
         if isinstance(self.scoring, Formulas):
-            return self.scoring.points(bid, tricks, hand_size, self.players, MAX_POINTS)
+            return self.scoring.points(bid, tricks, hand_size, self.players)
         if not isinstance(self.scoring, str):
             return self.scoring[hand_size - 1][bid][tricks]
         multiplier = self.zero_multiplier
@@ -300,14 +290,11 @@ class Rules:
         if isinstance(scoring, Formulas):
             for size in sorted(set(self.hand_sizes)):
                 for bid, tricks in itertools.product(range(size + 1), repeat=2):
-                    scoring.points(bid, tricks, size, self.players, MAX_POINTS)
+                    scoring.points(bid, tricks, size, self.players)
             return scoring
         if callable(scoring):
             return tabulate(scoring, self.peak)
         return checked_table(scoring, self.peak)
-
-
-FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
 
 
 def once_for_each(make: Callable[[Rules], _Made]) -> Callable[[Rules], _Made]:
@@ -346,3 +333,7 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Formulas):
         return dataclasses.asdict(value)
     return [_as_json(item) for item in value] if isinstance(value, tuple) else value
+
+
+FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
+_RIVER = Rules()

@@ -29,7 +29,7 @@ from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
 from ohhell_env.io.rules_file import RulesLike, load_rules
-from ohhell_env.jit.kernel import specialised
+from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_SCORE, Rules
@@ -38,6 +38,7 @@ MAX_TABLES = 2**22
 MAX_THREADS = 1024
 
 _INT64 = np.dtype(np.int64)  # looked up once, not at every step
+_step_tables = for_fixed_types(engine.step_tables)  # a look at the types costs as much as 30 tables
 
 
 class VectorEnv:
@@ -77,10 +78,8 @@ class VectorEnv:
         self._deals: dict[int, tuple[Deal, ...]] = {}  # those given for a table's game
         self._specs = spec_of(self.rules)
         self._everywhere = np.ones(count, bool)
-        self._step = _new_step(self.rules, count)
+        self._step = _new_step(self.rules, count, self._reuses)
         self._masks = np.zeros_like(self._step.action_mask)
-        if not self._reuses:
-            self._step = self._step._replace(observation=self._step.observation[:0].copy())
         self._pool: ThreadPoolExecutor | None = None  # its threads end when it is dropped
         self._process = os.getpid()
 
@@ -193,12 +192,12 @@ class VectorEnv:
             step = Step(np.empty((self.tables, self.layout.size), np.float32), *step[1:])
         if self.keep_last_views and not len(self._endings):
             self._endings = new_games(self.tables)
-        settings = self._specs, REWARDS.index(self.reward), self.skip_forced
+        settings = self._specs, REWARDS.index(self.reward), bool(self.skip_forced)
         arguments = (*settings, self.games, self._endings, moves, active, masks, step, is_fresh)
         if self.threads == 1:
-            table = _step_tables()(*arguments, check, 0, self.tables)
+            table = _step_tables(*arguments, check, 0, self.tables)
         elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
-            self._share(functools.partial(_step_tables(), *arguments, False))
+            self._share(functools.partial(_step_tables, *arguments, False))
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
         for table in [each for each in self._deals if step.round_over[each]]:
@@ -281,15 +280,15 @@ class VectorEnv:
 
 def table_bytes(rules: Rules, reuse_arrays: bool = True) -> int:
     """The memory that each table of a `VectorEnv` takes. Two fresh steps are alive at a time."""
-    step, seed_and_action = _new_step(rules, 1), 16
+    step, seed_and_action = _new_step(rules, 1, True), 16
     steps = sum(part.nbytes for part in step) * (1 if reuse_arrays else 2)
     return GAME.itemsize + steps + step.action_mask.nbytes + seed_and_action
 
 
-def _new_step(rules: Rules, count: int) -> Step:
+def _new_step(rules: Rules, count: int, has_observations: bool) -> Step:
     by_seat = (count, rules.players)
     return Step(
-        observation=np.zeros((count, layout_of(rules).size), np.float32),
+        observation=np.zeros((count * has_observations, layout_of(rules).size), np.float32),
         action_mask=np.zeros((count, len(actions_of(rules))), np.int8),
         seat=np.zeros(count, np.int64),
         rewards=np.zeros(by_seat, np.float32),
@@ -300,14 +299,6 @@ def _new_step(rules: Rules, count: int) -> Step:
         tricks=np.zeros(by_seat, np.int32),
         hand_size=np.zeros(count, np.int32),
     )
-
-
-@functools.cache
-def _step_tables() -> Callable[..., int]:
-    """Without a look at the arguments' types, which would cost as much as 30 tables."""
-    masks, moves, active = np.empty((1, 1), np.int8), np.empty(1, np.int64), np.empty(1, bool)
-    arrays = (new_games(1), new_games(0), moves, active, masks, _new_step(Rules(), 1))
-    return specialised(engine.step_tables, spec_of(Rules()), 0, False, *arrays, False, False, 0, 1)
 
 
 def _as_array(given: Any) -> NDArray[Any]:

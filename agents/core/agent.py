@@ -13,8 +13,6 @@ from ohhell_env.observation import layout_of
 
 FLOAT32, INT8 = np.dtype(np.float32), np.dtype(np.int8)  # quicker to compare than the types
 
-PROGRAM = "run:"  # starts the name of an agent that is an outside program
-
 
 class AgentError(OhHellError):
     """An agent's own failure, in a message that names it."""
@@ -39,10 +37,6 @@ class Agent(Protocol):
 def remembers(agent: object) -> bool:
     """Whether it has `new_memories(count)` and `remember(memories, observations)`."""
     return hasattr(agent, "remember") and hasattr(agent, "new_memories")
-
-
-def is_program(name: object) -> bool:
-    return isinstance(name, str) and name.startswith(PROGRAM)
 
 
 class BatchAgent(abc.ABC):

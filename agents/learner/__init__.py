@@ -23,7 +23,7 @@ __all__ = [
     "for_rllib",
 ]
 
-__getattr__, __dir__, _ = lazy_loader.attach(
+__getattr__, _, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "encoding": ["as_agent", "for_rllib"],
@@ -34,3 +34,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "vector": ["LearnerVectorEnv"],
     },
 )
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,7 +22,7 @@ from ohhell_env.game import Observation
 from ohhell_env.observation import layout_of
 
 
-class _ResetNeededError(OhHellError, gymnasium.error.ResetNeeded):
+class _NoTurnError(OhHellError, gymnasium.error.ResetNeeded):
     """What Gymnasium's `OrderEnforcing` would raise, which `make` does not put round this."""
 
 
@@ -89,9 +89,7 @@ class LearnerBase:
 
     def _require_turn(self) -> Encoded:
         if self._shown is None:
-            raise _ResetNeededError(
-                "call reset() first: there is no game, or an opponent broke off"
-            )
+            raise _NoTurnError("call reset() first: there is no game, or an opponent broke off")
         return self._shown
 
 
@@ -166,10 +164,8 @@ class LearnerEnv(LearnerBase, gymnasium.Env[Observation, Any]):
 
     def render(self) -> Any:
         """The table with every hand open, as `render_mode` asks."""
-        self._require_turn()
-        return self._render()
-
-    def _render(self) -> Any:
+        if not hasattr(self, "_game"):
+            self._require_turn()
         now = self._game.finished_rounds[-1] if self._ended else self._game.round
         return rendered(Snapshot(self.rules, now), self.render_mode)
 
@@ -191,7 +187,7 @@ class LearnerEnv(LearnerBase, gymnasium.Env[Observation, Any]):
                 reward += game.rewards(self._reward).item(self._seat)
                 seen = self._end_round()
             if self.render_mode == "human":
-                self._render()
+                self.render()
             entrant, mask = self._seated.get(game.turn), seen["action_mask"]
             is_forced = mask.tobytes().count(1) == 1
             if self._ended or (entrant is None and not (skip_forced and is_forced)):

@@ -5,9 +5,9 @@ import itertools
 from ohhell_env.cards import ALL_RANKS, SUIT_NAMES
 from ohhell_env.display.text import counted
 from ohhell_env.errors import printable
-from ohhell_env.formulas import Formulas
 from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.rules import Rules
+from ohhell_env.scoring import Formulas
 
 _NAMED_SCORINGS = {
     "exact": "A bid that you make scores 10 plus the bid. A miss scores nothing.",

@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ from ohhell_env import OhHellError, load_rules
 from ohhell_env.io.files import parse_json, read_text, whole_number, write_atomically
 from ohhell_env.ram import free_ram
 
+POSIX = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX pipes, links and modes")
 TEXT = "# José’s rules\nplayers = 5\n"
 
 
@@ -44,9 +46,9 @@ def test_the_only_accent_may_come_at_the_end_of_a_long_file(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda path: None, "No such file"),
+        (lambda path: None, "No such file|cannot find"),
         (os.mkdir, "it is a folder"),
-        (os.mkfifo, "not a regular file"),
+        pytest.param(lambda path: os.mkfifo(path), "not a regular file", marks=POSIX),
         (lambda path: path.write_bytes(b"x" * 101), "limit of 100 bytes"),
         (lambda path: path.write_bytes(b"PK\3\4\0\0\x81"), "is not text"),
         (lambda path: path.write_bytes(TEXT.encode("utf-16")[:-1]), "is not text"),
@@ -125,6 +127,7 @@ def test_whole_numbers():
         assert whole_number(other) is other
 
 
+@POSIX
 def test_writing_replaces_the_content_and_nothing_else(tmp_path):
     target, link = tmp_path / "file", tmp_path / "link"
     write_atomically(target, b"old")
@@ -147,6 +150,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
+@POSIX
 def test_only_regular_files_are_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for path in (tmp_path, tmp_path / "pipe", tmp_path / "no folder" / "file"):

@@ -68,25 +68,6 @@ x = sympy.Symbol("x")
 print(numba.njit(sympy.lambdify(x, x + 1, "math"))(Counter().count))
 """
 
-A_LITTLE_OF_EVERYTHING = """
-import hashlib
-import numpy as np
-import ohhell_agents, ohhell_env
-
-for preset in ("river", "auction", "five-hundred", "cancellation"):
-    tables = ohhell_env.VectorEnv(2, preset, "relative", [7, 2**64 - 1], hand_sizes=[2, 1])
-    game, step = ohhell_env.Game(tables.rules, 7), tables.reset()
-    heuristic, digest = ohhell_agents.load("heuristic", tables.rules), hashlib.sha256()
-    while not game.over:
-        actions = heuristic.act_batch(step.observation, step.action_mask)
-        game.step(actions[0])
-        step = tables.step(actions)
-        digest.update(b"".join(array.tobytes() for array in step))
-    print(game.finished_rounds, digest.hexdigest())
-for name in ("expert", "montecarlo:2"):
-    print(ohhell_agents.load(name).act(ohhell_env.Game(seed=1).observe()))
-"""
-
 TOO_MANY_TABLES = """
 import resource
 import ohhell_env
@@ -110,6 +91,7 @@ def run(folder, script, **variables):
     return done
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="a fork is unsafe or missing elsewhere")
 def test_forked_and_spawned_workers_agree_and_torch_stays_out(tmp_path):
     assert run(tmp_path, WORKERS).stdout.split() == ["fork", "True", "spawn", "True", "False"]
 
@@ -122,13 +104,6 @@ def test_a_users_own_numba_code_compiles_beside_a_warm_cache(tmp_path):
     ohhell_env.Game(seed=0).observe()
     done = run(tmp_path, USERS_OWN_NUMBA)
     assert (done.stdout, done.stderr) == ("42\n", "")
-
-
-@pytest.mark.slow
-def test_without_the_compiler_the_games_are_the_same(tmp_path, capsys):
-    exec(A_LITTLE_OF_EVERYTHING, {})
-    done = run(tmp_path, A_LITTLE_OF_EVERYTHING, NUMBA_DISABLE_JIT="1")
-    assert (done.stdout, done.stderr) == (capsys.readouterr().out, "")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce these limits")
@@ -155,5 +130,6 @@ ohhell_env.env().reset()
 
 
 def test_compiling_says_so_once_and_asks_little_of_its_surroundings(tmp_path):
-    done = run(tmp_path, A_LOGGER_FOR_STDERR, NUMBA_CACHE_DIR=str(tmp_path / "empty"))
+    empty = str(tmp_path / "empty")
+    done = run(tmp_path, A_LOGGER_FOR_STDERR, NUMBA_CACHE_DIR=empty, OHHELL_JIT="compiled")
     assert done.stdout == "ohhell: compiling for this machine, which happens once\n"

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import pickle
 import shlex
 import shutil
@@ -145,8 +146,10 @@ def test_a_fault_stops_the_match_with_one_message(program, how, message, monkeyp
     assert all_ended()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_it_ends_when_its_owner_is_stopped(program, stop):
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_it_ends_when_its_owner_is_stopped(program, name):
+    stop = getattr(signal, name)
     words = ["evaluate", program("hangs"), "--against", "random", "--games", "1"]
     with subprocess.Popen([sys.executable, "-m", "ohhell_agents.cli", *words]) as owner:
         while not Path("a log").exists() and owner.poll() is None:
@@ -168,6 +171,6 @@ def test_the_javascript_examples(monkeypatch):
     result = play_match(bot, "random", "river", 10)
     assert result.margin > result.margin_ci95
     assert play_match(bot, bot, Rules(hand_sizes=[3], deck="500", trump="auction"), 5).margin == 0
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     played = subprocess.check_output(["node", EXAMPLES / "game.js"], text=True).splitlines()
     assert played[3].startswith("seat 3: bid") and played[4] == "seat 0: AS" and len(played) == 8
