@@ -61,13 +61,10 @@ class Fingerprint:
             self.digests["the script or notebook"] = None
         for name, spec in () if top in (*_OURS, "__main__") else _specs(module):
             key, path = f"the module {name}", Path(spec.origin or "")
-            if (
-                key in self.digests
-                or not spec.has_location
-                or (_installed(path) and top != package)
-            ):
+            is_library = _installed(path) and top != package
+            if key in self.digests or is_library or not spec.has_location:
                 continue
-            if path.suffix != ".py":
+            if path.suffix != ".py":  # a compiled extension
                 self.digests[key] = _file_digest(path)
                 continue
             try:

@@ -10,17 +10,7 @@ from typing import Any, Self, TypeAlias
 from ohhell_agents.core.names import BUILT_IN, parse_name
 from ohhell_env import PRESETS, OhHellError, Rules, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
-from ohhell_env.io.files import (
-    PathLike,
-    file_label,
-    home_expanded,
-    parse_toml,
-    plain_fields,
-    plain_key,
-    plain_syntax,
-    read_text,
-    whole_number,
-)
+from ohhell_env.io import files
 from ohhell_env.io.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 
 _LIMITS = {
@@ -143,7 +133,7 @@ _LATEST = {
 }
 TASKS = _LATEST | {task.name: task for task in _LATEST.values()}
 
-TaskLike: TypeAlias = Task | PathLike
+TaskLike: TypeAlias = Task | files.PathLike
 
 
 def load_task(given: TaskLike) -> Task:
@@ -154,7 +144,7 @@ def load_task(given: TaskLike) -> Task:
         return TASKS[given]
     if isinstance(given, str) and not re.search(r"[./\\]", given) and not Path(given).is_file():
         raise OhHellError(f"{unknown('task', given, TASKS)}, or give a task file's path")
-    task = given if isinstance(given, Task) else _read_file(Path(home_expanded(given)))
+    task = given if isinstance(given, Task) else _read_file(Path(files.home_expanded(given)))
     reserved = tuple(each.name for each in TASKS.values())
     is_ours = any(task == each.with_steps(task.steps) for each in TASKS.values())
     if not is_ours and task.name.lower().startswith(reserved):
@@ -163,17 +153,15 @@ def load_task(given: TaskLike) -> Task:
 
 
 def _read_file(path: Path) -> Task:
-    label, text = (
-        file_label(path, "task file"),
-        plain_syntax(read_text(path, "task file", MAX_BYTES)),
-    )
-    document = parse_toml(text, label.removeprefix("the "), MAX_DEPTH)
+    text = files.plain_syntax(files.read_text(path, "task file", MAX_BYTES))
+    label = files.file_label(path, "task file")
+    document = files.parse_toml(text, label.removeprefix("the "), MAX_DEPTH)
     try:
-        fields = plain_fields(document, "a task", ("rules", "opponents", *_SWITCHES, *COUNTS))
+        fields = files.plain_fields(document, "a task", ("rules", "opponents", *_SWITCHES, *COUNTS))
         for key in ("steps", "rules"):
             if key not in fields:
                 raise OhHellError(f"it lacks {key!r}")
-        fields |= {key: whole_number(fields[key]) for key in COUNTS if key in fields}
+        fields |= {key: files.whole_number(fields[key]) for key in COUNTS if key in fields}
         fields["rules"] = _rules(fields["rules"], path.parent)
         if "opponents" in fields:
             fields["opponents"], fields["aliases"] = _opponents(fields["opponents"], path.parent)
@@ -185,9 +173,9 @@ def _read_file(path: Path) -> Task:
 def _rules(given: Any, folder: Path) -> Rules:
     if not isinstance(given, str):
         return rules_from_fields(given)
-    if (name := plain_key(given).replace("_", "-")) in PRESETS:
+    if (name := files.plain_key(given).replace("_", "-")) in PRESETS:
         return Rules.preset(name)
-    if not os.path.lexists(path := folder / home_expanded(given.strip())):
+    if not os.path.lexists(path := folder / files.home_expanded(given.strip())):
         raise OhHellError(f"{unknown('preset', given, PRESETS)}, or a rules file beside this one")
     return load_rules(path)
 
@@ -204,7 +192,7 @@ def _opponents(given: Any, folder: Path) -> tuple[list[str], dict[str, str]]:
             continue
         # `load` never takes a full path for a module or a command.
         names.append(name)
-        paths[name] = str((folder / home_expanded(name)).absolute())
+        paths[name] = str((folder / files.home_expanded(name)).absolute())
         if not (name and os.path.lexists(parse_name(paths[name]).base)):
             raise OhHellError(
                 f"{unknown('opponent', name, BUILT_IN)}, or a policy beside this file. A task "

@@ -39,7 +39,8 @@ def run(options: Options) -> None:
 
     def on_look(look: Comparison) -> None:
         gain = with_interval(look.gain, look.gain_ci95, 2)
-        say(Console(stderr=True), f"{look.games:>7,} deal sequences: {gain}")
+        illegal = f", with {look.illegal_actions:,} illegal moves" * bool(look.illegal_actions)
+        say(Console(stderr=True), f"{look.games:>7,} deal sequences: {gain}{illegal}")
 
     outputs.check_outputs((options.json, _RESULT))
     given = {key: value for key, value in vars(options).items() if key != "json"}

@@ -35,18 +35,17 @@ class Options:
 def run(options: Options) -> None:
     from ohhell_agents.training.curves import groups_picture, read_metrics
 
-    if not (runs := options.runs):
+    if not (runs := list(dict.fromkeys(options.runs))):
         raise OhHellError("name at least one run's folder")
     picture_format(options.out)
     check_outputs((options.out, PICTURE))
-    reports, keys = list(map(read_metrics, runs)), _group_keys(runs)
+    keys = options.labels if len(options.labels) == len(runs) else _group_keys(runs)
     groups = [[at for at, key in enumerate(keys) if key == each] for each in dict.fromkeys(keys)]
-    labels = options.labels or _group_names(groups, _short_names(runs))
-    if len(options.labels) == len(runs):
-        groups = [[at for at, key in enumerate(labels) if key == e] for e in dict.fromkeys(labels)]
-    if "" in labels or len(groups) != len(labels := list(dict.fromkeys(labels))):
+    labels = dict.fromkeys(options.labels or _group_names(groups, _short_names(runs)))
+    if "" in labels or len(labels) != len(groups):
         raise OhHellError(f"give one label for each of the {len(groups)} lines, or for each run")
-    named = {name: [reports[at] for at in each] for name, each in zip(labels, groups, strict=True)}
+    reports = ([read_metrics(runs[at]) for at in group] for group in groups)
+    named = dict(zip(labels, reports, strict=True))
     write_output(options.out, PICTURE, groups_picture(named, options.by, options.out))
     say(Console(), f"The curves are in {options.out}")
 

@@ -35,6 +35,7 @@ class Comparison:
     games: int  # the deal sequences that each agent played
     within: float  # a gain that is surely smaller than this counts as none
     needs_seeds: bool = False  # the runs differ so much that more games would hardly help
+    illegal_actions: int = 0  # moves that were substituted, in all the matches
 
     @property
     def verdict(self) -> Literal["better", "worse", "equal", "undecided"]:
@@ -44,9 +45,10 @@ class Comparison:
         return "equal" if abs(self.gain) + self.gain_ci95 <= self.within else "undecided"
 
     def sentence(self, a: str = "A", b: str = "B") -> str:
+        advice = ", and needs more seeds" * self.needs_seeds
         claim = {
             "equal": f"{a} and {b} are equal, to within {self.within:g}",
-            "undecided": f"{a} against {b} is undecided" + ", and needs more seeds" * self.needs_seeds,
+            "undecided": f"{a} against {b} is undecided{advice}",
         }.get(self.verdict, f"{a} is {self.verdict} than {b}")
         return f"{claim}: the gain is {with_interval(self.gain, self.gain_ci95, 2)}."
 
@@ -91,11 +93,13 @@ def compare(
     looks, margins = looks_for(most, max(10, usual // 10)), np.empty((len(agents), 0))
     with Referee(rules, seed, workers, illegal, owns_process) as referee:
         players = [referee.enter(each, AGENT) for each in agents]
-        rival = referee.enter(opponent, OPPONENT)
+        rival, illegal_actions = referee.enter(opponent, OPPONENT), 0
         for deals in map(range, [0, *looks], looks):
-            more = [summarise(referee.match(each, rival, deals)).margins for each in players]
-            margins = np.hstack([margins, more])
+            matches = [summarise(referee.match(each, rival, deals)) for each in players]
+            margins = np.hstack([margins, [match.margins for match in matches]])
+            illegal_actions += sum(match.illegal_actions for match in matches)
             result = judge(margins[: len(first)], margins[len(first) :], rules, within, len(looks))
+            result = dataclasses.replace(result, illegal_actions=illegal_actions)
             if on_look:
                 on_look(result)
             if result.verdict != "undecided" or result.needs_seeds:

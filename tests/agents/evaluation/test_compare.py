@@ -100,6 +100,16 @@ def test_it_gives_up_early_when_only_more_seeds_would_help():
     assert "needs more seeds" in result.sentence()
 
 
+def test_substituted_moves_are_counted():
+    class Stubborn(BatchAgent):
+        def choose(self, observations, masks):
+            return masks.argmin(1)
+
+    match = play_match(Stubborn(RULES), "heuristic", games=20, illegal="substitute")
+    result = compare(Stubborn(RULES), "heuristic", games=20, illegal="substitute")
+    assert result.illegal_actions == match.illegal_actions > 0
+
+
 def test_the_command_takes_patterns_and_the_runs_own_rules(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for seed in (0, 1):
