@@ -19,10 +19,11 @@ Draw = Callable[[], tuple[Margins, Margins]]
 
 
 def wrong_verdicts(draw: Draw, trials: int) -> float:
-    looks, wrong = looks_for(GAMES, 100), 0
+    """The share of them, for margins whose true gain is 0."""
+    wrong = 0
     for _ in range(trials):
         a, b = draw()
-        for games in looks:
+        for games in (looks := looks_for(a.shape[1], 100)):
             result = judge(a[:, :games], b[:, :games], RULES, 0, len(looks))
             if result.verdict != "undecided" or result.needs_seeds:
                 break

@@ -163,7 +163,7 @@ def _chart(rivals: Sequence[Summary]) -> Chart:
     task, curves = rivals[0].task, []
     for each in rivals:
         curve = each.curve("nash_conv" if task.exact else "margin")
-        end = [np.mean([run.curve[-1].steps for run in each.runs]), *each.result()]
+        end = [float(np.mean([run.curve[-1].steps for run in each.runs])), *each.result()]
         columns = zip((curve.x, curve.y, curve.ci95), end, strict=True)
         x, y, ci95 = (np.append(column[:-1], last) for column, last in columns)
         curves.append(Curve(each.name, x, y, ci95))

@@ -178,7 +178,7 @@ def test_the_command_seeds_the_global_generators_for_each_run(out):
     assert copies == [first, second]
 
 
-def test_failures_are_named_and_the_other_entries_get_their_report(out, capsys):
+def test_failures_are_named_and_the_other_methods_get_their_report(out, capsys):
     algos = [OWN + name for name in ("Diverging", "unlucky", "improving", "erratic")]
     assert benchmark(out, *algos) == 2
     printed, document = capsys.readouterr(), json.loads((out / "results.json").read_text())

@@ -5,28 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.compare import wrong_verdicts
 from ohhell_agents import BatchAgent, compare, load, play_match
 from ohhell_agents.cli import main
-from ohhell_agents.evaluation.compare import judge, looks_for
 from ohhell_env import OhHellError, Rules
 
 RULES = Rules(players=3, hand_sizes=[2])
 RUN = Path(__file__).parents[2] / "stored" / "benchmark-v3" / "three"
 RUN /= "ppo,depth=1,width=4,model=mlp-v1"
 GAMES = 1600
-
-
-def wrong_verdicts(draw, trials=600):
-    """The share of them, for margins whose true gain is 0."""
-    looks, wrong, random = looks_for(GAMES, 100), 0, np.random.default_rng(0)
-    for _ in range(trials):
-        a, b = draw(random)
-        for games in looks:
-            result = judge(a[:, :games], b[:, :games], RULES, 0, len(looks))
-            if result.verdict != "undecided" or result.needs_seeds:
-                break
-        wrong += result.verdict != "undecided"
-    return wrong / trials
 
 
 def runs(random, count, spread):
@@ -50,7 +37,8 @@ def rare_losses(chance):
     ],
 )
 def test_equals_get_a_wrong_verdict_at_most_one_time_in_twenty(draw):
-    assert wrong_verdicts(draw) <= 0.05
+    random = np.random.default_rng(0)
+    assert wrong_verdicts(lambda: draw(random), 600) <= 0.05
 
 
 class Slips(BatchAgent):
