@@ -74,6 +74,7 @@ class Method:
     @property
     def folder(self) -> str:
         algo, comma, rest = self.full_name.partition(",")
+        algo = algo.replace("<lambda>", "lambda") if os.name == "nt" else algo  # no < in a name
         name = algo.replace(":", "-") + comma + urllib.parse.quote(rest, safe=",=")
         if rest and len(name) > _LONGEST_FOLDER:
             return f"{name[:_LONGEST_FOLDER]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -215,7 +215,7 @@ def test_the_output_for_a_paper(out, pictures):
 
 def test_a_killed_worker_costs_only_the_runs_under_way(out, capsys):
     assert benchmark(out, f"{OWN}killed", seeds=4, more=["--workers", "2"]) == 2
-    assert "killed by signal 9" in capsys.readouterr().err
+    assert "exited with status 9" in capsys.readouterr().err
     assert 2 <= len(results(out)[0]["runs"]) < 4
     assert benchmark(out, f"{OWN}killed", seeds=4) == 0
     assert len(results(out)[0]["runs"]) == 4

@@ -74,7 +74,7 @@ def killed(trial):
     """Its process dies in seed 3, once."""
     if trial.seed == 3 and not (trial.folder / "died").exists():
         (trial.folder / "died").touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
     return "heuristic"
 
 
