@@ -107,7 +107,7 @@ def program_move(folder: str) -> Timer:
 
     def seconds(agent: Any) -> float:
         start = time.process_time()
-        play_match(agent, "heuristic", games=20)
+        play_match(agent, "heuristic", games=100)
         return time.process_time() - start
 
     seconds(twin)
