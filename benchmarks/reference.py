@@ -1,4 +1,4 @@
-"""The reference results of docs/benchmark.md, and its pictures. It carries on if interrupted.
+"""The reference results of docs/results.md, and its pictures. It carries on if interrupted.
 
 python -m benchmarks.reference [--out runs/reference] [--pictures docs]
 """

@@ -32,7 +32,7 @@ def run(options: Options) -> None:
     from ohhell_agents.core.entrant import Entrant
     from ohhell_agents.external.bot import Bot
     from ohhell_agents.loading import resolve, rules_for
-    from ohhell_env import Rules
+    from ohhell_env import Rules, jit
 
     seeds = itertools.count(options.seed)
 
@@ -44,7 +44,8 @@ def run(options: Options) -> None:
             agent.reseed(seed)
         return Entrant(options.agent, agent)
 
-    with _standard_output_alone() as replies:
+    # On a new machine it answers while the compiler works, since a game may be on a clock.
+    with _standard_output_alone() as replies, jit.mode("background"):
         spec = resolve(options.agent, options.model)
         rules = rules_for(options.rules, [spec])
         quick = spec.name.kind in ("built-in", "policy") and not spec.name.is_search

@@ -214,7 +214,10 @@ def require_writable(path: PathLike) -> None:
 
 
 def write_atomically(path: PathLike, data: bytes) -> None:
-    """Leaves the old file or the whole new one, whatever fails. The folder must exist."""
+    """Leaves the old file or the whole new one, whatever fails. The folder must exist.
+
+    A file that cannot be replaced is written into, with the whole new one beside it meanwhile.
+    """
     require_writable(path)
     with _writing(path):
         target = Path(os.path.realpath(path))  # a symbolic link stays one
