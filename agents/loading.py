@@ -202,7 +202,7 @@ def _built_in(name: Name, rules: Rules, seed: int | None) -> Agent:
 
         return AmateurAgent(rules, seed)
     if name.family == "heuristic":
-        from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent
+        from ohhell_agents.scripted.heuristic_v1 import HeuristicAgent
 
         return HeuristicAgent(rules)
     effort: dict[str, Any] = {} if name.deals is None else {"deals": name.deals}

@@ -28,7 +28,7 @@ from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.loading import CHAMPIONS
 from ohhell_agents.search.champion import ChampionAgent
-from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search
 from ohhell_env import Game, VectorEnv, load_rules
 from ohhell_env.engine.rewards import win_shares
 from ohhell_env.engine.state import Floats, Integers
@@ -93,7 +93,7 @@ class Searcher:
             self._champions.append(ChampionAgent(policy, *how))
             self._champions[-1].estimates(Game(rules, 0).observe())  # loads the compiled code
         self._table = Table(policy, load(options.against, rules))
-        self._judge = Lookahead(Entrant("table", self._table), rules, JUDGED, False, None)
+        self._judge = Search(Entrant("table", self._table), rules, JUDGED, False, None)
         self.gains = np.zeros((len(designs), 2, options.games))
         self.seconds, self.moves = np.zeros(len(designs)), 0
 

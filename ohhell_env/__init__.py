@@ -6,17 +6,16 @@ import lazy_loader
 import pettingzoo
 
 from ohhell_env.errors import OhHellError
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.rules import PRESETS, Rules
+from ohhell_env.rules_file import RulesLike, load_rules
 
 if TYPE_CHECKING:
     from ohhell_env.aec import OhHellEnv
     from ohhell_env.conversion import observation_from, position_from
-    from ohhell_env.display.guide import rules_text
-    from ohhell_env.display.text import position_text
     from ohhell_env.engine.tables import Step
     from ohhell_env.game import Game
     from ohhell_env.record import Record
+    from ohhell_env.text import position_text, rules_text
     from ohhell_env.vector import VectorEnv
 
 __all__ = [
@@ -42,11 +41,10 @@ __getattr__, _, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "aec": ["OhHellEnv"],
-        "display.guide": ["rules_text"],
         "engine.tables": ["Step"],
         "game": ["Game"],
         "conversion": ["observation_from", "position_from"],
-        "display.text": ["position_text"],
+        "text": ["position_text", "rules_text"],
         "record": ["Record"],
         "vector": ["VectorEnv"],
     },

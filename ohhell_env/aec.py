@@ -10,14 +10,14 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ohhell_env.actions import actions_of
-from ohhell_env.display.text import Shown, render_text
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import Floats
 from ohhell_env.errors import OhHellError, as_integer, one_of
 from ohhell_env.game import Game, Observation
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules, default_names
+from ohhell_env.rules_file import RulesLike, load_rules
+from ohhell_env.text import Shown, render_text
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
 ILLEGAL = ("raise", "substitute")  # what may be done about an illegal action
@@ -37,7 +37,7 @@ def rendered(game: Shown, mode: str | None) -> Any:
         logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
         return None
     if mode == "rgb_array":
-        from ohhell_env.display.picture import draw_table
+        from ohhell_env.picture import draw_table
 
         return draw_table(game)
     text = render_text(game)

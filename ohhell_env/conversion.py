@@ -13,11 +13,11 @@ from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, new_games
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
 from ohhell_env.rounds import HIDDEN_BID, Position, Round, describe_position, describe_round
 from ohhell_env.rules import MAX_SCORE, Rules
+from ohhell_env.rules_file import RulesLike, load_rules
 
 _Start: TypeAlias = tuple[int, int, int, int]  # the observer, dealer, round and shown card
 

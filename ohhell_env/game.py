@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, game_seed, read_deals, use_given_deal
-from ohhell_env.display.text import Snapshot
 from ohhell_env.engine import tables
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
@@ -26,11 +25,12 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.engine.tricks import DUTIES
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
 from ohhell_env.rounds import Position, Round, describe_position, describe_round, in_brief
 from ohhell_env.rules import Rules
+from ohhell_env.rules_file import RulesLike, load_rules
+from ohhell_env.text import Snapshot
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
 

@@ -15,10 +15,10 @@ from ohhell_env.engine.rewards import REWARDS, margin, win_shares
 from ohhell_env.engine.spec import TURN_UP, spec_of
 from ohhell_env.errors import OhHellError, missing_extra, one_of
 from ohhell_env.game import Game
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.observation import layout_of
 from ohhell_env.redealing import redealt_hands
 from ohhell_env.rules import MAX_PLAYERS, Rules
+from ohhell_env.rules_file import RulesLike, load_rules
 
 try:
     import pyspiel

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+from ohhell_env import files
 from ohhell_env.actions import actions_of
 from ohhell_env.deals import listed
 from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
+from ohhell_env.files import PathLike, plain_fields, plain_key, whole_number
 from ohhell_env.game import Game
-from ohhell_env.io import files
-from ohhell_env.io.files import PathLike, plain_fields, plain_key, whole_number
-from ohhell_env.io.rules_file import embedded_rules
 from ohhell_env.rules import Rules, default_names
+from ohhell_env.rules_file import embedded_rules
 from ohhell_env.scoring import FormerFormulas, Formulas
 
 FORMAT, VERSION = "ohhell-record", 1

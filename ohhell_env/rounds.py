@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ohhell_env.actions import TRUMPS, actions_of
-from ohhell_env.engine.history import LONGEST_ROUND
+from ohhell_env.engine.moves import LONGEST_ROUND
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import GAME, NOTHING, OVER, UNNAMED, Games
 from ohhell_env.engine.tables import moves_made

@@ -28,11 +28,11 @@ from ohhell_env.engine.state import (
 from ohhell_env.engine.tables import Step
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
-from ohhell_env.io.rules_file import RulesLike, load_rules
 from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_SCORE, Rules
+from ohhell_env.rules_file import RulesLike, load_rules
 
 MAX_TABLES = 2**22
 MAX_THREADS = 1024

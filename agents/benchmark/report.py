@@ -18,7 +18,7 @@ from ohhell_agents.runtime.outputs import PICTURE, RESULTS_VERSION, csv_bytes, w
 from ohhell_agents.runtime.pictures import Chart, Curve, curves_picture
 from ohhell_agents.runtime.sheet import code, table
 from ohhell_agents.training.curves import mean_curve
-from ohhell_env.io.files import write_atomically
+from ohhell_env.files import write_atomically
 
 _EXACT_METRICS = ("nash_conv", "nash_conv_greedy")
 

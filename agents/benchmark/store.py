@@ -23,7 +23,7 @@ from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.outputs import RESULTS_VERSION, json_bytes
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import OhHellError
-from ohhell_env.io.files import file_label, read_json, write_atomically
+from ohhell_env.files import file_label, read_json, write_atomically
 
 RUN_NAME, MARGINS_NAME = "run.json", "margins.npy"
 NAME_COLUMNS = ("task", "trainer", "label", "model", "seed")

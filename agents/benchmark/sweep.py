@@ -24,7 +24,7 @@ from ohhell_agents.training import ALGORITHMS
 from ohhell_agents.training.trainer import check
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range, quoted
-from ohhell_env.io.files import PathLike
+from ohhell_env.files import PathLike
 
 _MARKER = "ohhell-benchmark.json"
 _BYTES_A_RUN = 1_000_000_000  # about what `hard-v1` takes

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from ohhell_agents.core.names import BUILT_IN, parse_name
-from ohhell_env import PRESETS, OhHellError, Rules, load_rules
+from ohhell_env import PRESETS, OhHellError, Rules, files, load_rules
 from ohhell_env.errors import in_range, quoted, unknown
-from ohhell_env.io import files
-from ohhell_env.io.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
+from ohhell_env.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 
 _LIMITS = {
     "steps": (1, 10**15),

@@ -23,7 +23,7 @@ from ohhell_agents.training.ranks import using_device
 from ohhell_agents.training.run_folder import KEPT_NAME, Status, stored_settings
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range
-from ohhell_env.io.files import write_atomically
+from ohhell_env.files import write_atomically
 
 
 @dataclasses.dataclass(frozen=True)

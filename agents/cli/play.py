@@ -8,7 +8,7 @@ from typing import Annotated
 import tyro
 
 from ohhell_env import OhHellError, Rules, RulesLike, jit, load_rules
-from ohhell_env.io.files import home_expanded
+from ohhell_env.files import home_expanded
 
 
 @dataclass

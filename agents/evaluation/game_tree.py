@@ -20,9 +20,9 @@ from ohhell_env import Game, OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.dealing import open_round, scramble
 from ohhell_env.engine.moves import apply_choice, list_legal
-from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs, spec_of
 from ohhell_env.engine.state import NOTHING, OVER, Floats, GameRecord, Games, Integers, new_games
+from ohhell_env.engine.viewing import write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram

@@ -26,7 +26,7 @@ from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.imports import import_callable, seed_global_generators
 from ohhell_agents.runtime.workers import Pool, UnsendableError, worker_count
 from ohhell_env import Game, Rules, VectorEnv
-from ohhell_env.engine.bidding import place_in_bidding
+from ohhell_env.engine.dealing import place_in_bidding
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import NOTHING, Games, Integers
@@ -165,7 +165,7 @@ class Referee(contextlib.ExitStack):
             seed_global_generators(self.seed)
         if (player := self._programs.get(str(agent))) is None:
             player = agent.load(self.rules, _agent_seed(self.seed, role))
-            if agent.name.kind == "program":
+            if agent.name.kind == "program" and agent.agent is None:
                 self._programs[str(agent)] = player
                 self.callback(player.close)  # type: ignore[attr-defined]
         return Entrant(str(agent) if name is None else name, player, agent.version(self.rules))

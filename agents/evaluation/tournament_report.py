@@ -14,7 +14,7 @@ from ohhell_agents.runtime.pictures import label, picture
 from ohhell_agents.runtime.sheet import Sheet, code, short_names, table
 from ohhell_env import Rules
 from ohhell_env.errors import printable
-from ohhell_env.io.files import PathLike
+from ohhell_env.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

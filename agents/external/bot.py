@@ -19,11 +19,11 @@ from ohhell_env.actions import actions_of
 from ohhell_env.conversion import last_view_from, observation_from
 from ohhell_env.deals import listed
 from ohhell_env.errors import quoted
+from ohhell_env.files import whole_number
 from ohhell_env.game import Observation
-from ohhell_env.io.files import whole_number
-from ohhell_env.io.rules_file import embedded_rules
 from ohhell_env.rounds import KEYS, Position
 from ohhell_env.rules import MAX_ROUNDS
+from ohhell_env.rules_file import embedded_rules
 
 MAX_LINE = 1_000_000  # bytes
 

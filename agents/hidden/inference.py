@@ -12,11 +12,8 @@ from numpy.typing import NDArray
 from ohhell_agents.hidden.rollouts import RolloutAgent
 from ohhell_agents.hidden.sampler import Sampler, draw, new_samplers, prepare, redeal
 from ohhell_env import OhHellError
-from ohhell_env.engine.bidding import bids_are_hidden
-from ohhell_env.engine.dealing import rewind
-from ohhell_env.engine.history import LONGEST_ROUND, list_moves
-from ohhell_env.engine.moves import apply_move, list_legal
-from ohhell_env.engine.observing import write_mask, write_observation
+from ohhell_env.engine.dealing import bids_are_hidden, rewind
+from ohhell_env.engine.moves import LONGEST_ROUND, apply_move, list_legal, list_moves
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import (
     MAX_KINDS,
@@ -26,7 +23,7 @@ from ohhell_env.engine.state import (
     Integers,
     new_games,
 )
-from ohhell_env.engine.viewing import count_unseen
+from ohhell_env.engine.viewing import count_unseen, write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, wide
 
 _POOL, THOROUGH_POOL = 3, 6  # uniform deals for each deal that is wanted

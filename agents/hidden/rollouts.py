@@ -9,9 +9,9 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_env import Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.moves import apply_choice
-from ohhell_env.engine.observing import write_mask, write_observation
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import OVER, Flags, Floats, Games, Integers
+from ohhell_env.engine.viewing import write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, wide
 from ohhell_env.observation import layout_of
 

@@ -16,8 +16,7 @@ from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.deals import game_seed
-from ohhell_env.engine.bidding import has_hidden_bid
-from ohhell_env.engine.dealing import random_below, scramble
+from ohhell_env.engine.dealing import has_hidden_bid, random_below, scramble
 from ohhell_env.engine.moves import list_legal
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (

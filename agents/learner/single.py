@@ -14,12 +14,12 @@ from ohhell_agents.learner.opponents import Lineup, Opponents
 from ohhell_env import Game, OhHellError, RulesLike, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.aec import ILLEGAL, RENDER_MODES, OhHellEnv, rendered
-from ohhell_env.display.text import Snapshot
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import as_integer, in_range, one_of
 from ohhell_env.game import Observation
 from ohhell_env.observation import layout_of
+from ohhell_env.text import Snapshot
 
 
 class _NoTurnError(OhHellError, gymnasium.error.ResetNeeded):

@@ -18,10 +18,10 @@ from ohhell_agents.models.layout import (
     width_of,
 )
 from ohhell_env import Rules
-from ohhell_env.engine.observing import relative_seat
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Floats, GameRecord, Games, Integers
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
+from ohhell_env.engine.viewing import relative_seat
 from ohhell_env.jit.kernel import kernel, wide
 
 OPEN_HANDS = record_of_floats(

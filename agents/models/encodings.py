@@ -14,8 +14,8 @@ from ohhell_agents.models.files import Arrays, shipped_policy
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.bidding import has_hidden_bid
-from ohhell_env.engine.history import LONGEST_ROUND, list_moves
+from ohhell_env.engine.dealing import has_hidden_bid
+from ohhell_env.engine.moves import LONGEST_ROUND, list_moves
 from ohhell_env.engine.spec import Specs, spec_of
 from ohhell_env.engine.state import NOTHING, Floats, Games, Integers
 from ohhell_env.jit.kernel import kernel

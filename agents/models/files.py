@@ -20,10 +20,10 @@ from numpy.typing import NDArray
 from ohhell_agents.models import onnx_file
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, quoted
-from ohhell_env.io.files import file_label, parse_json, write_atomically
-from ohhell_env.io.rules_file import rules_from_fields
+from ohhell_env.files import file_label, parse_json, write_atomically
 from ohhell_env.observation import OBSERVATION_VERSION
 from ohhell_env.rules import FIELDS
+from ohhell_env.rules_file import rules_from_fields
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 

@@ -17,7 +17,7 @@ from ohhell_agents.models.registry import ModelLike, load_model
 from ohhell_agents.runtime.imports import import_path
 from ohhell_env import OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.errors import quoted
-from ohhell_env.io.files import PathLike, write_atomically
+from ohhell_env.files import PathLike, write_atomically
 
 _USE_A_BOT = "To play it elsewhere, run `ohhell bot`, which speaks JSON to any program"
 _TOLERANCE = 1e-2  # of the logits' size, by which an exported network may differ

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from ohhell_env import OhHellError
-from ohhell_env.io.files import require_writable, write_atomically
+from ohhell_env.files import require_writable, write_atomically
 
 RESULTS_VERSION = 1  # changes when a key changes its meaning
 _ENOUGH = 2**25  # bytes to tell a file's kind by

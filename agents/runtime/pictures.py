@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from ohhell_env import OhHellError
 from ohhell_env.errors import printable
-from ohhell_env.io.files import PathLike
+from ohhell_env.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,1 +1,1 @@
-"""Lookahead on top of another agent: `champion`, and what such a search gains against anyone."""
+"""Search on top of another agent: `champion`, and what such a search gains against anyone."""

@@ -11,7 +11,7 @@ from ohhell_agents.core.agent import BatchAgent, has_distribution
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.views import seed_for, views_of
 from ohhell_agents.search.estimates import Appraisal, Estimate, appraise
-from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, likeliest_moves
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search, likeliest_moves
 from ohhell_env.deals import game_seed
 from ohhell_env.engine.state import PLAY, Floats, Games
 
@@ -56,9 +56,9 @@ class ChampionAgent(BatchAgent):
         # An agent with no distribution gives its move a 1, and its zeros rule nothing out.
         self._rules_out = has_distribution(policy)
         agent = Entrant("the champion's policy", rollout_policy or policy)
-        self._search = Lookahead(agent, policy.rules, deals, for_the_win, sharpness)
+        self._search = Search(agent, policy.rules, deals, for_the_win, sharpness)
         # A sharper reading rests on a few hands, and people are not the policy anyway.
-        self.appraiser = Lookahead(agent, policy.rules, deals, for_the_win, 1.0)
+        self.appraiser = Search(agent, policy.rules, deals, for_the_win, 1.0)
 
     def reseed(self, seed: int | None) -> None:
         self._seed = game_seed(seed)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from ohhell_agents.hidden.inference import THOROUGH_POOL
-from ohhell_agents.search.lookahead import DEFAULT_DEALS, Lookahead, Outcomes
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Outcomes, Search
 from ohhell_env.engine.state import Games, Integers
 
 _CLEAR = 2.5  # standard errors
@@ -31,7 +31,7 @@ class Appraisal(NamedTuple):
     better: list[int]  # the moves that are clearly better than the first, best first
 
 
-def appraise(search: Lookahead, view: Games, moves: Integers, seed: int) -> Appraisal:
+def appraise(search: Search, view: Games, moves: Integers, seed: int) -> Appraisal:
     """Compares each of `moves` with the first, on two independent samples.
 
     One sample decides what is clear and the other gives the costs, since the deals on which a
@@ -54,7 +54,7 @@ def appraise(search: Lookahead, view: Games, moves: Integers, seed: int) -> Appr
     return Appraisal(dict(zip(moves.tolist(), map(Estimate._make, rows), strict=True)), better)
 
 
-def deals_for(search: Lookahead, view: Games, moves: int) -> int:
+def deals_for(search: Search, view: Games, moves: int) -> int:
     """As many as take about the same time in any position."""
     players, plays = search.agent.rules.players, view["plays"].item()
     past, future = players + plays, players * view["size"].item() - plays

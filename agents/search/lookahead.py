@@ -11,7 +11,7 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.inference import Posterior, Sample
 from ohhell_agents.hidden.rollouts import RolloutAgent, roll_out
 from ohhell_agents.hidden.views import equal_moves
-from ohhell_agents.scripted.heuristic_v1.chances import new_notes
+from ohhell_agents.scripted.heuristic_v1 import new_notes
 from ohhell_agents.search.montecarlo import play_out
 from ohhell_env import Rules
 from ohhell_env.engine.moves import start_game
@@ -72,7 +72,7 @@ class _Gains:
         return np.asarray(np.sqrt(self._squares.max(axis=1)) / self.deals)
 
 
-class Lookahead:
+class Search:
     """Searches with `agent` in every seat, over at most `deals` deals a decision.
 
     It values a round by its margin or, `for_the_win`, mostly by the chance of winning the game.

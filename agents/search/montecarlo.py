@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_agents.hidden.sampler import MAX_SAMPLES, Sampler, draw, new_samplers, prepare, redeal
 from ohhell_agents.hidden.views import seed_for, views_of
-from ohhell_agents.scripted.heuristic_v1.agent import (
+from ohhell_agents.scripted.heuristic_v1 import (
     HeuristicAgent,
+    Notes,
     best_bid,
     choose_move,
+    new_notes,
     value_bids,
 )
-from ohhell_agents.scripted.heuristic_v1.chances import Notes, new_notes
 from ohhell_env import OhHellError, Rules
 from ohhell_env.deals import game_seed
-from ohhell_env.engine.bidding import has_final_bid, has_hidden_bid, place_bid
-from ohhell_env.engine.dealing import rewind
+from ohhell_env.engine.dealing import has_final_bid, has_hidden_bid, place_bid, rewind
 from ohhell_env.engine.moves import apply_move, is_legal, list_legal, round_points
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of

@@ -9,9 +9,9 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import AgentSpec, resolve
 from ohhell_agents.table.moments import DO, DOING, DONE, Face, deed, make_move, short_name
 from ohhell_env import Game, Record, Rules
-from ohhell_env.display.text import counted
 from ohhell_env.errors import printable
 from ohhell_env.rounds import Round
+from ohhell_env.text import counted
 
 
 def bring_in(agent: AgentSpec, rules: Rules, seed: int, notes: list[str]) -> Entrant:

@@ -12,11 +12,11 @@ from ohhell_agents.search.montecarlo import chances_of_making
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.conversion import observation_from, replay_publicly
-from ohhell_env.display.text import TRUMP_WORDS, counted
 from ohhell_env.errors import in_range
+from ohhell_env.files import whole_number
 from ohhell_env.game import Observation
-from ohhell_env.io.files import whole_number
 from ohhell_env.rounds import Round
+from ohhell_env.text import TRUMP_WORDS, counted
 
 
 class Hand:

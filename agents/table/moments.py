@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 from ohhell_env import Game, Rules
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
-from ohhell_env.display.text import TRUMP_WORDS, cancelled, cards_on_table, heading
 from ohhell_env.errors import printable
 from ohhell_env.rounds import HIDDEN_BID, Round
+from ohhell_env.text import TRUMP_WORDS, cancelled, cards_on_table, heading
 
 LONGEST_NAME = 24
 DO, DONE = ("bid", "name", "play"), ("bid", "named", "played")

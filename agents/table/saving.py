@@ -24,7 +24,7 @@ from ohhell_agents.table.moments import short_name
 from ohhell_agents.table.sitting import Sitting
 from ohhell_env import OhHellError, Record
 from ohhell_env.errors import quoted
-from ohhell_env.io.files import file_label, require_writable, write_atomically
+from ohhell_env.files import file_label, require_writable, write_atomically
 
 _NO_CODE = ("built-in", "policy")  # the kinds of agent that a bookmark may name
 

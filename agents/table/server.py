@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from ohhell_agents.core.agent import AgentError
 from ohhell_env import OhHellError, Record
 from ohhell_env.errors import in_range, missing_extra, quoted
-from ohhell_env.io.files import parse_json
+from ohhell_env.files import parse_json
 
 try:
     import uvicorn

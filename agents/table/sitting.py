@@ -8,9 +8,9 @@ from ohhell_agents.loading import AgentSpec, resolve
 from ohhell_agents.table.advice import Advice, advise, bring_in
 from ohhell_agents.table.moments import make_move, short_name
 from ohhell_env import Game, OhHellError, Record, Rules
-from ohhell_env.display.text import counted
 from ohhell_env.errors import one_of, printable
 from ohhell_env.rounds import Round
+from ohhell_env.text import counted
 
 PERSON = 0  # the person's seat
 LADDER = {

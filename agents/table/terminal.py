@@ -15,10 +15,10 @@ from ohhell_agents.table.advice import Review
 from ohhell_agents.table.moments import tell, with_symbol
 from ohhell_agents.table.sitting import PERSON, Sitting
 from ohhell_env import Game, OhHellError, rules_text
-from ohhell_env.display.text import status, table_text
 from ohhell_env.errors import in_range, printable
-from ohhell_env.io.files import whole_number
+from ohhell_env.files import whole_number
 from ohhell_env.rounds import Round
+from ohhell_env.text import status, table_text
 
 PLAY_HELP = """\
 Type a bid as a number, a card by its name (qs, 10h, TH) and a trump by its suit.

@@ -11,13 +11,12 @@ from ohhell_agents.table.moments import tell, with_symbol
 from ohhell_agents.table.saving import Recorder
 from ohhell_agents.table.server import App, Fields, StalePageError, application
 from ohhell_agents.table.sitting import PERSON, Sitting
-from ohhell_env import PRESETS, OhHellError, Record, Rules
-from ohhell_env.display import text
-from ohhell_env.display.guide import guide
+from ohhell_env import PRESETS, OhHellError, Record, Rules, text
 from ohhell_env.errors import in_range, one_of, printable
-from ohhell_env.io.files import whole_number
+from ohhell_env.files import whole_number
 from ohhell_env.rounds import Round
 from ohhell_env.rules import MAX_PLAYERS
+from ohhell_env.text import guide
 
 
 class WebPlay:

@@ -42,7 +42,7 @@ from ohhell_agents.training.run_folder import (
 )
 from ohhell_env import OhHellError
 from ohhell_env.errors import in_range
-from ohhell_env.io.files import file_label, write_atomically
+from ohhell_env.files import file_label, write_atomically
 
 _OPTIMIZER, _RANK = "optimizer.", "rank."
 

@@ -11,7 +11,7 @@ from ohhell_agents.runtime import pictures
 from ohhell_agents.runtime.pictures import Curve
 from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME, Report
 from ohhell_env import OhHellError
-from ohhell_env.io.files import PathLike, file_label, parse_json, read_text
+from ohhell_env.files import PathLike, file_label, parse_json, read_text
 
 CURVES_NAME = "curves.png"
 

@@ -25,8 +25,8 @@ from ohhell_agents.training.settings import (
 )
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, printable
-from ohhell_env.io.files import file_label, read_json, write_atomically
-from ohhell_env.io.rules_file import rules_from_fields
+from ohhell_env.files import file_label, read_json, write_atomically
+from ohhell_env.rules_file import rules_from_fields
 
 RUN_VERSION = 2
 RUNS = Path("runs")

@@ -13,7 +13,7 @@ from ohhell_agents.core.agent import Agent
 from ohhell_agents.core.names import Name, parse_name
 from ohhell_agents.loading import AgentLike, AgentSpec, resolve
 from ohhell_agents.models.cards import VERSIONS
-from ohhell_agents.models.files import Header, PolicyFile, Shape
+from ohhell_agents.models.files import Header, PolicyFile, Shape, is_onnx
 from ohhell_agents.models.registry import CARD_MODELS, MODELS, ModelLike, model_from, model_name
 from ohhell_agents.runtime.imports import import_path
 from ohhell_agents.runtime.workers import worker_count
@@ -292,7 +292,7 @@ def choices_a_round(rules: Rules) -> float:
 def first_policy(init: str | None) -> PolicyFile | None:
     if init is None:
         return None
-    if (file := resolve(init).file) is None or file.path.suffix == ".onnx":
+    if (file := resolve(init).file) is None or is_onnx(file.path):
         raise OhHellError(f"init must be a policy with weights to train, not {quoted(str(init))}")
     return file
 
@@ -300,7 +300,11 @@ def first_policy(init: str | None) -> PolicyFile | None:
 def opponent_name(agent: AgentLike) -> Name:
     """As a run stores it. An object goes by its class, in angle brackets."""
     if isinstance(agent, AgentSpec):
-        return agent.name if agent.agent is None else opponent_name(agent.agent)
+        return (
+            opponent_name(agent.agent)
+            if agent.agent and agent.name.kind == "object"
+            else agent.name
+        )
     if not isinstance(agent, str | os.PathLike):
         return Name("object", f"<{import_path(agent)}>")
     return Name("built-in", PAST) if agent == PAST else parse_name(agent)

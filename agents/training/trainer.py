@@ -37,7 +37,7 @@ from ohhell_agents.training.run_folder import CHECKPOINT_NAME, Counts, Report, R
 from ohhell_agents.training.settings import PAST, Settings, first_policy
 from ohhell_env import OhHellError, Rules, jit
 from ohhell_env.errors import quoted
-from ohhell_env.io.files import write_atomically
+from ohhell_env.files import write_atomically
 
 SAVE_SECONDS = 30
 _SAVED_A_SECOND = 4_000_000  # bytes: a checkpoint with a large replay buffer is written less often

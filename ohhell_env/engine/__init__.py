@@ -1,8 +1,8 @@
 """The compiled rules of Oh Hell. Nothing else in the project decides what is legal or who wins.
 
 A game is a schedule of rounds. In each, every seat is dealt the same number of cards and trump is
-settled (`dealing`). Each seat bids the number of tricks it will take, and the last bidder may not
-make the bids add up (`bidding`). Seats must follow suit, and a trick goes to its highest trump or
+settled. Each seat bids the number of tricks it will take, and the last bidder may not
+make the bids add up (`dealing`). Seats must follow suit, and a trick goes to its highest trump or
 else the highest card of the suit led (`tricks`). The round is then scored (`moves`).
 
 Kernels take a `spec` record (the rules) and a `game` record (the state), and check no bounds:

@@ -1,13 +1,32 @@
-"""The flow of a game: which actions are legal, what one does, and what follows a round."""
+"""The flow of a game: which actions are legal, what one does, and the moves made so far."""
 
 from typing import Any
 
-from ohhell_env.engine.bidding import hooked_bid, left_of, name_trump, place_bid
-from ohhell_env.engine.dealing import deal, first_dealer
+from ohhell_env.engine.dealing import (
+    deal,
+    first_bidder,
+    first_dealer,
+    hooked_bid,
+    left_of,
+    name_trump,
+    place_bid,
+)
 from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import CALL, NOTHING, OVER, PLAY, SUIT_COUNT, GameRecord
+from ohhell_env.engine.state import (
+    BID,
+    CALL,
+    MAX_CARDS,
+    NOTHING,
+    OVER,
+    PLAY,
+    REBID,
+    SUIT_COUNT,
+    GameRecord,
+    Integers,
+)
 from ohhell_env.engine.tricks import binding_duty, play_card, suits_due
 from ohhell_env.jit.kernel import kernel, unsigned, wide
+from ohhell_env.rules import MAX_PLAYERS
 
 _EVERY_SUIT = 2**SUIT_COUNT - 1
 
@@ -132,3 +151,36 @@ def next_round(spec: Spec, game: GameRecord) -> None:
 @kernel
 def is_last_round(spec: Spec, game: GameRecord) -> Any:
     return game.round == spec.rounds - 1
+
+
+LONGEST_ROUND = 2 * MAX_PLAYERS + MAX_CARDS  # in moves
+
+
+@kernel
+def list_moves(spec: Spec, game: GameRecord, seats: Integers, actions: Integers) -> int:
+    """Writes who made each move so far, and its action. Returns how many there are."""
+    is_auction = game.declarer != NOTHING
+    count = _list_pass(spec, game, wide(BID), seats, actions, wide(0))
+    if is_auction and game.phase > CALL:
+        for call in range(spec.first_call, spec.actions):
+            if spec.calls[call - spec.first_call] == game.trump:
+                seats[count], actions[count] = game.declarer, call
+        count = _list_pass(spec, game, wide(REBID), seats, actions, count + 1)
+    for play in range(game.plays):
+        seats[count + play], actions[count + play] = game.log_seats[play], game.log_cards[play]
+    return wide(count + game.plays)
+
+
+@kernel
+def _list_pass(
+    spec: Spec, game: GameRecord, phase: int, seats: Integers, actions: Integers, count: int
+) -> Any:
+    bids = game.first_bids if phase == BID and game.declarer != NOTHING else game.bids
+    for place in range(spec.players):
+        seat = (first_bidder(spec, game) + place) % spec.players
+        if phase == game.phase and seat == game.turn:
+            break
+        if phase == BID or seat != game.declarer:
+            seats[count], actions[count] = seat, spec.first_bid + bids[seat]
+            count += 1
+    return count

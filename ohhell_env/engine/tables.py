@@ -2,23 +2,22 @@
 
 from typing import Any, NamedTuple, cast
 
-from ohhell_env.engine.bidding import bids_are_hidden
-from ohhell_env.engine.dealing import first_dealer, next_seed, open_round
-from ohhell_env.engine.history import list_moves
+from ohhell_env.engine.dealing import bids_are_hidden, first_dealer, next_seed, open_round
 from ohhell_env.engine.moves import (
     apply_choice,
     is_last_round,
     is_legal,
     list_legal,
+    list_moves,
     next_round,
     start_game,
     start_round,
 )
-from ohhell_env.engine.observing import write_mask, write_observation, write_state
 from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import GAME, NOTHING, OVER, Flags, Floats, Games, Integers
 from ohhell_env.engine.tricks import binding_duty, led_suit
+from ohhell_env.engine.viewing import write_mask, write_observation, write_state
 from ohhell_env.jit.kernel import kernel, prefetch, wide
 from ohhell_env.rules import MAX_HAND
 

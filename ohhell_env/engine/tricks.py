@@ -8,7 +8,7 @@ seat held no suit of the duties before the one that it meets.
 from typing import Any
 
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.bidding import left_of
+from ohhell_env.engine.dealing import left_of
 from ohhell_env.engine.spec import Spec
 from ohhell_env.engine.state import NOTHING, OVER, GameRecord
 from ohhell_env.jit.kernel import kernel, unsigned, wide

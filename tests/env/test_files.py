@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from ohhell_env import OhHellError, load_rules
-from ohhell_env.io.files import parse_json, read_text, whole_number, write_atomically
+from ohhell_env.files import parse_json, read_text, whole_number, write_atomically
 from ohhell_env.ram import free_ram
 
 POSIX = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX pipes, links and modes")

@@ -35,7 +35,7 @@ if __name__ == "__main__":
 
 OUT_OF_BOUNDS = """
 import numpy as np
-from ohhell_env.engine.observing import write_mask
+from ohhell_env.engine.viewing import write_mask
 from ohhell_env.engine.state import new_games
 
 game = new_games(1)[0]

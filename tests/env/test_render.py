@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from ohhell_env import PRESETS, Game, Rules
-from ohhell_env.display import picture
-from ohhell_env.display.picture import draw_table
-from ohhell_env.display.text import render_text, table_text
+from ohhell_env import PRESETS, Game, Rules, picture
+from ohhell_env.picture import draw_table
+from ohhell_env.text import render_text, table_text
 
 
 def game_after(moves, hands=(("AS", "2H"), ("10S", "KD")), turned="7H", **rules):

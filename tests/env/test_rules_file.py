@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ohhell_env import OhHellError, Rules, load_rules
-from ohhell_env.io.rules_file import MAX_BYTES, rules_from_fields
 from ohhell_env.rules import FIELDS
+from ohhell_env.rules_file import MAX_BYTES, rules_from_fields
 from tests.env.playing import any_rules, house_scoring, seeded
 
 HOUSE = Rules.preset("five-hundred", players=5, hand_sizes=[3, 2], hook=False, full_deal="none")

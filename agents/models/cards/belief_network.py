@@ -20,7 +20,7 @@ from ohhell_agents.models.cards.beliefs import (
 from ohhell_agents.models.compiled import add, add_spread, linear, relu, with_sums
 from ohhell_agents.models.layout import Row, height, payoffs_of, record_of_floats, width_of
 from ohhell_env import Rules
-from ohhell_env.engine.bidding import first_bidder, has_hook
+from ohhell_env.engine.dealing import first_bidder, has_hook
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (
     INVERSION,

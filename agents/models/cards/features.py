@@ -32,7 +32,7 @@ from ohhell_agents.models.layout import (
     width_of,
 )
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.bidding import has_hook
+from ohhell_env.engine.dealing import has_hook
 from ohhell_env.engine.moves import is_legal
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, GameRecord, Games

@@ -1,9 +1,14 @@
 import pytest
 
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.scripted.heuristic_v1.agent import HeuristicAgent, choose_move
-from ohhell_agents.scripted.heuristic_v1.certainties import fewest_tricks, most_tricks
-from ohhell_agents.scripted.heuristic_v1.chances import new_notes, rate_hand
+from ohhell_agents.scripted.heuristic_v1 import (
+    HeuristicAgent,
+    choose_move,
+    fewest_tricks,
+    most_tricks,
+    new_notes,
+    rate_hand,
+)
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
 from tests.agents.scripted.positions import (

@@ -5,7 +5,7 @@ import pytest
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.evaluation.duplicate import play_match
-from ohhell_agents.scripted.heuristic_v1.chances import new_notes
+from ohhell_agents.scripted.heuristic_v1 import new_notes
 from ohhell_agents.search.montecarlo import MonteCarloAgent, fill_hidden_bids
 from ohhell_env import Game, OhHellError, Rules
 from ohhell_env.engine.spec import spec_of

@@ -12,8 +12,8 @@ from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal import TerminalPlay, TerminalReplay
 from ohhell_agents.table.web import WebPlay
 from ohhell_env import Game, Rules, load_rules
-from ohhell_env.display.guide import guide
-from ohhell_env.display.picture import draw_table
+from ohhell_env.picture import draw_table
+from ohhell_env.text import guide
 from tests.agents.table.players import HIGHEST, LOWEST, play_out
 from tests.agents.table.serving import Client
 

@@ -1,4 +1,4 @@
-"""What a seat can work out from its own hand and the cards it has seen.
+"""The frozen player `heuristic-v1`, which makes the move that best keeps its bid within reach.
 
 Each card gets two chances of taking a trick: one if its holder tries to win with it, and one if
 the holder tries not to. Their sums are the most and the fewest tricks that the hand can be steered
@@ -14,20 +14,29 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env.engine.bidding import has_final_bid, left_of
-from ohhell_env.engine.spec import Spec
+from ohhell_agents.core.agent import FLOAT32, INT8, BatchAgent, as_array
+from ohhell_agents.hidden.views import obey_masks, views_of
+from ohhell_env.engine.dealing import has_final_bid, left_of
+from ohhell_env.engine.moves import is_legal
+from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (
+    CALL,
     INVERSION,
     MAX_KINDS,
     MAX_MOVES,
     NOTHING,
     PLAY,
     SUIT_COUNT,
+    UNNAMED,
+    Floats,
     GameRecord,
+    Games,
+    Integers,
+    new_games,
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
-from ohhell_env.engine.viewing import count_unseen
-from ohhell_env.jit.kernel import kernel, outlined, wide
+from ohhell_env.engine.viewing import count_unseen, read_views
+from ohhell_env.jit.kernel import for_fixed_types, kernel, outlined, wide
 
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
@@ -252,3 +261,210 @@ def _note(notes: Notes, card: int, lead: int, most: float, fewest: float) -> Non
         notes.chances[card, lead, aim] = chance
         notes.mean[lead, aim] += chance
         notes.variance[lead, aim] += chance * (1 - chance)
+
+
+@kernel
+def fewest_tricks(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """For the rated hand of the seat that is bidding."""
+    hand, trump = game.hands[game.turn], trump_suit(game)
+    suits, ranks = spec.suit[game.trump], spec.rank[game.trump]
+    fewest, stopped_suits, all_win_if_led, all_win = 0, 0, True, True
+    for slot in range(game.size):
+        card = wide(hand[slot])
+        _, copies, threats = unseen_around(spec, game, notes, card)
+        if suits[card] == trump:
+            # Each unseen trump can beat only one of those that are at least as high as this.
+            as_high = 0
+            for other in hand[: game.size]:
+                as_high += suits[other] == trump and ranks[other] >= ranks[card]
+            fewest = max(fewest, as_high - threats - copies)
+        else:
+            threats += notes.in_suit[trump]
+        all_win_if_led &= threats + copies * spec.cancel == 0
+        all_win &= threats + copies == 0
+        stopped_suits |= (threats + copies == 0) << suits[card]
+    # With a winner in every suit that can be led, there is no discarding the first of them.
+    stops_all = True
+    for suit in range(SUIT_COUNT):
+        stops_all &= notes.in_suit[suit] == 0 or stopped_suits >> suit & 1 == 1
+    if (all_win_if_led and game.turn == game.leader) or (all_win and stops_all):
+        return wide(game.size)
+    return max(fewest, wide(stops_all))
+
+
+@kernel
+def most_tricks(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """For the rated hand of the seat that is bidding."""
+    if spec.cancel:  # any card may be the one left standing
+        return wide(game.size)
+    trump, rivals = trump_suit(game), spec.players - 1
+    can_get_lead, top_trumps = game.turn == game.leader, notes.in_suit[trump]
+    for card in game.hands[game.turn, : game.size]:
+        weaker, _, stronger = unseen_around(spec, game, notes, wide(card))
+        can_get_lead |= weaker > 0 or spec.suit[game.trump, card] == trump
+        if spec.suit[game.trump, card] == trump:
+            top_trumps = min(top_trumps, stronger)
+    # The top trumps that the stock has no room for are dealt, and fall at best all together.
+    stock = -rivals * game.size
+    for suit in range(SUIT_COUNT):
+        stock += notes.in_suit[suit]
+    return (game.size - (max(0, top_trumps - stock) + rivals - 1) // rivals) * can_get_lead
+
+
+_BIRD_IN_HAND = 0.0053  # the extra worth of a wanted trick now, over the hope of one later
+
+
+class HeuristicAgent(BatchAgent):
+    """Counts cards and steers for the tricks that pay best. It makes no random choice."""
+
+    def reseed(self, seed: int) -> None:
+        """There is nothing to start afresh."""
+
+    def choose(
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+    ) -> NDArray[np.int64]:
+        seen, allowed = as_array(observations, FLOAT32), as_array(masks, INT8)
+        views, actions = new_games(len(masks)), np.empty(len(masks), np.int64)
+        if not _choose_moves(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
+            views_of(self.rules, seen, allowed)  # raises, and says what is wrong
+        return actions
+
+
+@for_fixed_types
+@kernel
+def _choose_moves(
+    specs: Specs, seen: Floats, masks: Integers, views: Games, notes: NDArray[Any], out: Integers
+) -> bool:
+    """It reads the views too, since each call into a kernel costs as much as a move."""
+    if read_views(specs, seen, views, False) != NOTHING:
+        return False
+    if obey_masks(specs, views, masks) != NOTHING:
+        return False
+    for row in range(len(views)):
+        out[row] = choose_move(specs[0], views[row], notes[0])
+    return True
+
+
+@outlined
+def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """The action for the seat to act. It reads that seat's hand and what is public, no more."""
+    if game.legal_count == 1:
+        return game.legal[0]
+    if game.phase == PLAY:
+        return _choose_card(spec, game, notes)
+    if game.trump == UNNAMED:
+        return _choose_in_auction(spec, game, notes)
+    return spec.first_bid + _weigh_bids(spec, game, notes)
+
+
+@outlined
+def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    """Notes the points to be expected from each bid, under the scoring in force."""
+    rate_hand(spec, game, notes)
+    lead, exceeds = ON_LEAD if game.turn == game.leader else OFF_LEAD, notes.exceeds
+    for aim in range(2):
+        for tricks in range(game.size + 1):
+            exceeds[aim, tricks] = chance_of_at_least(notes, tricks, lead, aim, wide(NOTHING))
+        exceeds[aim, game.size + 1] = 0
+    _note_bid_values(spec, game, notes)
+
+
+@outlined
+def _note_bid_values(spec: Spec, game: GameRecord, notes: Notes) -> None:
+    exceeds = notes.exceeds
+    for bid in range(game.size + 1):
+        points, target = spec.points[game.size, bid], _target(spec, game, bid)
+        value = points[target] * (exceeds[MOST, target] - exceeds[FEWEST, target + 1])
+        for tricks in range(game.size + 1):
+            if tricks != target:
+                aim = MOST if tricks < target else FEWEST
+                value += points[tricks] * (exceeds[aim, tricks] - exceeds[aim, tricks + 1])
+        notes.bid_values[bid] = value
+
+
+@kernel
+def best_bid(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """The legal bid that `value_bids` put highest."""
+    best = game.legal[0] - spec.first_bid
+    for slot in range(1, game.legal_count):
+        bid = game.legal[slot] - spec.first_bid
+        if notes.bid_values[bid] > notes.bid_values[best]:
+            best = bid
+    return best
+
+
+@outlined
+def _weigh_bids(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """Values the bids, and returns the best, or the one that stands for a seat naming trump."""
+    value_bids(spec, game, notes)
+    bid = game.bids[game.turn] if game.phase == CALL else best_bid(spec, game, notes)
+    fewest, most = fewest_tricks(spec, game, notes), most_tricks(spec, game, notes)
+    if fewest <= bid <= most:
+        return bid
+    # The estimates give everything some chance. Where that has misled them, certainty overrules.
+    exceeds = notes.exceeds
+    for tricks in range(game.size + 1):
+        exceeds[FEWEST, tricks] = min(exceeds[FEWEST, tricks], exceeds[MOST, tricks])
+        if not fewest < tricks <= most:
+            exceeds[FEWEST, tricks] = exceeds[MOST, tricks] = tricks <= fewest
+    _note_bid_values(spec, game, notes)
+    return bid if game.phase == CALL else best_bid(spec, game, notes)
+
+
+@kernel
+def _choose_in_auction(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    """Bids for the best trump, since only a winning bid stands; or names the best for that bid."""
+    best, best_value = NOTHING, -math.inf
+    for call in range(spec.first_call, spec.actions):
+        if game.phase == CALL and not is_legal(game, call):
+            continue
+        game.trump = spec.calls[call - spec.first_call]
+        bid = _weigh_bids(spec, game, notes)
+        if notes.bid_values[bid] > best_value:
+            best = call if game.phase == CALL else spec.first_bid + bid
+            best_value = notes.bid_values[bid]
+    game.trump = UNNAMED
+    return best
+
+
+@kernel
+def _choose_card(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+    rate_hand(spec, game, notes)
+    need = _target(spec, game, wide(game.bids[game.turn])) - game.tricks[game.turn]
+    at_stake = 1 + game.carried
+    best, best_value = NOTHING, -math.inf
+    for slot in range(game.legal_count):
+        card = wide(game.legal[slot])
+        wins = chance_now(spec, game, notes, card)
+        value = (1 - wins) * _chance_of_exactly(game, notes, need, wide(OFF_LEAD), card)
+        if wins > 0 and need >= at_stake:
+            after_winning = _chance_of_exactly(game, notes, need - at_stake, wide(ON_LEAD), card)
+            value += wins * (after_winning + _BIRD_IN_HAND)
+        if value > best_value or (value == best_value and card < best):  # `legal` has no order
+            best, best_value = card, value
+    return best
+
+
+@kernel
+def _chance_of_exactly(game: GameRecord, notes: Notes, tricks: int, lead: int, played: int) -> Any:
+    """That the rest of the hand can take this many tricks, and need take no more."""
+    enough = chance_of_at_least(notes, tricks, lead, wide(MOST), played)
+    if tricks + 1 >= game.held[game.turn]:
+        return enough
+    return enough - chance_of_at_least(notes, tricks + 1, lead, wide(FEWEST), played)
+
+
+@kernel
+def _target(spec: Spec, game: GameRecord, bid: int) -> Any:
+    """The best-paid number of tricks still within reach.
+
+    Among equals it is the farthest from the bid: a seat that has missed upsets the others most
+    by missing widely.
+    """
+    points, taken = spec.points[game.size, bid], game.tricks[game.turn]
+    best = wide(taken)
+    for tricks in range(taken + 1, taken + game.carried + game.held[game.turn] + 1):
+        farther = abs(tricks - bid) > abs(best - bid)
+        if points[tricks] > points[best] or (points[tricks] == points[best] and farther):
+            best = tricks
+    return best

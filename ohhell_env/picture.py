@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ohhell_env.cards import SUITS
-from ohhell_env.display.text import (
+from ohhell_env.rounds import Round
+from ohhell_env.rules import Rules, default_names
+from ohhell_env.text import (
     TRUMP_WORDS,
     Shown,
     cancelled,
@@ -18,8 +20,6 @@ from ohhell_env.display.text import (
     heading,
     status,
 )
-from ohhell_env.rounds import Round
-from ohhell_env.rules import Rules, default_names
 
 ROOM, PANEL, RAIL, FELT = "#14201c", "#22332d", "#5b3a21", "#1d6b48"
 PAPER, GOLD, GREY = "#fdfbf5", "#f2c65c", "#a9bdb4"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from ohhell_env import files
 from ohhell_env.errors import OhHellError, quoted, unknown
-from ohhell_env.io import files
-from ohhell_env.io.files import plain_fields, plain_key, whole_number
+from ohhell_env.files import plain_fields, plain_key, whole_number
 from ohhell_env.rules import CHOICES, FIELDS, PRESETS, SWITCHES, Rules
 
 RulesLike: TypeAlias = Rules | str | os.PathLike[str]

@@ -1,1 +1,0 @@
-from ohhell_agents.training.ranks import World as World

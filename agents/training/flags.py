@@ -1,1 +1,0 @@
-from ohhell_agents.training.settings import read_options as read_options
