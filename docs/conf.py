@@ -1,11 +1,12 @@
 """Builds the manual, and its reference from the docstrings and from each command's `--help`."""
 
 import contextlib
+import dataclasses
 import inspect
 import io
 import os
-import pkgutil
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,22 @@ autodoc_inherit_docstrings = False
 toc_object_entries_show_parents = "hide"
 
 ROOT = Path(__file__).parents[1]
+WIDTH = 80
+FIELD = re.compile(r"^    ([a-z]\w*): .*?(?:  # (.*))?$", re.MULTILINE)
 FROM_ROOT = {"index": "README.md", "changelog": "CHANGELOG.md"}
 
 
 def help_of(command: str) -> str:
-    os.environ |= {"COLUMNS": "88", "NO_COLOR": "1"}
+    """A command's `--help`, with each flag's text wrapped under it to suit the page."""
+    os.environ |= {"COLUMNS": "1000", "NO_COLOR": "1"}
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
         cli.main([command, "--help"])
-    return printed.getvalue()
+    lines = []
+    for line in re.sub(r" *\n {10,}", "  ", printed.getvalue()).splitlines():
+        head, _, text = line.strip().partition("  ")
+        lines += textwrap.wrap(head, WIDTH) if head.strip("-") else [""]
+        lines += (f"    {each}" for each in textwrap.wrap(" ".join(text.split()), WIDTH - 4))
+    return "\n".join(lines).strip()
 
 
 def complete_page(app: Sphinx, page: str, source: list[str]) -> None:
@@ -45,27 +54,26 @@ def complete_page(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] = re.sub(r"\]\(docs/", "](", text) + source[0]
     if page == "commands":
         source[0] += "".join(
-            f"\n## ohhell {name}\n\n```text\n{help_of(name)}```\n" for name in cli.COMMANDS
+            f"\n## ohhell {name}\n\n```text\n{help_of(name)}\n```\n" for name in cli.COMMANDS
         )
     source[0] = re.sub(r"\]\((\.\./)?CHANGELOG\.md", "](changelog.md", source[0])
 
 
-def describe_field(app: Sphinx, kind: str, name: str, _: Any, __: Any, lines: list[str]) -> None:
-    """A field's description is the comment at the end of its line."""
-    owner, _, field = name.rpartition(".")
-    if kind != "attribute" or not inspect.isclass(cls := pkgutil.resolve_name(owner)):
+def list_fields(app: Sphinx, kind: str, _: str, cls: Any, options: Any, lines: list[str]) -> None:
+    """Adds a record's fields to its docstring, each with the comment at the end of its line."""
+    is_record = kind == "class" and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
+    if not is_record or cls.__name__ in ("Rules", "Settings"):  # which are described otherwise
         return
-    if lines and lines[0].startswith("Alias for field"):  # of a named tuple
+    if lines and lines[0].startswith(f"{cls.__name__}("):  # Python's stand-in for a docstring
         lines.clear()
-    for base in cls.__mro__:
-        ours = base.__module__.startswith("ohhell")
-        if ours and (
-            found := re.search(rf"^    {field}:.*  # (.*)", inspect.getsource(base), re.M)
-        ):
-            lines[:] = [found[1]]
-            return
+    ours = (base for base in reversed(cls.__mro__) if base.__module__.startswith("ohhell"))
+    lines.append("")
+    for name, comment in FIELD.findall("".join(map(inspect.getsource, ours))):
+        if name not in (options.exclude_members or ()):
+            lines.append(f"- `{name}`: {comment}" if comment else f"- `{name}`")
+    lines.append("")
 
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", complete_page)
-    app.connect("autodoc-process-docstring", describe_field)
+    app.connect("autodoc-process-docstring", list_fields)

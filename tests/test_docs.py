@@ -1,4 +1,4 @@
-"""The manual's Python runs, and its links lead somewhere."""
+"""The manual's Python runs, its example files open, and its links lead somewhere."""
 
 import re
 from importlib.util import find_spec
@@ -6,8 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from ohhell_agents.benchmark.tasks import load_task
+from ohhell_agents.training.trainer import algorithm_class
+from ohhell_env import Record, load_rules
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -34,3 +38,29 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_every_picture_is_shown():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [each.name for each in ROOT.glob("docs/*.png") if f"{each.name})" not in text] == []
+
+
+def example(page, language, folder):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    path = folder / f"example.{language}"
+    path.write_text(re.search(f"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)[1])
+    return path
+
+
+def test_the_example_files_open(tmp_path):
+    assert load_rules(example("rules.md", "toml", tmp_path)).points(2, 2, 5) == 7
+    assert Record.load(example("play.md", "json", tmp_path)).replay().scores == (0, 12)
+    assert load_task(example("benchmark.md", "toml", tmp_path)).rules.players == 3
+
+
+@pytest.mark.parametrize("name", ["PPO", "MMD", "DMC", "NFSP", "Lookahead"])
+def test_an_algorithms_section_names_all_its_options(name):
+    text = (ROOT / "docs" / "training.md").read_text("utf-8")
+    section = text.partition(f"### {name}\n")[2].partition("\n##")[0]
+    options = algorithm_class(name.lower()).defaults
+    assert [option for option in options if f"`{option}" not in section] == []
