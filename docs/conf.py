@@ -25,6 +25,7 @@ autodoc_default_options = {"undoc-members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # most are private aliases
 autodoc_mock_imports = ["stable_baselines3"]
+add_module_names = False  # each section names its module
 autodoc_inherit_docstrings = False
 toc_object_entries_show_parents = "hide"
 

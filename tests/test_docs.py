@@ -1,10 +1,13 @@
 """The manual's Python runs, its example files open, and its links lead somewhere."""
 
 import re
+import shlex
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import tyro
 
 from ohhell_agents.benchmark.tasks import load_task
 from ohhell_agents.training.trainer import algorithm_class
@@ -64,3 +67,10 @@ def test_an_algorithms_section_names_all_its_options(name):
     section = text.partition(f"### {name}\n")[2].partition("\n##")[0]
     options = algorithm_class(name.lower()).defaults
     assert [option for option in options if f"`{option}" not in section] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_take_the_flags_that_a_page_gives_them(page):
+    for line in re.findall(r"^(?:\$ )?ohhell (\w.*)", page.read_text("utf-8"), re.MULTILINE):
+        name, *words = shlex.split(line, comments=True)
+        tyro.cli(import_module(f"ohhell_agents.cli.{name}").Options, args=words)

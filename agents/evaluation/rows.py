@@ -18,11 +18,11 @@ class RoundRow(NamedTuple):
     agent: str
     opponent: str
     deal: int  # the deal sequence, from 1, as in the names of records
-    seat: int
-    round: int  # from 1
+    seat: int  # from 0
+    round: int  # from 1; with `opponent`, `deal` and `seat`, it joins the two kinds of row
     hand_size: int
-    place: int
-    trump: str | None
+    place: int  # in the bidding, from 1
+    trump: str | None  # a suit's letter, none or inversion
     hand: str  # as dealt
     bid: int
     tricks: int
@@ -39,15 +39,15 @@ class DecisionRow(NamedTuple):
     round: int
     hand_size: int
     place: int
-    trump: str | None
+    trump: str | None  # None until an auction has settled it
     hand: str  # the cards still held
-    phase: str
+    phase: str  # bid or play, and in an auction also trump or rebid
     bid: int | None  # the agent's own, once it is made
     tricks: int  # those that it has taken so far
     trick: str  # the cards on the table, from the lead on
     legal: str
     move: str
-    round_margin: float
+    round_margin: float  # the `margin` of that round's row
 
 
 def round_rows(batches: Iterable[PlayedGames]) -> Iterator[RoundRow]:

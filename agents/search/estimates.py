@@ -19,9 +19,9 @@ class Estimate(NamedTuple):
     """What a move leads to. Its costs are against the champion's own move."""
 
     margin: float  # for this round, in points
-    win_chance: float
+    win_chance: float  # for the whole game
     cost: float  # in points
-    win_cost: float
+    win_cost: float  # in the chance of winning
     clear: bool  # whether it is worse by more than the sampling can explain
     cost_ci95: float  # the half-width of the cost's interval
 
