@@ -113,4 +113,4 @@ def _small_game() -> Rules:
 
 
 # Between them these call every kernel. Those that share callees compile quickest in one process.
-JOBS = (_scripted_players, _models, _searches, _tools)
+JOBS = (_models, _scripted_players, _searches, _tools)

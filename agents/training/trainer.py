@@ -17,7 +17,8 @@ import psutil
 import torch
 from torch import nn
 
-from ohhell_agents.loading import resolve
+from ohhell_agents.loading import load, resolve
+from ohhell_agents.models.agent import policy_agent
 from ohhell_agents.models.critic import Critic
 from ohhell_agents.models.files import Header
 from ohhell_agents.models.registry import build_model, model_name
@@ -35,7 +36,7 @@ from ohhell_agents.training.ranks import World, seeded
 from ohhell_agents.training.rollout import Stopwatch, collect
 from ohhell_agents.training.run_folder import CHECKPOINT_NAME, Counts, Report, Run, Status
 from ohhell_agents.training.settings import PAST, Settings, first_policy
-from ohhell_env import OhHellError, Rules, jit
+from ohhell_env import OhHellError, Rules, VectorEnv, jit
 from ohhell_env.errors import quoted
 from ohhell_env.files import write_atomically
 
@@ -50,6 +51,7 @@ def train_rank(
     """Trains until the budget is spent, or else saves the run and raises KeyboardInterrupt."""
     with jit.mode("large"), _saying_what_is_left(run.folder, world):
         trainer = Trainer(run, world)
+        trainer.warm_up()
         trainer.counts = trainer.checkpoint.restore()
         trainer.loop(on_report, on_status)
     if trainer.progress < 1:
@@ -92,6 +94,16 @@ class Trainer:
         self.checkpoint = Checkpoint(
             run.folder, _header(settings, world), self.model, modules, self.optimizer, attributes
         )
+
+    def warm_up(self) -> None:
+        """Meets the main kernels on one decision, so that they all compile side by side."""
+        rules, tables = self.rules, VectorEnv(1, self.rules, seed=0)
+        decision = tables.reset()[:2]
+        with seeded(self.settings.seed, self.world.device), users_code(self._label):
+            self.model.encode(rules, *decision, tables.games)
+            policy_agent(self.model.policy(rules), rules).act_batch(*decision)
+        load(reports.BASELINE, rules).act_batch(*decision)
+        jit.wait()
 
     @property
     def progress(self) -> float:

@@ -35,6 +35,7 @@ Mode: TypeAlias = Literal["auto", "large", "background", "compiled", "interprete
 ALLOWANCES = {"auto": 8, "large": 1, "background": math.inf, "compiled": 0, "interpreted": math.inf}
 _MOST_COMPILERS, _BYTES_EACH = 8, 500_000_000
 _PATIENCE = 180  # seconds, with a lock whose holder may have been suspended
+_IDLE = 3  # seconds that a compiler waits for more work, since starting one takes about two
 _MESSAGE = "ohhell: compiling for this machine, which happens once"
 
 _modes: list[str] = []
@@ -57,19 +58,23 @@ def mode(name: Mode) -> Iterator[None]:
     - `background` starts to compile at once, and waits only for a call too long to interpret.
     - `compiled` compiles in this process, and never interprets.
     - `interpreted` always interprets, so a debugger can step into a kernel.
+
+    Inside one of the last two, the first three have no effect.
     """
     _modes.append(name)
     try:
         yield
     finally:
-        _modes.remove(name)
+        _modes.pop()
 
 
 def current_mode() -> str:
-    name = _modes[-1] if _modes else os.getenv("OHHELL_JIT") or "auto"
-    if name not in ALLOWANCES:
-        raise OhHellError(f"OHHELL_JIT must be one of {', '.join(ALLOWANCES)}, not {name!r}")
-    return "interpreted" if os.getenv("NUMBA_DISABLE_JIT", "0") not in ("0", "") else name
+    if (default := os.getenv("OHHELL_JIT") or "auto") not in ALLOWANCES:
+        raise OhHellError(f"OHHELL_JIT must be one of {', '.join(ALLOWANCES)}, not {default!r}")
+    if os.getenv("NUMBA_DISABLE_JIT", "0") not in ("0", ""):
+        return "interpreted"
+    names = [default, *_modes]
+    return ([name for name in names if name in ("compiled", "interpreted")] or names)[-1]
 
 
 def request(*builds: cache.Build) -> None:
@@ -85,26 +90,28 @@ def request(*builds: cache.Build) -> None:
 def wait(only: cache.Build | None = None) -> None:
     """Returns once all that is being compiled is done. After two seconds it shows its progress."""
     builds = [build for build, _ in queued.copy().values() if only in (None, build)]
-    started = time.monotonic()
     if not builds or not (folder := cache.writable_folder()):
         return
-    import tqdm
-
-    # Anything that stands in for a terminal, such as another bar, takes only whole lines.
+    # What stands in for a terminal, such as a command's own bar, takes only whole lines.
     draws = "ipykernel" in sys.modules or (sys.stderr is sys.__stderr__ and os.isatty(2))
-    style = {"bar_format": "{desc} |{bar:15}| {elapsed}", "delay": 2, "miniters": 0}
+    total, line, started = sum(build.size for build in builds), "", time.monotonic()
     owner = (multiprocessing.parent_process() or multiprocessing.current_process()).pid
     with contextlib.ExitStack() as stack:
         speaks = _hold(stack, folder / f"{platform.node()}-bar-{owner}")  # for all its workers
-        total, hidden = sum(build.size for build in builds), not (speaks and draws)
-        bar = tqdm.tqdm(None, _MESSAGE, total, leave=False, disable=hidden, **style)
-        stack.enter_context(bar)
+        stack.callback(lambda: line and _draw(" " * len(line) + "\r"))
         while left := sum(build.size for build in builds if build.name in queued):
             request()  # replaces a compiler that has failed
             time.sleep(0.05)
-            bar.update(total - left - bar.n)
-            if speaks and not draws and time.monotonic() > started + 2:
-                announce()
+            if speaks and (seconds := int(time.monotonic() - started)) >= 2:
+                bar = f"{_MESSAGE} [{'#' * (15 * (total - left) // total):-<15}] {seconds} s"
+                if not draws:
+                    announce()
+                elif bar != line:
+                    _draw(line := bar)
+
+
+def _draw(line: str) -> None:
+    print(end=f"\r{line}", file=sys.stderr, flush=True)
 
 
 @functools.cache
@@ -135,11 +142,12 @@ def _hold(stack: contextlib.ExitStack, path: Path) -> bool:
 def _drive_compiler(folder: Path) -> None:
     """Takes the largest kernels first. Jobs that start together share the cores and the work."""
     cores = [folder / f"{platform.node()}-core-{core}" for core in range(_cores())]
-    compiler, deadline = None, time.monotonic() + _PATIENCE
+    compiler, started = None, time.monotonic()
+    last_done = started
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        while queued:
+        while queued or time.monotonic() < last_done + _IDLE:
             time.sleep(0.05)
-            is_late = time.monotonic() > deadline
+            is_late = time.monotonic() > started + _PATIENCE
             for build, turn in sorted(queued.copy().values(), key=lambda job: -job[0].size):
                 with contextlib.ExitStack() as claim:
                     if not turn.acquire(blocking=False):
@@ -153,6 +161,7 @@ def _drive_compiler(folder: Path) -> None:
                         if not is_cached:
                             compiler = compiler or stack.enter_context(_compiler(folder))
                             compiler(build)
+                            last_done = time.monotonic()
                         break
 
 

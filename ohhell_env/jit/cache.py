@@ -44,7 +44,7 @@ class Build:
 
     def __init__(self, entry: Any, kinds: Kinds) -> None:
         self.entry, self.kinds, kernels = entry, kinds, kernels_under(entry)
-        self.size = sum(len(kernel.__code__.co_code) for kernel in kernels)
+        self.size = _size(kernels)
         values = [entry, *(value for kernel in kernels for value in globals_of(kernel).values())]
         place = entry.__module__, entry.__code__.co_firstlineno  # numba names its files after it
         settings = _OPTIONS, [os.getenv(f"NUMBA_{name}") for name in _SETTINGS]
@@ -98,6 +98,10 @@ def kernels_under(entry: Function) -> list[Any]:
     for kernel in found:
         found += [v for v in globals_of(kernel).values() if is_kernel(v) and v not in found]
     return found
+
+
+def _size(kernels: list[Any]) -> int:
+    return sum(len(kernel.__code__.co_code) for kernel in kernels)
 
 
 def kind_of(value: Any) -> Any:
@@ -236,8 +240,11 @@ def _copy(kernel: Any) -> types.FunctionType:
 @functools.cache
 def _callee(kernel: Any) -> Any:
     """As an overload, it needs no wrapper for Python and no cache of its own."""
-    from numba import extending
+    from numba import extending, njit
 
     if kernel.options.get("intrinsic"):
         return extending.intrinsic(prefer_literal=True)(kernel)
+    # LLVM goes over all that a function calls again. So a short one above many is merged first.
+    if not kernel.options and _size(kernels_under(kernel)) > max(4 * _size([kernel]), 1500):
+        return njit(inline="always", **_options(kernel))(_copy(kernel))
     return extending.register_jitable(**_options(kernel))(_copy(kernel))

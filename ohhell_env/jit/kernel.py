@@ -62,6 +62,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 
 # For a large kernel with several callers. Copying it into each would only slow the compiler down.
+# Only such a kernel is sure to keep its arguments alive while it uses their records.
 outlined = kernel(forceinline=False)
 
 
@@ -170,10 +171,8 @@ class _Runner:
         self._tally += seconds
         ticks = math.ceil(self._seconds / _TICK) - math.ceil(before / _TICK)
         if (ticks or not seconds) and (folder := cache.writable_folder()):
-            with (
-                contextlib.suppress(OSError),
-                (folder / f"{self._build.name}.tally").open("ab") as file,
-            ):
+            tally = folder / f"{self._build.name}.tally"
+            with contextlib.suppress(OSError), tally.open("ab") as file:
                 file.write(bytes(ticks))
                 self._tally = file.tell() * _TICK
 

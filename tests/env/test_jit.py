@@ -175,7 +175,15 @@ def test_a_wait_says_what_it_is_for(job, tmp_path, place):
     printed, shown = job(script).communicate(timeout=300)
     message = "ohhell: compiling for this machine, which happens once"
     assert printed == ""
-    assert f"{message} |" in shown if place == "notebook" else shown == f"{message}\n"
+    assert f"{message} [-" in shown if place == "notebook" else shown == f"{message}\n"
+
+
+def test_a_hint_does_not_undo_a_forced_mode(monkeypatch):
+    monkeypatch.setenv("OHHELL_JIT", "compiled")
+    with jit.mode("large"):
+        assert jit.current_mode() == "compiled"
+        monkeypatch.setenv("OHHELL_JIT", "auto")
+        assert jit.current_mode() == "large"
 
 
 def test_an_unknown_mode_is_refused(monkeypatch):
