@@ -80,9 +80,9 @@ def check_calls(most):
 
 def every_kernel():
     """Prints the kernels that `ohhell compile` does not reach."""
-    from ohhell_agents.search import montecarlo, standings
+    from ohhell_agents.search import champion, montecarlo
 
-    montecarlo.ODDS_DEALS, standings._CARDS, standings._FUTURES = 4, 64, 8
+    montecarlo.ODDS_DEALS, champion._CARDS, champion._FUTURES = 4, 64, 8
     calls = check_calls(3)
     for job in JOBS:
         job()
