@@ -10,6 +10,7 @@ import math
 import sys
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 
@@ -80,9 +81,8 @@ def check_calls(most):
 
 def every_kernel():
     """Prints the kernels that `ohhell compile` does not reach."""
-    from ohhell_agents.search import champion, montecarlo
-
-    montecarlo.ODDS_DEALS, champion._CARDS, champion._FUTURES = 4, 64, 8
+    for constant in ("montecarlo.ODDS_DEALS", "lookahead._CARDS", "lookahead._FUTURES"):
+        mock.patch(f"ohhell_agents.search.{constant}", 16).start()  # small enough to interpret
     calls = check_calls(3)
     for job in JOBS:
         job()
