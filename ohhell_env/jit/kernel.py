@@ -22,6 +22,9 @@ _ARRAY = np.ndarray
 _LONG_CALL = 20_000_000  # records times bytes of bytecode, which take some seconds to interpret
 _TICK = 0.02  # seconds of interpreting for each byte of a kernel's tally
 
+_lock = threading.RLock()  # for translating and loading
+_interpreted: list["_Runner"] = []
+
 # Numba compiles a kernel again for each integer type that it is given. Passing integers through
 # this keeps it to one compilation.
 wide = cast(Callable[[Any], int], np.int64)
@@ -96,7 +99,8 @@ def specialised(function: Function, *example: Any) -> Function:
 
     It does not look at its arguments' types, so give it only arrays that you made or checked.
     """
-    runner = _runner(inspect.unwrap(function), tuple(map(cache.kind_of, example)))
+    with _lock:
+        runner = _runner(inspect.unwrap(function), tuple(map(cache.kind_of, example)))
     return cast(Function, runner.code or runner)
 
 
@@ -116,9 +120,6 @@ def for_fixed_types(function: Function) -> Function:
 class _Runner:
     """Runs a kernel for some types of arguments, as machine code from the moment there is any."""
 
-    _interpreted: list["_Runner"] = []  # noqa: RUF012
-    _loading = threading.RLock()
-
     def __init__(self, entry: Any, kinds: cache.Kinds) -> None:
         self.code: cache.Function | None = None
         self._build, self._requested = cache.Build(entry, kinds), False
@@ -132,7 +133,7 @@ class _Runner:
         except OSError:
             self._load()
         else:
-            self._interpreted.append(self)
+            _interpreted.append(self)
             self._count(0)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -150,12 +151,12 @@ class _Runner:
         records = [len(a) for a in arguments if isinstance(a, _ARRAY) and a.dtype.names]
         is_long = build.entry.options.get("heavy") or max([0, *records]) * build.size > _LONG_CALL
         # A first call is let off, so that the rest of its loop is known before the job waits.
-        spent = sum(runner._tally for runner in self._interpreted)
+        spent = sum(runner._tally for runner in _interpreted)
         is_due = spent >= allowance * (1 if self._seconds else 2)
         if is_long and mode == "auto":
             self._tally = allowance  # the job has proved large
         if mode != "compiled" and (is_long or is_due or mode != "auto"):
-            for runner in self._interpreted:
+            for runner in _interpreted:
                 if not runner.code and not runner._requested:
                     runner._requested = True
                     jit.request(runner._build)
@@ -177,7 +178,7 @@ class _Runner:
                 self._tally = file.tell() * _TICK
 
     def _load(self) -> None:
-        with self._loading:
+        with _lock:
             if self.code is None:
                 if not self._build.read():
                     jit.announce()
