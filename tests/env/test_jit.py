@@ -14,6 +14,7 @@ import pytest
 
 import ohhell_env
 from ohhell_agents.core.names import SHIPPED
+from ohhell_agents.models.compiled import linear, pack
 from ohhell_env import jit
 from ohhell_env.jit.interpreter import interpreted
 from ohhell_env.jit.kernel import kernel, prefetch
@@ -218,6 +219,18 @@ def test_arithmetic_rounds_and_wraps_as_it_does_compiled():
         with jit.mode("compiled"):
             assert interpreted(arithmetic.__wrapped__)(*ours) == arithmetic(*theirs)
         np.testing.assert_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("width", [1, 24, 64])
+def test_a_layer_fuses_its_arithmetic_as_it_does_compiled(width):
+    random = np.random.default_rng(width)
+    weight, bias, rows = (
+        random.standard_normal(shape, np.float32) for shape in ((width, 50), width, (200, 50))
+    )
+    weights, (layer,) = pack({"it": (50, width)}, {"it.weight": weight, "it.bias": bias})
+    with jit.mode("compiled"):
+        expected = linear(weights, layer, rows := rows.clip(0))
+    assert np.array_equal(interpreted(linear.__wrapped__)(weights, layer, rows), expected)
 
 
 def both_ways(*arguments):
