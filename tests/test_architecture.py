@@ -51,7 +51,6 @@ COLAB = {
     "safetensors": "0.8.0",
     "scipy": "1.16.3",
     "torch": "2.11.0",
-    "tqdm": "4.67.3",
 }
 
 
