@@ -74,15 +74,19 @@ def _searches() -> None:
 
 def _tools() -> None:
     from ohhell_agents.learner import LearnerEnv
+    from ohhell_agents.models import history_tokens
 
     ohhell_agents.nash_conv("random", Rules(2, [1], ranks=3, suits=1))
     tables = ohhell_env.VectorEnv(2, _SMALL, threads=2)
     tables.step(tables.reset().action_mask.argmax(axis=1))
+    tables.reset()
+    ohhell_env.Game(Rules(2, [1]), deals=[{"hands": [["2C"], ["3C"]], "turned": "4C"}])
     env, learner = ohhell_env.env(_SMALL), LearnerEnv(_SMALL, "random")
     for each in (env, env, learner):
         each.reset()
     game = env.game
     game.state()
+    history_tokens(_SMALL, game.observe()["observation"][None])
     ohhell_env.position_from(_SMALL, ohhell_env.observation_from(_SMALL, 0, 0, 0, "2C 3C", "4C"))
     while not game.over:
         for card in range(len(_SMALL.pack)):
