@@ -63,7 +63,10 @@ class Build:
 
     def load(self, folder: Path | None) -> Function:
         """If it has to be compiled, it is kept in `folder`."""
-        code, files = _compile(self.entry, self.kinds, found := self.read())
+        try:
+            code, files = _compile(self.entry, self.kinds, found := self.read())
+        except ImportError:  # the files name a callee's module, which has since been renamed
+            code, files = _compile(self.entry, self.kinds, {})
         if folder and files and files != found:
             _write(folder / self.name, files)
         returns = self.entry.__annotations__.get("return", tuple)

@@ -3,6 +3,8 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
 import zipfile
 
 import numba
@@ -65,6 +67,16 @@ def test_it_is_used_until_a_callee_a_constant_or_a_type_changes(start):
     assert start(factor=3) == (63, True)
     assert start(number=0.25) == (0.5, True)
     assert start() == (42, False)
+
+
+def test_a_callee_may_move_to_another_module(tmp_path, home):
+    for name in ("before", "after"):
+        (tmp_path / f"{name}.py").write_text("FACTOR = 2" + CALLEE.format(offset=0))
+        (tmp_path / "caller.py").write_text(f"from {name} import scaled{CALLER}print(answer(21))")
+        variables = {"PYTHONPATH": os.pathsep.join(sys.path), "OHHELL_JIT": "compiled"}
+        command = [sys.executable, "-B", tmp_path / "caller.py"]
+        assert int(subprocess.check_output(command, env=os.environ | variables)) == 42
+        (tmp_path / f"{name}.py").unlink()
 
 
 @kernel
