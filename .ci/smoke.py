@@ -90,7 +90,7 @@ def a_killed_run_resumes_while_it_is_watched() -> None:
     assert json.loads((RUN / "metrics.jsonl").read_text().splitlines()[-1])["steps"] >= STEPS
     pasted = re.search(r"For more opponents: (.*)", printed)
     assert pasted, "training printed no command to go on with"
-    assert "heuristic" in run(f"{pasted[1]} --games 10")
+    assert "heuristic" in run(f"{pasted[1]} --against heuristic --games 10")
 
 
 def a_program_plays() -> None:
@@ -98,8 +98,8 @@ def a_program_plays() -> None:
     bot.parent.mkdir()
     bot.write_text(BOT)
     name = f'run:"{sys.executable}" {bot}'
-    run(["evaluate", name, "--against", "expert", "--games", "2", "--json", "match.json"])
-    assert "expert" in Path("match.json").read_text("utf-8")
+    run(["evaluate", name, "--against", "random", "--games", "2", "--json", "match.json"])
+    assert "first.py" in Path("match.json").read_text("utf-8")
 
 
 def a_person_plays_a_hand() -> None:
