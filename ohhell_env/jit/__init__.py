@@ -98,7 +98,7 @@ def wait(only: cache.Build | None = None) -> None:
     owner = (multiprocessing.parent_process() or multiprocessing.current_process()).pid
     with contextlib.ExitStack() as stack:
         speaks = _hold(stack, folder / f"{platform.node()}-bar-{owner}")  # for all its workers
-        stack.callback(lambda: line and _draw(" " * len(line) + "\r"))
+        stack.callback(lambda: _draw(" " * len(line) + "\r") if line else None)
         while left := sum(build.size for build in builds if build.name in queued):
             request()  # replaces a compiler that has failed
             time.sleep(0.05)

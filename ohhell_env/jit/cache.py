@@ -63,9 +63,12 @@ class Build:
 
     def load(self, folder: Path | None) -> Function:
         """If it has to be compiled, it is kept in `folder`."""
+        found = self.read()
         try:
-            code, files = _compile(self.entry, self.kinds, found := self.read())
-        except ImportError:  # the files name a callee's module, which has since been renamed
+            code, files = _compile(self.entry, self.kinds, found)
+        except Exception:  # as when the files name a callee's module, and that has been renamed
+            if not found:
+                raise
             code, files = _compile(self.entry, self.kinds, {})
         if folder and files and files != found:
             _write(folder / self.name, files)
