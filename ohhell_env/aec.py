@@ -17,7 +17,7 @@ from ohhell_env.game import Game, Observation
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import Rules, default_names
 from ohhell_env.rules_file import RulesLike, load_rules
-from ohhell_env.text import Shown, render_text
+from ohhell_env.text import Snapshot
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
 ILLEGAL = ("raise", "substitute")  # what may be done about an illegal action
@@ -31,19 +31,19 @@ def observation_space_of(rules: Rules) -> spaces.Space[Any]:
     )
 
 
-def rendered(game: Shown, mode: str | None) -> Any:
+def rendered(game: Game | Snapshot, mode: str | None) -> Any:
     """What `render` gives under one of `RENDER_MODES`."""
     if mode is None:
         logger.warn("render() draws nothing without a render_mode; choose one in env(...)")
         return None
+    table = Snapshot(game.rules, game.round)
     if mode == "rgb_array":
         from ohhell_env.picture import draw_table
 
-        return draw_table(game)
-    text = render_text(game)
+        return draw_table(table)
     if mode == "ansi":
-        return text
-    print(text)
+        return repr(table)
+    print(table)
     return None
 
 
@@ -116,13 +116,9 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
             raise OhHellError("options must be a mapping, with 'dealer' or 'deals'")
         game = self._game.following() if seed is None and self._game is not None else None
         if game is None or options:
-            game = Game(
-                self.rules,
-                seed if game is None else game.seed,
-                dealer=(options or {}).get("dealer"),
-                deals=(options or {}).get("deals"),
-                skip_forced=self.skip_forced,
-            )
+            seed = seed if game is None else game.seed
+            dealer, deals = map((options or {}).get, ("dealer", "deals"))
+            game = Game(self.rules, seed, dealer=dealer, deals=deals, skip_forced=self.skip_forced)
         self._game = game
         self._seat_agents(self.possible_agents)
         self.agent_selection = self.agents[game.turn]
@@ -161,13 +157,8 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         if not self.agents:
             raise self._no_game()
         name = self.agent_selection
-        return (
-            self.observe(name) if observe else None,
-            self._cumulative_rewards[name],
-            self.terminations[name],
-            self.truncations[name],
-            self.infos[name],
-        )
+        seen, reward = self.observe(name) if observe else None, self._cumulative_rewards[name]
+        return seen, reward, self.terminations[name], self.truncations[name], self.infos[name]
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         if self._game is None:
@@ -225,3 +216,6 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         if self._game is None:
             return OhHellError("call reset() first: there is no game yet")
         return OhHellError("the game is over: call reset() to start another")
+
+
+env = OhHellEnv  # the name that PettingZoo's own games use

@@ -37,16 +37,11 @@ def pack(deck: str, ranks: int = ALL_RANKS, suits: int = len(SUITS)) -> tuple[Ca
     `ranks` and `suits` shorten the standard deck to its top ranks in its first suits.
     """
     highest_numbers, has_joker = DECKS[deck]
-    cards = [
-        Card(name + SUITS[suit], suit, rank)
-        for suit, highest in enumerate(highest_numbers[:suits])
-        for rank, name in _ranks_up_to(highest)[ALL_RANKS - ranks :]
-    ]
+    cards = []
+    for suit, highest in enumerate(highest_numbers[:suits]):
+        kept = [name for name in RANKS if not name.isdigit() or int(name) <= highest]
+        cards += [Card(n + SUITS[suit], suit, RANKS.index(n)) for n in kept[ALL_RANKS - ranks :]]
     return (*cards, Card("JK", JOKER_SUIT, len(RANKS))) if has_joker else tuple(cards)
-
-
-def _ranks_up_to(highest: int) -> list[tuple[int, str]]:
-    return [(i, name) for i, name in enumerate(RANKS) if not name.isdigit() or int(name) <= highest]
 
 
 def plain(text: str) -> str:

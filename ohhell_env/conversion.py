@@ -1,4 +1,4 @@
-"""From a position to the observation that the environment would give, and back."""
+"""Conversions: a position to an observation and back, and rules to an OpenSpiel game."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
 from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
-from ohhell_env.rounds import HIDDEN_BID, Position, Round, describe_position, describe_round
+from ohhell_env.rounds import HIDDEN_BID, KEYS, Position, Round, describe_position, describe_round
 from ohhell_env.rules import MAX_SCORE, Rules
 from ohhell_env.rules_file import RulesLike, load_rules
 
@@ -49,15 +49,16 @@ def observation_from(
     still hidden. `scores` are the totals as they stand, by seat, or None for a start from zero.
     """
     rules = load_rules(rules)
-    seen, is_over = _observed(rules, seat, dealer, round, hand, turned, moves, scores)
+    position = dict(zip(KEYS, (seat, dealer, round, hand, turned, moves, scores), strict=True))
+    seen, is_over = _observed(rules, position)
     if is_over and round < len(rules.hand_sizes) - 1:
         raise OhHellError("these moves finish the round, so give the next round's hand instead")
     return seen
 
 
-def last_view_from(rules: Rules, seat: int, **position: Any) -> Floats:
-    """What `seat` saw as a round ended, from the keywords of `observation_from`."""
-    seen, is_over = _observed(rules, seat, **position)
+def last_view_from(rules: Rules, **position: Any) -> Floats:
+    """What a seat saw as a round ended, from the keywords of `observation_from`."""
+    seen, is_over = _observed(rules, position)
     if not is_over:
         raise OhHellError("its moves do not finish the round")
     return seen["observation"]
@@ -100,21 +101,23 @@ def replay_publicly(
     return describe_round(rules, games).seen_by(NOTHING)
 
 
-def _observed(
-    rules: Rules,
-    seat: int,
-    dealer: int,
-    round: int,
-    hand: Sequence[str],
-    turned: str | None = None,
-    moves: Sequence[str] = (),
-    scores: Sequence[int] | None = None,
-) -> tuple[Observation, bool]:
-    """What `seat` sees, and whether the round is over."""
-    seat = in_range("seat", seat, 0, rules.players - 1)
-    start = _start(rules, seat, dealer, round, turned)
-    games = _played(rules, start, _read_hand(rules, start, hand), moves)
-    if scores is not None:
+def to_openspiel(rules: RulesLike = "river", reward: str = "relative") -> Any:
+    """The game as a `pyspiel.Game`, with our action numbers. It needs the `openspiel` extra.
+
+    The default reward is that of `nash_conv`, which makes the game zero-sum.
+    """
+    from ohhell_env.openspiel import OhHellGame, encoded
+
+    return OhHellGame({"rules": encoded(load_rules(rules)), "reward": reward})
+
+
+def _observed(rules: Rules, position: Position) -> tuple[Observation, bool]:
+    """What the seat sees, and whether the round is over."""
+    seat = in_range("seat", position["seat"], 0, rules.players - 1)
+    start = _start(rules, seat, position["dealer"], position["round"], position.get("turned"))
+    hand = _read_hand(rules, start, position["hand"])
+    games = _played(rules, start, hand, position.get("moves", ()))
+    if (scores := position.get("scores")) is not None:
         if len(totals := listed("scores", scores)) != rules.players:
             raise OhHellError(f"scores must be a list of {rules.players} totals")
         checked = [in_range("each of scores", total, -MAX_SCORE, MAX_SCORE) for total in totals]

@@ -13,7 +13,7 @@ from ohhell_env.actions import actions_of
 from ohhell_env.engine.spec import TURN_UP, Specs, spec_of
 from ohhell_env.engine.state import NOTHING, Games
 from ohhell_env.engine.tables import take_up_hands
-from ohhell_env.errors import OhHellError, in_range, one_of, quoted
+from ohhell_env.errors import OhHellError, in_range, one_of, quoted, within
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules
 
 _MAX_MOVES = MAX_PLAYERS * (MAX_HAND + 2)  # of a round with an auction
@@ -46,10 +46,8 @@ def read_deals(rules: Rules, deals: Any, first_dealer: int) -> tuple[Deal, ...]:
         raise OhHellError(f"there are {len(deals)} deals for {len(rules.hand_sizes)} rounds")
     checked = []
     for index, deal in enumerate(deals):
-        try:
+        with within(f"the deal of round {index + 1}"):
             checked.append(_read_deal(rules, deal, index, (first_dealer + index) % rules.players))
-        except OhHellError as error:
-            raise OhHellError(f"the deal of round {index + 1}: {error}") from None
     return tuple(checked)
 
 
@@ -92,11 +90,11 @@ def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
 def read_shown(rules: Rules, index: int, turned: object) -> int:
     """The card shown in round `index`, or NOTHING where the rules show none."""
     shown = NOTHING if turned is None else actions_of(rules).card(turned)
-    if spec_of(rules)["round_trump"].item(index) != TURN_UP:
-        if shown != NOTHING:
-            raise OhHellError("no card is shown in this round, so leave out 'turned'")
-    elif shown == NOTHING:
+    is_due = spec_of(rules)["round_trump"].item(index) == TURN_UP
+    if is_due and shown == NOTHING:
         raise OhHellError("a card is shown in this round, so 'turned' is needed")
+    if not is_due and shown != NOTHING:
+        raise OhHellError("no card is shown in this round, so leave out 'turned'")
     return shown
 
 
@@ -104,14 +102,14 @@ def listed(what: str, value: Any) -> list[Any]:
     """A list, or one string such as "bid 1, bid 0, AS 2S"."""
     if isinstance(value, str):
         value = re.findall(r"(?i)(?:(?:bid|trump)\s+)?[^\s,;]+", value)
-    elif type(value) is not list:
-        if value is not None and not _is_list(value):
-            raise OhHellError(f"{what} must be a list, not {quoted(value)}")
-        value = value.tolist() if isinstance(value, np.ndarray) else list(value or ())
+    elif value is None:
+        return []
+    elif not _is_list(value):
+        raise OhHellError(f"{what} must be a list, not {quoted(value)}")
     if len(value) > _MAX_MOVES:
         raise OhHellError(f"{what} has {len(value):,} entries, more than any round has")
-    return list(value)
+    return list(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)

@@ -1,13 +1,13 @@
 """The error that every mistake by a user raises, and helpers for wording it."""
 
+import contextlib
 import difflib
 import math
 import numbers
 import operator
 import reprlib
 import sys
-from collections.abc import Collection
-from numbers import Real
+from collections.abc import Collection, Iterator
 from typing import Any
 
 
@@ -17,6 +17,15 @@ class OhHellError(ValueError):
 
 class UnknownMoveError(OhHellError):
     """Text that names no move of the rules."""
+
+
+@contextlib.contextmanager
+def within(place: str) -> Iterator[None]:
+    """Puts `place` before the message of any `OhHellError` that is raised inside."""
+    try:
+        yield
+    except OhHellError as error:
+        raise OhHellError(f"{place}: {error}") from None
 
 
 def quoted(value: object) -> str:
@@ -73,7 +82,7 @@ def in_range(name: str, value: Any, low: int, high: int | None = None) -> int:
 
 def as_amount(name: str, value: Any, high: float = math.inf, zero: bool = True) -> float:
     """Returns `value` as a finite float from 0 to `high`. With `zero` off, it must be above 0."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not 0 <= value <= min(high, sys.float_info.max) or not (value or zero):
         floor = "of at least 0" if zero else "above 0"
         limit = "" if high == math.inf else f" and at most {high}"

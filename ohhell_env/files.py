@@ -14,14 +14,24 @@ import shutil
 import stat
 import time
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import tomli
 
-from ohhell_env.errors import OhHellError, quoted, unknown
+from ohhell_env.errors import OhHellError, one_of, quoted
 
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_MAX_DIGITS = 40  # of a number; a seed has 20
+_PAUSES = (0.01, 0.03, 0.1, 0.2, 0)  # seconds, between tries to replace a file that is in use
+_SYNTAX = {
+    "JSON": "JSON has straight double quotes round each key and word, true or false for a switch, "
+    "no comma before a closing bracket, and no comments",
+    "TOML": "TOML has one `key = value` a line, straight double quotes round a word or a formula, "
+    "true or false for a switch, square brackets round a list, and # before a comment",
+}
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(?:\.0{0,2})?")  # "1.000" may mean a thousand
 _DASHES = str.maketrans("‐‑‒–—−", "------")
 _LITERAL = re.compile(r"\b(?:true|false|null)\b", re.IGNORECASE)
@@ -48,15 +58,8 @@ def plain_fields(fields: Any, kind: str, valid: Collection[str]) -> dict[str, An
     """A user's mapping under its plain keys, each of which must be among `valid`, and only once."""
     if not isinstance(fields, Mapping):
         raise OhHellError(f"{kind} must be keys with values, not {quoted(fields)}")
-    found: dict[str, Any] = {}
-    for key, value in fields.items():
-        name = plain_key(key) if isinstance(key, str) else key
-        if name not in valid:
-            raise unknown("key", name, valid)
-        if name in found:
-            raise OhHellError(f"the key {quoted(name)} appears twice")
-        found[name] = value
-    return found
+    pairs = [(plain_key(key) if isinstance(key, str) else key, fields[key]) for key in fields]
+    return _without_repeats((one_of("key", key, valid), value) for key, value in pairs)
 
 
 def whole_number(value: Any) -> Any:
@@ -68,18 +71,6 @@ def whole_number(value: Any) -> Any:
         if match := _WHOLE_NUMBER.fullmatch(text):
             return int(match[1])
     return value
-
-
-PathLike: TypeAlias = str | os.PathLike[str]
-
-_MAX_DIGITS = 40  # of a number; a seed has 20
-_PAUSES = (0.01, 0.03, 0.1, 0.2, 0)  # seconds, between tries to replace a file that is in use
-_SYNTAX = {
-    "JSON": "JSON has straight double quotes round each key and word, true or false for a switch, "
-    "no comma before a closing bracket, and no comments",
-    "TOML": "TOML has one `key = value` a line, straight double quotes round a word or a formula, "
-    "true or false for a switch, square brackets round a list, and # before a comment",
-}
 
 
 def file_label(path: PathLike, kind: str) -> str:
@@ -121,53 +112,36 @@ def read_json(path: PathLike, kind: str, max_bytes: int, max_depth: int) -> Any:
 
 def parse_json(text: str, kind: str, max_depth: int) -> Any:
     """Strict JSON: no repeated key, no NaN, and at most `max_depth` brackets open at once."""
-    label = f"the {kind}"
     if not text.strip():
-        raise OhHellError(f"{label} is empty")
+        raise OhHellError(f"the {kind} is empty")
+    return _parsed(_STRICT_JSON.decode, "JSON", text, f"the {kind}", max_depth)
+
+
+def parse_toml(text: str, kind: str, max_depth: int) -> Any:
+    """Through tomli, since Python's own copy of it takes quadratic time over a long dotted key."""
+    if not (document := _parsed(tomli.loads, "TOML", text, f"the {kind}", max_depth)):
+        raise OhHellError(f"the {kind} is empty")
+    return document
+
+
+def _parsed(parse: Callable[[str], Any], language: str, text: str, label: str, depth: int) -> Any:
     try:
-        document = json.loads(
-            text,
-            object_pairs_hook=_without_repeats,
-            parse_int=_short_integer,
-            parse_float=_finite_float,
-            parse_constant=_finite_float,
-        )
-        _check_depth(document, max_depth)
-    except json.JSONDecodeError as error:
-        raise _invalid(label, "JSON", error) from None
+        document = parse(text)
+        _check_depth(document, depth)
+    except (json.JSONDecodeError, tomli.TOMLDecodeError) as error:
+        lines = error.doc.rstrip().split("\n")[: error.lineno]
+        near = lines[-1][max(error.colno - 40, 0) :][:75].strip()
+        raise OhHellError(
+            f"{label} is not valid {language}: line {len(lines)}, at {quoted(near)}: "
+            f"{error.msg.removesuffix(' at').removesuffix(' starting')[:200]}. {_SYNTAX[language]}"
+        ) from None
     except RecursionError:
-        raise _too_deep(label, max_depth) from None
+        raise OhHellError(f"{label} is nested deeper than the limit of {depth} levels") from None
     except OhHellError as error:
         raise OhHellError(f"{label}: {error}") from None
-    return document
-
-
-def parse_toml(text: str, kind: str, max_depth: int) -> dict[str, Any]:
-    """Through tomli, since Python's own copy of it takes quadratic time over a long dotted key."""
-    label = f"the {kind}"
-    try:
-        document = tomli.loads(text)
-        _check_depth(document, max_depth)
-    except tomli.TOMLDecodeError as error:
-        raise _invalid(label, "TOML", error) from None
-    except RecursionError:
-        raise _too_deep(label, max_depth) from None
     except ValueError:  # Python refuses to read integers of thousands of digits.
-        raise OhHellError(f"{label} is not valid TOML: a number is too long") from None
-    if not document:
-        raise OhHellError(f"{label} is empty")
+        raise OhHellError(f"{label} is not valid {language}: a number is too long") from None
     return document
-
-
-def _invalid(
-    label: str, language: str, error: json.JSONDecodeError | tomli.TOMLDecodeError
-) -> OhHellError:
-    lines = error.doc.rstrip().split("\n")[: error.lineno]
-    near = lines[-1][max(error.colno - 40, 0) :][:75].strip()
-    return OhHellError(
-        f"{label} is not valid {language}: line {len(lines)}, at {quoted(near)}: "
-        f"{error.msg.removesuffix(' at').removesuffix(' starting')[:200]}. {_SYNTAX[language]}"
-    )
 
 
 def _check_depth(value: Any, levels: int) -> None:
@@ -179,11 +153,7 @@ def _check_depth(value: Any, levels: int) -> None:
             _check_depth(item, levels - 1)
 
 
-def _too_deep(label: str, max_depth: int) -> OhHellError:
-    return OhHellError(f"{label} is nested deeper than the limit of {max_depth} levels")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if key in fields:
@@ -202,6 +172,14 @@ def _finite_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise OhHellError(f"{quoted(text)} is not a finite number")
     return number
+
+
+_STRICT_JSON = json.JSONDecoder(
+    object_pairs_hook=_without_repeats,
+    parse_int=_short_integer,
+    parse_float=_finite_float,
+    parse_constant=_finite_float,
+)
 
 
 def require_writable(path: PathLike) -> None:

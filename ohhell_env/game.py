@@ -13,17 +13,9 @@ from ohhell_env.deals import Deal, game_seed, read_deals, use_given_deal
 from ohhell_env.engine import tables
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import (
-    CALL,
-    NOTHING,
-    OVER,
-    PLAY,
-    Floats,
-    Games,
-    games_from_bytes,
-    new_games,
-)
+from ohhell_env.engine.state import NOTHING, OVER, Floats, Games, games_from_bytes, new_games
 from ohhell_env.engine.tricks import DUTIES
+from ohhell_env.engine.viewing import write_states
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
 from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
@@ -64,6 +56,7 @@ class Game:
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
         start = in_range("first_round", first_round, 0, len(rules.hand_sizes) - 1)
         self._adopt(rules, new_games(1), skip_forced)
+        self.deals, self._finished, self.over = (), (), False
         self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer, start)
         if deals is not None:
             self.deals = read_deals(rules, deals, self._games["dealer"].item() - start)
@@ -84,16 +77,13 @@ class Game:
         self.rules, self._games, self.skip_forced = rules, games, bool(skip_forced)
         self.actions, self.layout, self._specs = actions_of(rules), layout_of(rules), spec_of(rules)
         self._size, self._action_count = self.layout.size, len(self.actions)
-        self.deals = self._finished = ()
-        self.over = False
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.rules, self._games.tobytes(), self.skip_forced, self.deals, self._finished
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        rules, record, skip_forced, deals, finished = state
+        rules, record, skip_forced, self.deals, self._finished = state
         self._adopt(rules, games_from_bytes(record), skip_forced)
-        self.deals, self._finished = deals, finished
         game = self._games[0]
         self.over, self.turn = int(game["phase"]) == OVER, int(game["turn"])
 
@@ -146,20 +136,20 @@ class Game:
             return "the game is over"
         if action in self.legal_actions():
             return None
-        game, actions = self._games[0], self.actions
+        now, actions = self.round, self.actions
         if not 0 <= action < len(actions):
             return f"actions run from 0 to {len(actions) - 1}"
-        if game["phase"] == CALL:
+        if now.phase == "trump":
             return "you must name trump"
-        if game["phase"] != PLAY:
+        if now.phase != "play":
             if not actions.first_bid <= action < actions.first_call:
                 return "you must bid"
-            if action - actions.first_bid > game["size"]:
-                return f"you may bid at most {game['size']}"
-            return f"the bids may not total {game['size']}"
+            if action - actions.first_bid > now.hand_size:
+                return f"you may bid at most {now.hand_size}"
+            return f"the bids may not total {now.hand_size}"
         if action >= actions.first_bid:
             return "you must play a card"
-        if actions.names[action] not in self.round.hands[self.turn]:
+        if actions.names[action] not in now.hands[self.turn]:
             return f"you do not hold {actions.names[action]}"
         duty, suit = tables.duty_and_suit_led(self._specs, self._games)
         return DUTIES[duty].format(suit=(*SUIT_NAMES, "the joker")[suit])
@@ -216,7 +206,7 @@ class Game:
     def state(self) -> Floats:
         """Seat 0's observation followed by the other seats' hands."""
         out = np.empty((1, self.layout.state_size), np.float32)
-        tables.write_states(self._specs, self._games, out)
+        write_states(self._specs, self._games, out)
         return out.reshape(-1)
 
     def rewards(self, reward: str = "points") -> Floats:
@@ -224,7 +214,7 @@ class Game:
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            _kernels.pay(self._specs, games_from_bytes(self._finished[-1]), kind, out)
+            _kernels.rewards(self._specs, games_from_bytes(self._finished[-1]), kind, out)
         return out
 
     @property
@@ -283,7 +273,7 @@ class _Kernels:
     play = _for_one_table(tables.play, 0, False)
     observe = _for_one_table(tables.observe, 0, _row, _mask)
     play_and_observe = _for_one_table(tables.play_and_observe, 0, False, _row, _mask)
-    pay = _for_one_table(tables.pay, 0, _row)
+    rewards = _for_one_table(tables.round_rewards, 0, _row)
     deal_next = _for_one_table(tables.deal_next)
 
 

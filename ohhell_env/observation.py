@@ -3,6 +3,7 @@
 Seats are relative: 0 is the observer and 1 is the seat on its left.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -31,15 +32,13 @@ class Layout:
 
     def __init__(self, rules: Rules) -> None:
         self.parts = _parts(rules)
-        self.slices: dict[str, slice] = {}
-        self.size = 0
-        for name, part in self.parts.items():
-            self.slices[name] = slice(self.size, self.size + math.prod(part.shape))
-            self.size = self.slices[name].stop
-        self.low = np.empty(self.size, np.float32)
-        self.high = np.empty(self.size, np.float32)
-        for name, part in self.parts.items():
-            self.low[self.slices[name]], self.high[self.slices[name]] = part.low, part.high
+        parts = self.parts.values()
+        sizes = [math.prod(part.shape) for part in parts]
+        edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+        self.slices = dict(zip(self.parts, itertools.starmap(slice, edges), strict=True))
+        self.size = sum(sizes)
+        self.low = np.repeat([part.low for part in parts], sizes).astype(np.float32)
+        self.high = np.repeat([part.high for part in parts], sizes).astype(np.float32)
         # The full state is seat 0's observation followed by the other seats' hands.
         hidden = (rules.players - 1) * len(rules.pack)
         self.state_size = self.size + hidden
@@ -64,7 +63,9 @@ def _parts(rules: Rules) -> dict[str, Slice]:
     players, peak, cards = rules.players, rules.peak, rules.pack
     suits = rules.suits + any(card.suit == JOKER_SUIT for card in cards)
     copies = Slice((len(cards),), high=rules.decks)
-    lowest, highest = _score_range(rules)
+    points = {size: np.array(table) for size, table in rules.outcomes().items()}
+    lowest = sum(points[size].min(initial=0) for size in rules.hand_sizes)
+    highest = sum(points[size].max(initial=1) for size in rules.hand_sizes)
     return {
         "phase": Slice((len(PHASES),)),
         "round": Slice((1,)),
@@ -86,17 +87,3 @@ def _parts(rules: Rules) -> dict[str, Slice]:
         "log_cards": Slice((players * peak,)),
         "log_seats": Slice((players * peak,)),
     }
-
-
-def _score_range(rules: Rules) -> tuple[int, int]:
-    outcomes = {
-        size: [rules.points(b, t, size) for b in range(size + 1) for t in range(size + 1)]
-        for size in set(rules.hand_sizes)
-    }
-    return (
-        sum(min(0, *outcomes[size]) for size in rules.hand_sizes),
-        sum(max(1, *outcomes[size]) for size in rules.hand_sizes),
-    )
-
-
-PART_NAMES = tuple(_parts(Rules()))

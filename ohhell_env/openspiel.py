@@ -13,12 +13,12 @@ import numpy as np
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.rewards import REWARDS, margin, win_shares
 from ohhell_env.engine.spec import TURN_UP, spec_of
+from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Flags, Integers, new_games
+from ohhell_env.engine.viewing import dealers_known_card, read_views
 from ohhell_env.errors import OhHellError, missing_extra, one_of
 from ohhell_env.game import Game
 from ohhell_env.observation import layout_of
-from ohhell_env.redealing import redealt_hands
 from ohhell_env.rules import MAX_PLAYERS, Rules
-from ohhell_env.rules_file import RulesLike, load_rules
 
 try:
     import pyspiel
@@ -26,6 +26,7 @@ except ImportError as error:
     raise missing_extra("openspiel", "to_openspiel") from error
 
 _Kind, _Private = pyspiel.GameType, pyspiel.PrivateInfoType
+_TUNINGS, _TRIES_AT_ONCE = 50, 128  # in `_suit_lengths`
 _UTILITIES = {
     "points": _Kind.Utility.GENERAL_SUM,
     "relative": _Kind.Utility.ZERO_SUM,
@@ -54,11 +55,6 @@ class OhHellGame(pyspiel.Game):  # type: ignore[misc]
             max_game_length=sum(rules.players * (size + passes) for size in rules.hand_sizes),
         )
         super().__init__(_game_type(self.reward, len(rules.hand_sizes) == 1), info, params)
-
-    @classmethod
-    def of(cls, rules: RulesLike, reward: str) -> Self:
-        one_of("reward", reward, REWARDS)
-        return cls({"rules": _encoded(load_rules(rules)), "reward": reward})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.get_parameters(),)
@@ -285,7 +281,60 @@ class _Observer:
         return f"{', '.join(heading)}\n{told}"
 
 
-def _encoded(rules: Rules) -> str:
+def redealt_hands(game: Game, seat: int, random: np.random.Generator) -> list[list[int]]:
+    """The cards still held, by seat, drawn from what `seat` observes and from nothing else.
+
+    Every deal that fits is equally likely. Our own searches need millions, and have a compiled way.
+    """
+    specs, views, players = spec_of(game.rules), new_games(1), game.rules.players
+    read_views(specs, game.observe(seat)["observation"][None], views, True)
+    spec, view = specs[0], views[0]  # the observer is its seat 0
+    unseen = view["unseen"][: spec["kinds"]]
+    hands: list[list[int]] = [[] for _ in range(players)]
+    hands[0] += view["hands"][0, : view["held"][0]].tolist()
+    if view["dealer"] and (known := dealers_known_card(spec, view)) != NOTHING:
+        hands[view["dealer"]].append(int(known))
+        unseen[known] -= 1
+
+    cards = random.permutation(np.repeat(np.arange(len(unseen)), unseen))
+    suits = spec["suit"][view["trump"], cards]
+    sizes = [int(view["held"][other]) - len(hand) for other, hand in enumerate(hands)]
+    voids = np.append(view["voids"][:players], 0)  # the stock comes last, and takes any suit
+    lengths = _suit_lengths(
+        np.array([*sizes, len(cards) - sum(sizes)]),
+        (voids[:, None] >> np.arange(SUIT_COUNT)) & 1 == 0,
+        np.bincount(suits, minlength=SUIT_COUNT),
+        random,
+    )
+    for suit, ends in enumerate(lengths.cumsum(axis=0).T):
+        for hand, share in zip(hands, np.split(cards[suits == suit], ends), strict=False):
+            hand += share.tolist()
+    return hands[-seat:] + hands[:-seat]
+
+
+def _suit_lengths(
+    sizes: Integers, allowed: Flags, totals: Integers, random: np.random.Generator
+) -> Integers:
+    """How many cards of each suit each hand gets, as (hands, suits).
+
+    Each place in a hand draws an allowed suit by weight, until the suits come to their `totals`.
+    Any weights make all deals equally likely. Tuning them to the totals only saves tries.
+    """
+    weights = totals.astype(float)
+    for _ in range(_TUNINGS):
+        chances = _normalized(allowed * weights)
+        weights = _normalized(weights * totals / np.maximum(sizes @ chances, 1e-12))
+    while True:
+        tries = random.multinomial(sizes, chances, (_TRIES_AT_ONCE, len(sizes)))
+        if len(fitting := tries[(tries.sum(axis=1) == totals).all(axis=1)]):
+            return np.asarray(fitting[0])
+
+
+def _normalized(rows: Any) -> Any:
+    return rows / np.maximum(rows.sum(axis=-1, keepdims=True), 1e-300)
+
+
+def encoded(rules: Rules) -> str:
     return urllib.parse.quote(json.dumps(rules.to_dict(), separators=(",", ":")), safe="")
 
 
@@ -308,7 +357,7 @@ def _game_type(reward: str, one_round: bool) -> Any:
     )
 
 
-_PARAMETERS = {"rules": _encoded(Rules()), "reward": "relative"}
+_PARAMETERS = {"rules": encoded(Rules()), "reward": "relative"}
 
 # OpenSpiel copies and serializes a game by loading it again under its name.
 pyspiel.register_game(_game_type(_PARAMETERS["reward"], one_round=False), OhHellGame)

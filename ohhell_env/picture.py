@@ -2,24 +2,15 @@
 
 import functools
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from ohhell_env import text
 from ohhell_env.cards import SUITS
 from ohhell_env.rounds import Round
-from ohhell_env.rules import Rules, default_names
-from ohhell_env.text import (
-    TRUMP_WORDS,
-    Shown,
-    cancelled,
-    cards_on_table,
-    counted,
-    heading,
-    status,
-)
+from ohhell_env.rules import default_names
 
 ROOM, PANEL, RAIL, FELT = "#14201c", "#22332d", "#5b3a21", "#1d6b48"
 PAPER, GOLD, GREY = "#fdfbf5", "#f2c65c", "#a9bdb4"
@@ -31,54 +22,41 @@ SMOOTHING = 4  # Pillow's shapes have hard edges, so they are drawn larger and t
 VIDEO_BLOCK = 16  # encoders rescale frames whose sides are not multiples of this
 
 
-class Frame(NamedTuple):
-    """Sizes in pixels. They depend on the rules alone, so they hold for a whole game."""
-
-    width: int
-    height: int
-    panel_width: int
-
-
-def draw_table(game: Shown) -> NDArray[np.uint8]:
-    """The table as RGB of shape (height, width, 3)."""
-    rules, now, frame = game.rules, game.round, _frame_of(game.rules)
-    names = default_names(rules)
-    image = _empty_table(frame).copy()
-    _write(image, (frame.width // 2, BANNER // 2), heading(rules, now), 18)
-    _write(image, (frame.width // 2, frame.height - BANNER // 2), status(rules, now, names), 18)
+def draw_table(game: text.Snapshot) -> NDArray[np.uint8]:
+    """The table as RGB of shape (height, width, 3), which depends on the rules alone."""
+    rules, now, names = game.rules, game.round, default_names(game.rules)
+    panel_width = max(264, (rules.peak - 1) * CARD_STEP + CARD_WIDTH + 20)
+    width = 2 * panel_width + TABLE_WIDTH + 4 * MARGIN
+    height = 2 * BANNER + ROW * max(3, math.ceil(rules.players / 2)) + 2 * MARGIN
+    width, height = width + -width % VIDEO_BLOCK, height + -height % VIDEO_BLOCK
+    image = _empty_table(width, height).copy()
+    _write(image, (width // 2, BANNER // 2), text.heading(rules, now), 18)
+    _write(image, (width // 2, height - BANNER // 2), text.status(rules, now, names), 18)
     _draw_trump(image, now)
 
-    played = dict(cards_on_table(now))
+    played = dict(text.cards_on_table(now))
     winner = now.finished_tricks[-1].winner if played and not now.trick else None
     for seat, name in enumerate(names):
-        side, y = _place(frame, rules.players, seat)
-        left = MARGIN if side < 0 else frame.width - MARGIN - frame.panel_width
-        _draw_seat(image, now, seat, name, (left, y - 50, left + frame.panel_width, y + 50))
+        side, y = _place(height, rules.players, seat)
+        left = MARGIN if side < 0 else width - MARGIN - panel_width
+        _draw_seat(image, now, seat, name, (left, y - 50, left + panel_width, y + 50))
         if seat in played:
-            x = frame.width // 2 + side * (TABLE_WIDTH // 2 - 62)
+            x = width // 2 + side * (TABLE_WIDTH // 2 - 62)
             _lay(image, _card(played[seat], won=seat == winner), x, y)
-            if played[seat] in cancelled(rules, cards_on_table(now)):
+            if played[seat] in text.cancelled(rules, text.cards_on_table(now)):
                 across, down = CARD_WIDTH // 2, CARD_HEIGHT // 2
                 ImageDraw.Draw(image).line((x - across, y + down, x + across, y - down), RED, 4)
     return np.array(image)
 
 
-def _frame_of(rules: Rules) -> Frame:
-    panel_width = max(264, (rules.peak - 1) * CARD_STEP + CARD_WIDTH + 20)
-    width = 2 * panel_width + TABLE_WIDTH + 4 * MARGIN
-    height = 2 * BANNER + ROW * max(3, math.ceil(rules.players / 2)) + 2 * MARGIN
-    return Frame(width + -width % VIDEO_BLOCK, height + -height % VIDEO_BLOCK, panel_width)
-
-
-def _place(frame: Frame, players: int, seat: int) -> tuple[int, int]:
+def _place(height: int, players: int, seat: int) -> tuple[int, int]:
     """A seat's side (-1 or 1) and height. Seats run clockwise: up the left and down the right."""
-    on_left = math.ceil(players / 2)
+    on_left, top = math.ceil(players / 2), BANNER + MARGIN
     if seat < on_left:
         side, share = -1, 1 - (seat + 0.5) / on_left
     else:
         side, share = 1, (seat - on_left + 0.5) / (players - on_left)
-    top = BANNER + MARGIN
-    return side, round(top + share * (frame.height - 2 * top))
+    return side, round(top + share * (height - 2 * top))
 
 
 def _draw_trump(image: Image.Image, now: Round) -> None:
@@ -88,9 +66,9 @@ def _draw_trump(image: Image.Image, now: Round) -> None:
     elif now.trump in tuple(SUITS):
         _lay(image, _card(str(now.trump)), x, y - 24)
     _write(image, (x, y + 22), "Trump", 13, GREY)
-    _write(image, (x, y + 40), TRUMP_WORDS[now.trump], 15)
+    _write(image, (x, y + 40), text.TRUMP_WORDS[now.trump], 15)
     if now.carried:
-        _write(image, (x, y + 66), f"{counted(now.carried, 'trick')} carried", 15, GOLD)
+        _write(image, (x, y + 66), f"{text.counted(now.carried, 'trick')} carried", 15, GOLD)
 
 
 def _draw_seat(
@@ -104,22 +82,20 @@ def _draw_seat(
         _write(image, (left + 22 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
     blank = "?" if seat in now.sealed else "-"
     bid = blank if now.bids[seat] is None else now.bids[seat]
-    figures = f"bid {bid}   took {now.tricks[seat]}   score {now.scores[seat]}"
-    _write(image, (right - 10, top + 17), figures, 13, GREY, anchor="rm")
+    totals = f"bid {bid}   took {now.tricks[seat]}   score {now.scores[seat]}"
+    _write(image, (right - 10, top + 17), totals, 13, GREY, anchor="rm")
     held = now.hand_size - len(now.finished_tricks) - (seat in dict(now.trick))
     for slot, card in enumerate(now.hands[seat] or [BACK] * held):
         _lay(image, _card(card), left + 10 + CARD_WIDTH // 2 + slot * CARD_STEP, top + 63)
 
 
 @functools.lru_cache(maxsize=4)
-def _empty_table(frame: Frame) -> Image.Image:
-    width, height = TABLE_WIDTH * SMOOTHING, (frame.height - 2 * BANNER) * SMOOTHING
-    table = Image.new("RGB", (width, height), ROOM)
-    ImageDraw.Draw(table).rounded_rectangle(
-        (0, 0, width - 1, height - 1), 72 * SMOOTHING, FELT, RAIL, 10 * SMOOTHING
-    )
-    image = Image.new("RGB", (frame.width, frame.height), ROOM)
-    image.paste(table.reduce(SMOOTHING), ((frame.width - TABLE_WIDTH) // 2, BANNER))
+def _empty_table(width: int, height: int) -> Image.Image:
+    table = Image.new("RGB", (TABLE_WIDTH * SMOOTHING, (height - 2 * BANNER) * SMOOTHING), ROOM)
+    box = (0, 0, table.width - 1, table.height - 1)
+    ImageDraw.Draw(table).rounded_rectangle(box, 72 * SMOOTHING, FELT, RAIL, 10 * SMOOTHING)
+    image = Image.new("RGB", (width, height), ROOM)
+    image.paste(table.reduce(SMOOTHING), ((width - TABLE_WIDTH) // 2, BANNER))
     return image
 
 
@@ -178,12 +154,12 @@ def _lay(image: Image.Image, card: Image.Image, x: int, y: int) -> None:
 def _write(
     image: Image.Image,
     place: tuple[int, int],
-    text: str,
+    words: str,
     size: int,
     colour: str = PAPER,
     anchor: str = "mm",
 ) -> None:
-    ImageDraw.Draw(image).text(place, text, colour, _font(size), anchor)
+    ImageDraw.Draw(image).text(place, words, colour, _font(size), anchor)
 
 
 @functools.cache

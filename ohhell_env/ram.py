@@ -1,6 +1,7 @@
 """Refuses work that cannot fit in memory, before any of it is done."""
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,8 @@ import psutil
 from ohhell_env.errors import OhHellError
 
 _NEGLIGIBLE = 2**26  # bytes; below this, asking the system takes longer than the work
-_CGROUPS = Path("/sys/fs/cgroup")
+# A container's or a job's limit, under either version of cgroups.
+_LIMIT_FILES = ("/sys/fs/cgroup", "memory.max"), ("/sys/fs/cgroup/memory", "memory.limit_in_bytes")
 
 
 def require_ram(what: str, needed: int) -> None:
@@ -29,7 +31,10 @@ def free_ram() -> int:
 
 def _room() -> Iterator[int]:
     """What is left under each limit: the machine's, `ulimit`'s, and a container's or a job's."""
-    yield psutil.virtual_memory().available + _free_swap()
+    free = psutil.virtual_memory().available
+    with contextlib.suppress(OSError, RuntimeError):  # Windows without its performance counters
+        free += psutil.swap_memory().free
+    yield free
     if sys.platform != "linux":
         return
     process = psutil.Process()
@@ -37,23 +42,9 @@ def _room() -> Iterator[int]:
     for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
         if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
             yield limit - taken
-    for folder in cgroup_folders("memory"):
-        for name in ("memory.max", "memory.limit_in_bytes"):
-            with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
-                yield int((folder / name).read_text()) - used.rss
-
-
-def _free_swap() -> int:
-    try:
-        return int(psutil.swap_memory().free)
-    except (OSError, RuntimeError):  # Windows without its performance counters
-        return 0
-
-
-def cgroup_folders(controller: str) -> Iterator[Path]:
-    """Where a container's or a job's limits may be, under either version of cgroups."""
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             group = Path(line.split(":", 2)[2].lstrip("/"))
-            for level in (group, *group.parents):
-                yield from (_CGROUPS / level, _CGROUPS / controller / level)
+            for level, (root, name) in itertools.product((group, *group.parents), _LIMIT_FILES):
+                with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
+                    yield int(Path(root, level, name).read_text()) - used.rss

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, Self
 from ohhell_env import files
 from ohhell_env.actions import actions_of
 from ohhell_env.deals import listed
-from ohhell_env.errors import OhHellError, as_integer, in_range, quoted
+from ohhell_env.errors import OhHellError, as_integer, in_range, quoted, within
 from ohhell_env.files import PathLike, plain_fields, plain_key, whole_number
 from ohhell_env.game import Game
 from ohhell_env.rules import Rules, default_names
 from ohhell_env.rules_file import embedded_rules
-from ohhell_env.scoring import FormerFormulas, Formulas
+from ohhell_env.scoring import Formulas
 
 FORMAT, VERSION = "ohhell-record", 1
 MAX_BYTES = 16_000_000  # the longest possible game takes 1 MB as we write it
@@ -56,26 +56,20 @@ class Record:
                 f"this game was taken up in round {(played or [game.round])[0].index + 1}, "
                 "so what came before is unknown and it cannot be recorded"
             )
-        rounds = tuple(
-            RecordedRound(
-                past.dealt,
-                past.shown,
-                tuple(move.name for move in past.moves),
-                past.scores if past.phase == "over" else None,
-            )
-            for past in played
-        )
-        return cls(game.rules, names, game.seed, played[0].dealer, rounds)
+        rounds = []
+        for past in played:
+            moves = tuple(move.name for move in past.moves)
+            scores = past.scores if past.phase == "over" else None
+            rounds.append(RecordedRound(past.dealt, past.shown, moves, scores))
+        return cls(game.rules, names, game.seed, played[0].dealer, tuple(rounds))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Reads a record, and checks it by playing it through."""
         path = files.home_expanded(path)
         document = files.read_json(path, "record", MAX_BYTES, MAX_DEPTH)
-        try:
-            return cls(**_read_fields(document))._checked()
-        except OhHellError as error:
-            raise OhHellError(f"{files.file_label(path, 'record')}: {error}") from None
+        with within(files.file_label(path, "record")):
+            return cls(*_read_fields(document))._checked()
 
     def save(self, path: PathLike) -> None:
         """Writes the record atomically, in place of any file of that name."""
@@ -92,7 +86,7 @@ class Record:
             # As a number, a seed past 2**53 would be rounded by JavaScript and by jq.
             "seed": _line(seed if seed is None or seed < 2**53 else str(seed)),
             "dealer": _line(self.dealer),
-            "rounds": _block("[]", [_write_round(rules, entry) for entry in self.rounds]),
+            "rounds": _block("[]", [_write_round(rules, past) for past in self.rounds]),
         }
         return _mapping(header) + "\n"
 
@@ -121,14 +115,14 @@ class Record:
         return self
 
     def _start(self) -> Game:
-        deals = [{"hands": entry.hands, "turned": entry.turned} for entry in self.rounds]
+        deals = [{"hands": past.hands, "turned": past.turned} for past in self.rounds]
         return Game(self.rules, self.seed or 0, dealer=self.dealer, deals=deals)
 
     def _play(self, game: Game) -> Iterator[int]:
         """Yields each action once it is known to be legal, and then makes it."""
-        for number, entry in enumerate(self.rounds, start=1):
+        for number, past in enumerate(self.rounds, start=1):
             ended = False
-            for count, move in enumerate(entry.moves, start=1):
+            for count, move in enumerate(past.moves, start=1):
                 place, action = f"round {number}, move {count}", game.actions.id(move)
                 if ended:
                     raise OhHellError(f"{place}: {move} comes after the round's last card")
@@ -136,51 +130,44 @@ class Record:
                     raise OhHellError(f"{place}: {move} is illegal for seat {game.turn} ({reason})")
                 yield action
                 ended = game.step(action)
-            if not ended and (entry.scores or number < len(self.rounds)):
+            if not ended and (past.scores or number < len(self.rounds)):
                 raise OhHellError(
-                    f"round {number}, move {len(entry.moves) + 1}: the move is missing, "
+                    f"round {number}, move {len(past.moves) + 1}: the move is missing, "
                     f"with seat {game.turn} to act"
                 )
-            if entry.scores and entry.scores != game.scores:
+            if past.scores and past.scores != game.scores:
                 raise OhHellError(
                     f"round {number}: the moves give the scores {list(game.scores)}, not "
-                    f"{quoted(list(entry.scores))}; if you changed them, remove 'scores' "
+                    f"{quoted(list(past.scores))}; if you changed them, remove 'scores' "
                     "from this round on"
                 )
 
 
-def _read_fields(document: Any) -> dict[str, Any]:
+def _read_fields(document: Any) -> tuple[Any, ...]:
     """The fields of a `Record` from parsed JSON."""
     _check_format(document)
     fields = plain_fields(document, "a record", _KEYS)
     _require(fields, "rules", "dealer", "rounds")
     rules, seed = embedded_rules(fields["rules"]), fields.get("seed")
-    if not isinstance(fields["rounds"], list) or not fields["rounds"]:
+    if not isinstance(rounds := fields["rounds"], list) or not rounds:
         raise OhHellError("'rounds' must be a list of at least one round")
-    if len(fields["rounds"]) > len(rules.hand_sizes):
-        raise OhHellError(
-            f"it has {len(fields['rounds'])} rounds, but its rules have {len(rules.hand_sizes)}"
-        )
-    return {
-        "rules": rules,
-        "players": _checked_names(rules, fields.get("players")),
-        "seed": None if _is_blank(seed) else in_range("seed", whole_number(seed), 0),
-        "dealer": in_range("dealer", whole_number(fields["dealer"]), 0, rules.players - 1),
-        "rounds": tuple(
-            _read_round(rules, entry, number) for number, entry in enumerate(fields["rounds"], 1)
-        ),
-    }
+    if len(rounds) > (most := len(rules.hand_sizes)):
+        raise OhHellError(f"it has {len(rounds)} rounds, but its rules have {most}")
+    names = _checked_names(rules, fields.get("players"))
+    seed = None if _is_blank(seed) else in_range("seed", whole_number(seed), 0)
+    dealer = in_range("dealer", whole_number(fields["dealer"]), 0, rules.players - 1)
+    played = tuple(_read_round(rules, each, number) for number, each in enumerate(rounds, start=1))
+    return rules, names, seed, dealer, played
 
 
 def _as_formerly_scored(rules: Rules) -> Rules:
-    """The rules with a table of what their formulas paid before 0.3, for a record of that time."""
-    if not isinstance(rules.scoring, Formulas):
+    """The rules with a table of what their formulas gave before 0.3, for a record of that time."""
+    if not isinstance(formulas := rules.scoring, Formulas):
         return rules
-    former = FormerFormulas(rules.scoring.made, rules.scoring.missed)
 
     def points(bid: int, tricks: int, size: int) -> int:
         is_played = size in rules.hand_sizes
-        return former.points(bid, tricks, size, rules.players) if is_played else 0
+        return formulas.points(bid, tricks, size, rules.players, former=True) if is_played else 0
 
     return rules.replace(scoring=points, hand_sizes=rules.hand_sizes)
 
@@ -188,11 +175,8 @@ def _as_formerly_scored(rules: Rules) -> Rules:
 def _checked_names(rules: Rules, players: Any) -> tuple[str, ...]:
     if players is None:
         return default_names(rules)
-    if not (
-        isinstance(players, list | tuple)
-        and len(players) == rules.players
-        and all(isinstance(name, str) for name in players)
-    ):
+    has_each = isinstance(players, list | tuple) and len(players) == rules.players
+    if not has_each or not all(isinstance(name, str) for name in players):
         raise OhHellError(f"players must be a list of {rules.players} names, not {quoted(players)}")
     return tuple(players)
 
@@ -218,51 +202,48 @@ def _require(fields: Mapping[str, Any], *keys: str) -> None:
             raise OhHellError(f"{key!r} is missing")
 
 
-def _read_round(rules: Rules, entry: Any, number: int) -> RecordedRound:
-    actions, place = actions_of(rules), f"round {number}"
-    try:
-        fields = plain_fields(entry, "a round", RecordedRound._fields)
+def _read_round(rules: Rules, given: Any, number: int) -> RecordedRound:
+    actions, moves = actions_of(rules), []
+
+    def card(name: Any) -> str:
+        return actions.names[actions.card(name)]
+
+    with within(f"round {number}"):
+        fields = plain_fields(given, "a round", RecordedRound._fields)
         _require(fields, "hands")
         if not isinstance(fields["hands"], list):
             raise OhHellError(f"'hands' must be a list of {rules.players} hands")
-        hands = tuple(
-            tuple(actions.name(actions.card(card)) for card in listed("each hand", hand))
-            for hand in fields["hands"]
-        )
-        turned = None if _is_blank(fields.get("turned")) else actions.card(fields["turned"])
+        hands = tuple(tuple(map(card, listed("each hand", hand))) for hand in fields["hands"])
+        turned = None if _is_blank(fields.get("turned")) else card(fields["turned"])
         scores = None if _is_blank(fields.get("scores")) else _read_scores(rules, fields["scores"])
-        moves: list[str] = []
-        for move in listed("'moves'", fields.get("moves")):
-            place = f"round {number}, move {len(moves) + 1}"
+        written = listed("'moves'", fields.get("moves"))
+    for count, move in enumerate(written, start=1):
+        with within(f"round {number}, move {count}"):
             is_bid = type(whole_number(move)) is int
-            moves.append(actions.name(actions.id(f"bid {whole_number(move)}" if is_bid else move)))
-    except OhHellError as error:
-        raise OhHellError(f"{place}: {error}") from None
-    shown = None if turned is None else actions.name(turned)
-    return RecordedRound(hands, shown, tuple(moves), scores)
+            moves.append(actions.names[actions.id(f"bid {whole_number(move)}" if is_bid else move)])
+    return RecordedRound(hands, turned, tuple(moves), scores)
 
 
 def _read_scores(rules: Rules, scores: Any) -> tuple[int, ...]:
-    items = listed("'scores'", scores)
-    if len(items) != rules.players:
+    if len(totals := listed("'scores'", scores)) != rules.players:
         raise OhHellError(f"'scores' must be a list of {rules.players} totals")
-    return tuple(as_integer("each of 'scores'", whole_number(score)) for score in items)
+    return tuple(as_integer("each of 'scores'", whole_number(total)) for total in totals)
 
 
 def _is_blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def _write_round(rules: Rules, entry: RecordedRound) -> str:
+def _write_round(rules: Rules, past: RecordedRound) -> str:
     actions = actions_of(rules)
-    bidding = sum(actions.id(move) >= actions.first_bid for move in entry.moves)
-    starts = range(bidding, len(entry.moves), rules.players)
-    rows = [entry.moves[:bidding], *(entry.moves[at : at + rules.players] for at in starts)]
+    bidding = sum(actions.id(move) >= actions.first_bid for move in past.moves)
+    starts = range(bidding, len(past.moves), rules.players)
+    rows = [past.moves[:bidding], *(past.moves[at : at + rules.players] for at in starts)]
     fields = {
-        "hands": _block("[]", [_line(hand) for hand in entry.hands]),
-        "turned": entry.turned and _line(entry.turned),
+        "hands": _block("[]", [_line(hand) for hand in past.hands]),
+        "turned": past.turned and _line(past.turned),
         "moves": _block("[]", [_line(row)[1:-1] for row in rows if row]),
-        "scores": entry.scores and _line(entry.scores),
+        "scores": past.scores and _line(past.scores),
     }
     return _mapping({key: text for key, text in fields.items() if text})
 

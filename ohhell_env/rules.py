@@ -4,27 +4,26 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
+from ohhell_env import scoring as scorings
 from ohhell_env.cards import ALL_RANKS, DECKS, SUIT_NAMES, Card, pack
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted
-from ohhell_env.scoring import (
-    MAX_POINTS,
-    SCORINGS,
-    Formulas,
-    ScoreTable,
-    ScoringFunction,
-    checked_table,
-    named_scoring,
-    tabulate,
-)
 
 MAX_PLAYERS = 12
 MAX_DECKS = 4
 MAX_HAND = 26
 MAX_ROUNDS = 200
-MAX_SCORE = MAX_POINTS * MAX_ROUNDS
+MAX_SCORE = scorings.MAX_POINTS * MAX_ROUNDS
 
+_RANGES = {
+    "players": (2, MAX_PLAYERS),
+    "decks": (1, MAX_DECKS),
+    "ranks": (2, ALL_RANKS),
+    "suits": (1, len(SUIT_NAMES)),
+    "hook_from": (1, MAX_HAND),
+    "zero_multiplier": (0, scorings.MAX_POINTS // MAX_HAND),
+}
 CHOICES = {
     "deck": tuple(DECKS),
     "duplicates": ("first", "cancel"),
@@ -40,10 +39,9 @@ SWITCHES = ("no_trump_at_peak", "allow_no_trump", "allow_inversion", "hook", *_H
 _HOUSE_RULES = ("hook_from", "bidding", "ranks", "suits", *_HOUSE_SWITCHES)
 _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that limit a hand's size
 
-_Made = TypeVar("_Made")
-Scoring: TypeAlias = str | Formulas | ScoreTable
+_Made = TypeVar("_Made", covariant=True)
+_Given = TypeVar("_Given", contravariant=True)
 _Shape: TypeAlias = Callable[[int], tuple[int, ...]]  # a schedule for each largest hand
-ScoringLike: TypeAlias = Scoring | Mapping[str, str | float] | ScoringFunction
 
 
 def _down_and_up(largest: int) -> tuple[int, ...]:
@@ -88,7 +86,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True, init=False)
+class Converted(Protocol[_Given, _Made]):
+    """For type checkers: a field that is given as one type and kept as another."""
+
+    def __set__(self, rules: object, value: _Given) -> None: ...
+    def __get__(self, rules: object, owner: object) -> _Made: ...
+
+
+@dataclasses.dataclass(frozen=True)
 class Rules:
     """A frozen, hashable rule set. `Rules()` is the `river` preset.
 
@@ -97,75 +102,43 @@ class Rules:
     and formulas are kept as they were written.
     """
 
-    players: int
-    hand_sizes: tuple[int, ...]
-    deck: str
-    decks: int
-    duplicates: str
-    trump: str | tuple[str, ...]
-    full_deal: str
-    no_trump_at_peak: bool
-    allow_no_trump: bool
-    allow_inversion: bool
-    hook: bool
-    scoring: Scoring
-    zero_multiplier: int | None
-    hook_from: int
-    must_trump: bool
-    bidding: str
-    ranks: int
-    suits: int
-    dealer_leads: bool
-    break_trump: bool
+    players: int = 4
+    hand_sizes: Converted[Iterable[int] | None, tuple[int, ...]] = None  # type: ignore[assignment]
+    deck: str = "standard"
+    decks: int = 1
+    duplicates: str = "first"
+    trump: Converted[str | Sequence[str], str | tuple[str, ...]] = "turn-up"  # type: ignore[assignment]
+    full_deal: str = "dealer-card"
+    no_trump_at_peak: bool = False
+    allow_no_trump: bool = False
+    allow_inversion: bool = False
+    hook: bool = True
+    scoring: Converted[scorings.ScoringLike, scorings.Scoring] = "exact"  # type: ignore[assignment]
+    zero_multiplier: int | None = None
+    hook_from: int = 1
+    must_trump: bool = False
+    bidding: str = "turns"
+    ranks: int = ALL_RANKS
+    suits: int = len(SUIT_NAMES)
+    dealer_leads: bool = False
+    break_trump: bool = False
 
-    def __init__(
-        self,
-        players: int = 4,
-        hand_sizes: Iterable[int] | None = None,
-        deck: str = "standard",
-        decks: int = 1,
-        duplicates: str = "first",
-        trump: str | Sequence[str] = "turn-up",
-        full_deal: str = "dealer-card",
-        no_trump_at_peak: bool = False,
-        allow_no_trump: bool = False,
-        allow_inversion: bool = False,
-        hook: bool = True,
-        scoring: ScoringLike = "exact",
-        zero_multiplier: int | None = None,
-        hook_from: int = 1,
-        must_trump: bool = False,
-        bidding: str = "turns",
-        ranks: int = ALL_RANKS,
-        suits: int = len(SUIT_NAMES),
-        dealer_leads: bool = False,
-        break_trump: bool = False,
-    ) -> None:
-        store = functools.partial(object.__setattr__, self)
-        store("players", in_range("players", players, 2, MAX_PLAYERS))
-        store("decks", in_range("decks", decks, 1, MAX_DECKS))
-        store("ranks", in_range("ranks", ranks, 2, ALL_RANKS))
-        store("suits", in_range("suits", suits, 1, len(SUIT_NAMES)))
-        store("hook_from", in_range("hook_from", hook_from, 1, MAX_HAND))
-        store("trump", _checked_trump(trump))
-        choices = {"deck": deck, "duplicates": duplicates, "full_deal": full_deal}
-        for name, choice in (choices | {"bidding": bidding}).items():
-            store(name, one_of(name, choice, CHOICES[name]))
+    def __post_init__(self) -> None:
+        fields = vars(self)  # which can still be written to
+        for name, (low, high) in _RANGES.items():
+            if name != "zero_multiplier" or fields[name] is not None:
+                fields[name] = in_range(name, fields[name], low, high)
+        fields["trump"] = _checked_trump(self.trump)
+        for name in ("deck", "duplicates", "full_deal", "bidding"):
+            one_of(name, fields[name], CHOICES[name])
         self._check_combination()
-        switches = [no_trump_at_peak, allow_no_trump, allow_inversion, hook]
-        switches += [must_trump, dealer_leads, break_trump]
-        for name, switch in zip(SWITCHES, switches, strict=True):
-            store(name, _checked_switch(name, switch))
-        if hand_sizes is None:
-            hand_sizes = _down_and_up(self.largest_hand)
-            self._shaped(_down_and_up)
-        store("hand_sizes", self._checked_schedule(hand_sizes))
-        store("scoring", self._checked_scoring(scoring))
-        if zero_multiplier is not None:
-            zero_multiplier = in_range(
-                "zero_multiplier", zero_multiplier, 0, MAX_POINTS // MAX_HAND
-            )
-        store("zero_multiplier", zero_multiplier)
+        fields.update({name: _checked_switch(name, fields[name]) for name in SWITCHES})
+        if fields["hand_sizes"] is None:
+            fields.update(hand_sizes=_down_and_up(self.largest_hand), _shape=_down_and_up)
+        fields["hand_sizes"] = self._checked_schedule(self.hand_sizes)
+        fields["scoring"] = scorings.checked(self.scoring, self.peak)
+        if isinstance(self.scoring, scorings.Formulas):
+            self.outcomes()  # so that a formula fails now, and not in mid-game
 
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> Self:
@@ -226,14 +199,17 @@ class Rules:
 
     def points(self, bid: int, tricks: int, hand_size: int) -> int:
         """What a seat scores for a round."""
-        if isinstance(self.scoring, Formulas):
+        if isinstance(self.scoring, scorings.Formulas):
             return self.scoring.points(bid, tricks, hand_size, self.players)
         if not isinstance(self.scoring, str):
             return self.scoring[hand_size - 1][bid][tricks]
-        multiplier = self.zero_multiplier
-        if multiplier is None:
+        if (multiplier := self.zero_multiplier) is None:
             multiplier = max(1, 12 // self.players)
-        return named_scoring(self.scoring, multiplier)(bid, tricks, hand_size)
+        return scorings.named_points(self.scoring, multiplier, bid, tricks, hand_size)
+
+    def outcomes(self) -> dict[int, scorings.Outcomes]:
+        """For each hand size of the schedule, the points as [bid][tricks]."""
+        return {size: scorings.outcomes(self.points, size) for size in sorted(set(self.hand_sizes))}
 
     @functools.cached_property
     def _derived(self) -> dict[Any, Any]:
@@ -282,20 +258,6 @@ class Rules:
             )
         return sizes
 
-    def _checked_scoring(self, scoring: ScoringLike) -> Scoring:
-        if isinstance(scoring, str):
-            return one_of("scoring", scoring, SCORINGS)
-        if isinstance(scoring, Mapping):
-            scoring = Formulas.of(scoring)
-        if isinstance(scoring, Formulas):
-            for size in sorted(set(self.hand_sizes)):
-                for bid, tricks in itertools.product(range(size + 1), repeat=2):
-                    scoring.points(bid, tricks, size, self.players)
-            return scoring
-        if callable(scoring):
-            return tabulate(scoring, self.peak)
-        return checked_table(scoring, self.peak)
-
 
 def once_for_each(make: Callable[[Rules], _Made]) -> Callable[[Rules], _Made]:
     """Caches a function of the rules, on the object too: hashing them takes as long as a move."""
@@ -330,7 +292,7 @@ def _checked_switch(name: str, value: object) -> bool:
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, Formulas):
+    if isinstance(value, scorings.Formulas):
         return dataclasses.asdict(value)
     return [_as_json(item) for item in value] if isinstance(value, tuple) else value
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ohhell_env import files
-from ohhell_env.errors import OhHellError, quoted, unknown
+from ohhell_env.errors import OhHellError, quoted, unknown, within
 from ohhell_env.files import plain_fields, plain_key, whole_number
 from ohhell_env.rules import CHOICES, FIELDS, PRESETS, SWITCHES, Rules
 
@@ -60,10 +60,8 @@ def _read_file(path: str) -> Rules:
     is_json = re.search("(?m)^ *{", text) or (path.lower().endswith(".json") and "=" not in text)
     parse = files.parse_json if is_json else files.parse_toml
     fields = parse(text, label.removeprefix("the "), MAX_DEPTH)
-    try:
+    with within(label):
         return rules_from_fields(fields)
-    except OhHellError as error:
-        raise OhHellError(f"{label}: {error}") from None
 
 
 def _plain_value(name: str, value: Any) -> Any:

@@ -5,7 +5,6 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from rich.cells import cell_len, set_cell_size
 
@@ -25,20 +24,24 @@ TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) |
 TASKS = {"bid": "bid", "trump": "name trump", "rebid": "bid again", "play": "play"}
 
 
-class Shown(Protocol):
-    """A game, or a snapshot of one."""
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """It prints as plain ASCII, and a notebook draws it as a picture."""
 
-    @property
-    def rules(self) -> Rules: ...
-    @property
-    def round(self) -> Round: ...
+    rules: Rules
+    round: Round
 
+    def __repr__(self) -> str:
+        rules, now, names = self.rules, self.round, default_names(self.rules)
+        return f"{table_text(rules, now, names)}\n{status(rules, now, names)}"
 
-def render_text(game: Shown) -> str:
-    """The table in plain ASCII."""
-    names = default_names(game.rules)
-    now = game.round
-    return f"{table_text(game.rules, now, names)}\n{status(game.rules, now, names)}"
+    def _repr_png_(self) -> bytes:
+        from PIL import Image
+
+        from ohhell_env.picture import draw_table
+
+        Image.fromarray(draw_table(self)).save(content := io.BytesIO(), "png")
+        return content.getvalue()
 
 
 def position_text(position: Position) -> str:
@@ -52,10 +55,8 @@ def position_text(position: Position) -> str:
         f"You are seat {seat}, and seat {position['dealer']} dealt.",
         f"Trump: {TRUMP_WORDS[position['trump']]}{turned}",
         *(
-            f"Seat {each}: bid {'-' if bid is None else bid}, took {tricks}, score {scores[each]}"
-            for each, (bid, tricks) in enumerate(
-                zip(position["bids"], position["tricks"], strict=True)
-            )
+            f"Seat {each}: bid {bid}, took {position['tricks'][each]}, score {scores[each]}"
+            for each, bid in enumerate("-" if bid is None else bid for bid in position["bids"])
         ),
         f"Moves so far: {', '.join(made) or 'none'}",
         *([f"This trick: {' '.join(position['trick'])}"] if position["trick"] else []),
@@ -114,8 +115,7 @@ def table_text(
 
 
 def heading(rules: Rules, now: Round) -> str:
-    cards = counted(now.hand_size, "card")
-    return f"Round {now.index + 1} of {len(rules.hand_sizes)}, {cards}"
+    return f"Round {now.index + 1} of {len(rules.hand_sizes)}, {counted(now.hand_size, 'card')}"
 
 
 def status(rules: Rules, now: Round, names: Sequence[str]) -> str:
@@ -154,25 +154,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-@dataclass(frozen=True, repr=False)
-class Snapshot:
-    """It prints as text, and a notebook draws it as a picture."""
-
-    rules: Rules
-    round: Round
-
-    def __repr__(self) -> str:
-        return render_text(self)
-
-    def _repr_png_(self) -> bytes:
-        from PIL import Image
-
-        from ohhell_env.picture import draw_table
-
-        Image.fromarray(draw_table(self)).save(content := io.BytesIO(), "png")
-        return content.getvalue()
-
-
 _NAMED_SCORINGS = {
     "exact": "A bid that you make scores 10 plus the bid. A miss scores nothing.",
     "basic": "A bid that you make scores 10 plus the bid. A miss scores 1 for each trick taken.",
@@ -190,24 +171,14 @@ def rules_text(rules: RulesLike = "river") -> str:
 
 def guide(rules: Rules) -> dict[str, str]:
     """A paragraph for each heading."""
-    sections = {
-        "The aim": _aim(rules),
-        "Tricks": _tricks(rules),
-        "Trump": _trump(rules),
-        "Bidding": _bidding(rules),
-        "Scoring": _scoring(rules),
-    }
-    return {title: " ".join(sentences) for title, sentences in sections.items()}
-
-
-def _aim(rules: Rules) -> list[str]:
-    rounds = counted(len(rules.hand_sizes), "round")
-    return [
-        f"Oh Hell is a card game, here for {rules.players} players.",
-        "In each round you look at your cards, bid how many tricks you will take, and try to take "
-        "exactly that many.",
-        f"The highest total after {rounds} wins. Hand sizes: {_schedule(rules.hand_sizes)}.",
-    ]
+    sections = {"Tricks": _tricks, "Trump": _trump, "Bidding": _bidding, "Scoring": _scoring}
+    aim = (
+        f"Oh Hell is a card game, here for {rules.players} players. In each round you look at your "
+        "cards, bid how many tricks you will take, and try to take exactly that many. The highest "
+        f"total after {counted(len(rules.hand_sizes), 'round')} wins. "
+        f"Hand sizes: {_schedule(rules.hand_sizes)}."
+    )
+    return {"The aim": aim} | {title: " ".join(said(rules)) for title, said in sections.items()}
 
 
 def _schedule(sizes: tuple[int, ...]) -> str:

@@ -16,16 +16,9 @@ from ohhell_env.deals import Deal, game_seed, table_seeds, use_given_deal
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import (
-    GAME,
-    NOTHING,
-    Flags,
-    Floats,
-    Integers,
-    games_from_bytes,
-    new_games,
-)
+from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers, games_from_bytes, new_games
 from ohhell_env.engine.tables import Step
+from ohhell_env.engine.viewing import write_states
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
 from ohhell_env.jit.kernel import for_fixed_types
@@ -126,7 +119,7 @@ class VectorEnv:
         for extreme in (rounds.min(), rounds.max()):
             in_range("first_round", extreme, 0, len(self.rules.hand_sizes) - 1)
         totals = self._totals(scores)
-        active = self._everywhere if where is None else self._flags(where)
+        active = self._flags(where)
         if not active.all():
             self._require_reset()
         seeds = self._seeds_after(seed)
@@ -151,15 +144,13 @@ class VectorEnv:
         illegal action changes no table.
         """
         self._require_reset()
-        moves = self._integers("actions", actions)
-        active = self._everywhere if where is None else self._flags(where)
-        return self._advance(moves, active, check=True)
+        return self._advance(self._integers("actions", actions), self._flags(where), check=True)
 
     def state(self) -> Floats:
         """Each table's full-information vector, as `env.state()` gives it, in a fresh array."""
         self._require_reset()
         out = np.empty((self.tables, self.layout.state_size), np.float32)
-        engine.write_states(self._specs, self.games, out)
+        write_states(self._specs, self.games, out)
         return out
 
     def last_views(self, tables: ArrayLike) -> Floats:
@@ -249,8 +240,10 @@ class VectorEnv:
         return np.array([game_seed(each) for each in seed], np.uint64)
 
     def _integers(self, name: str, given: Any, broadcast: bool = False) -> Integers:
-        if type(given) is np.ndarray and given.shape == (self.tables,) and not _needs_copy(given):
-            return given
+        """The one kind of array that the kernels take, which they do not check."""
+        is_row = type(given) is np.ndarray and given.shape == (self.tables,)
+        if is_row and given.dtype == _INT64 and given.flags.carray:
+            return np.asarray(given)
         values = _as_array(given)
         if broadcast and values.ndim == 0:
             values = np.full(self.tables, values)
@@ -259,7 +252,7 @@ class VectorEnv:
         if values.dtype.kind not in "iu":
             numbers = [as_integer(f"table {t}: each of {name}", v) for t, v in enumerate(values)]
             values = np.array([max(-(2**63), min(number, 2**63 - 1)) for number in numbers])
-        return np.array(values, np.int64) if _needs_copy(values) else values
+        return np.array(values, np.int64)
 
     def _totals(self, scores: ArrayLike) -> Integers:
         totals, shape = np.asarray(scores), (self.tables, self.rules.players)
@@ -270,6 +263,8 @@ class VectorEnv:
         return totals
 
     def _flags(self, where: Any) -> Flags:
+        if where is None:
+            return self._everywhere
         flags = _as_array(where)
         if flags.dtype == object and all(isinstance(flag, bool | np.bool_) for flag in flags.flat):
             flags = flags.astype(bool)
@@ -282,7 +277,7 @@ def table_bytes(rules: Rules, reuse_arrays: bool = True) -> int:
     """The memory that each table of a `VectorEnv` takes. Two fresh steps are alive at a time."""
     step, seed_and_action = _new_step(rules, 1, True), 16
     steps = sum(part.nbytes for part in step) * (1 if reuse_arrays else 2)
-    return GAME.itemsize + steps + step.action_mask.nbytes + seed_and_action
+    return new_games(1).nbytes + steps + step.action_mask.nbytes + seed_and_action
 
 
 def _new_step(rules: Rules, count: int, has_observations: bool) -> Step:
@@ -308,8 +303,3 @@ def _as_array(given: Any) -> NDArray[Any]:
     if hasattr(given, "detach"):  # a torch tensor, on any device; NumPy has no bfloat16
         return np.asarray((given.float() if given.is_floating_point() else given).detach().cpu())
     return np.array(given, object)
-
-
-def _needs_copy(values: NDArray[Any]) -> bool:
-    """The kernels take one kind of array, and do not check."""
-    return values.dtype != _INT64 or not values.flags.carray

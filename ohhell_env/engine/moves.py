@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ohhell_env.engine import state
 from ohhell_env.engine.dealing import (
     deal,
     first_bidder,
@@ -12,23 +13,13 @@ from ohhell_env.engine.dealing import (
     place_bid,
 )
 from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import (
-    BID,
-    CALL,
-    MAX_CARDS,
-    NOTHING,
-    OVER,
-    PLAY,
-    REBID,
-    SUIT_COUNT,
-    GameRecord,
-    Integers,
-)
+from ohhell_env.engine.state import BID, CALL, NOTHING, OVER, PLAY, REBID, GameRecord, Integers
 from ohhell_env.engine.tricks import binding_duty, play_card, suits_due
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.rules import MAX_PLAYERS
 
-_EVERY_SUIT = 2**SUIT_COUNT - 1
+LONGEST_ROUND = 2 * MAX_PLAYERS + state.MAX_CARDS  # in moves
+_EVERY_SUIT = 2**state.SUIT_COUNT - 1
 
 
 @kernel
@@ -151,9 +142,6 @@ def next_round(spec: Spec, game: GameRecord) -> None:
 @kernel
 def is_last_round(spec: Spec, game: GameRecord) -> Any:
     return game.round == spec.rounds - 1
-
-
-LONGEST_ROUND = 2 * MAX_PLAYERS + MAX_CARDS  # in moves
 
 
 @kernel

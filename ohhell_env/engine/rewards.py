@@ -47,15 +47,6 @@ def win_share(scores: Integers, players: int, seat: int) -> float:
 
 
 def win_shares(scores: ArrayLike) -> NDArray[np.float64]:
-    """Each seat's share of the win, for final scores whose last axis is the seats."""
-    totals = np.array(scores, np.int64, order="C")
-    shares = np.empty(totals.shape)
-    _write_shares(totals.reshape(-1, totals.shape[-1]), shares.reshape(-1, totals.shape[-1]))
-    return shares
-
-
-@kernel
-def _write_shares(scores: Integers, out: NDArray[np.float64]) -> None:
-    for row in range(len(scores)):
-        for seat in range(scores.shape[1]):
-            out[row, seat] = win_share(scores[row], scores.shape[1], seat)
+    """Each seat's `win_share`, for final scores whose last axis is the seats."""
+    leads = np.equal(scores, np.max(scores, axis=-1, keepdims=True))
+    return np.asarray(leads / leads.sum(axis=-1, keepdims=True))

@@ -1,6 +1,5 @@
 """`Rules` as one NumPy record of constants and look-up tables, so one compilation serves all."""
 
-import itertools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,24 +8,41 @@ from numpy.typing import NDArray
 from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.cards import JOKER_SUIT, RANKS, SUIT_NAMES, SUITS
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
-from ohhell_env.observation import PART_NAMES, layout_of
+from ohhell_env.observation import layout_of
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, SWITCHES, Rules, once_for_each
 
 TURN_UP = UNNAMED + 1  # in `round_trump`: the shown card decides
 
-_NUMBERS = (
-    *SWITCHES,
-    *("players", "rounds", "peak", "decks", "hook_from"),
-    *("cancel", "auction", "turn_up", "simultaneous"),
-    "ranks",  # cards in a suit, rounded down where suits differ
-    *("cards", "kinds", "suits"),  # physical cards, distinct cards, suits with the joker's own
-    *("first_bid", "first_call", "actions", "observation_size"),
-)
+
+def _numbers(rules: Rules) -> dict[str, int]:
+    actions, layout = actions_of(rules), layout_of(rules)
+    return {
+        **{name: getattr(rules, name) for name in SWITCHES},
+        "hook": rules.hook and rules.bidding == "turns",
+        "players": rules.players,
+        "rounds": len(rules.hand_sizes),
+        "peak": rules.peak,
+        "decks": rules.decks,
+        "hook_from": rules.hook_from,
+        "cancel": rules.duplicates == "cancel" and rules.decks > 1,
+        "auction": rules.trump == "auction",
+        "turn_up": "turn-up" in rules.trump_rotation,
+        "simultaneous": rules.bidding == "simultaneous",
+        "ranks": len(rules.pack) // rules.suits,  # rounded down where suits differ
+        "cards": rules.cards,  # with their copies
+        "kinds": len(rules.pack),
+        "suits": layout.parts["voids"].shape[1],  # with the joker's own
+        "first_bid": actions.first_bid,
+        "first_call": actions.first_call,
+        "actions": len(actions),
+        "observation_size": layout.size,
+        **{f"at_{name}": part.start for name, part in layout.slices.items()},
+    }
+
 
 SPEC = np.dtype(
     [
-        *((name, np.int64) for name in _NUMBERS),
-        *((f"at_{name}", np.uint32) for name in PART_NAMES),  # where an observation's parts start
+        *((name, np.uint32 if name.startswith("at_") else np.int64) for name in _numbers(Rules())),
         ("calls", np.int8, len(TRUMPS)),  # the trump that each call names
         ("hand_sizes", np.int8, MAX_ROUNDS),
         ("round_trump", np.int8, MAX_ROUNDS),
@@ -48,31 +64,8 @@ Specs: TypeAlias = NDArray[Any]  # an array of just that record, which is how Py
 @once_for_each
 def spec_of(rules: Rules) -> Specs:
     specs = np.zeros(1, SPEC)
-    spec, actions, layout = specs[0], actions_of(rules), layout_of(rules)
-    kinds = len(rules.pack)
-    numbers = {
-        **{name: getattr(rules, name) for name in SWITCHES},
-        "players": rules.players,
-        "rounds": len(rules.hand_sizes),
-        "peak": rules.peak,
-        "decks": rules.decks,
-        "hook": rules.hook and rules.bidding == "turns",
-        "hook_from": rules.hook_from,
-        "simultaneous": rules.bidding == "simultaneous",
-        "ranks": kinds // rules.suits,
-        "cancel": rules.duplicates == "cancel" and rules.decks > 1,
-        "auction": rules.trump == "auction",
-        "turn_up": "turn-up" in rules.trump_rotation,
-        "cards": rules.cards,
-        "kinds": kinds,
-        "suits": layout.parts["voids"].shape[1],
-        "first_bid": actions.first_bid,
-        "first_call": actions.first_call,
-        "actions": len(actions),
-        "observation_size": layout.size,
-        **{f"at_{name}": part.start for name, part in layout.slices.items()},
-    }
-    for name, number in numbers.items():
+    spec, actions, kinds = specs[0], actions_of(rules), len(rules.pack)
+    for name, number in _numbers(rules).items():
         spec[name] = number
     for name, values in (
         ("calls", [TRUMPS.index(call) for call in actions.calls]),
@@ -85,10 +78,14 @@ def spec_of(rules: Rules) -> Specs:
     seats = np.arange(MAX_PLAYERS)
     spec["relative_seat"] = (seats - seats[:, None]) % rules.players
     spec["seat_code"] = (spec["relative_seat"] + 1) * (1 / rules.players)
-    _order_cards(spec, rules)
-    for size in set(rules.hand_sizes):
-        for bid, tricks in itertools.product(range(size + 1), repeat=2):
-            spec["points"][size, bid, tricks] = rules.points(bid, tricks, size)
+    for index, card in enumerate(rules.pack):
+        spec["suit"][:, index], spec["rank"][:, index] = card.suit, card.rank
+        if card.suit == JOKER_SUIT:
+            spec["suit"][: len(SUITS), index] = range(len(SUITS))
+        else:
+            spec["rank"][INVERSION, index] = len(RANKS) - 1 - card.rank
+    for size, points in rules.outcomes().items():
+        spec["points"][size, : size + 1, : size + 1] = points
     return specs
 
 
@@ -103,12 +100,3 @@ def _round_trump(rules: Rules, index: int) -> int:
         return SUIT_NAMES.index(trump)
     no_card_left = size * rules.players == rules.cards
     return NO_TRUMP if no_card_left and rules.full_deal == "none" else TURN_UP
-
-
-def _order_cards(spec: Spec, rules: Rules) -> None:
-    for index, card in enumerate(rules.pack):
-        spec["suit"][:, index], spec["rank"][:, index] = card.suit, card.rank
-        if card.suit == JOKER_SUIT:
-            spec["suit"][: len(SUITS), index] = range(len(SUITS))
-        else:
-            spec["rank"][INVERSION, index] = len(RANKS) - 1 - card.rank

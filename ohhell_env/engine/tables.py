@@ -17,7 +17,7 @@ from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import GAME, NOTHING, OVER, Flags, Floats, Games, Integers
 from ohhell_env.engine.tricks import binding_duty, led_suit
-from ohhell_env.engine.viewing import write_mask, write_observation, write_state
+from ohhell_env.engine.viewing import write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, prefetch, wide
 from ohhell_env.rules import MAX_HAND
 
@@ -47,23 +47,23 @@ class Step(NamedTuple):
 
 
 @_brief
-def begin(specs: Specs, games: Games, seed: Any, dealer: int, first_round: int) -> Any:
+def begin(specs: Specs, games: Games, seed: Any, dealer: int, first_round: int) -> int:
     """Deals into a new record, with the seed's dealer for NOTHING. Returns the seat to act."""
     spec, game = specs[0], games[0]
     dealer = first_dealer(spec, seed) if dealer == NOTHING else dealer
     game.seed, game.round, game.dealer = seed, first_round, (dealer + first_round) % spec.players
     start_round(spec, game)
-    return game.turn
+    return wide(game.turn)
 
 
 @_brief
-def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> Any:
+def play(specs: Specs, games: Games, action: int, skip_forced: bool) -> int:
     """Makes a move at table 0. Returns the next seat to act, ILLEGAL or ROUND_ENDED."""
     game = games[0]
     if not is_legal(game, action):
         return ILLEGAL
     apply_choice(specs[0], game, action, skip_forced)
-    return ROUND_ENDED if game.phase == OVER else game.turn
+    return ROUND_ENDED if game.phase == OVER else wide(game.turn)
 
 
 @_brief
@@ -77,28 +77,28 @@ def observe(specs: Specs, games: Games, seat: int, observation: Floats, mask: In
 @_brief
 def play_and_observe(
     specs: Specs, games: Games, action: int, skip_forced: bool, seen: Floats, mask: Integers
-) -> Any:
+) -> int:
     """`play`, and then `observe` if the round goes on."""
-    turn = wide(play(specs, games, action, skip_forced))
+    turn = play(specs, games, action, skip_forced)
     if turn >= 0:
         observe(specs, games, turn, seen, mask)
     return turn
 
 
 @_brief
-def pay(specs: Specs, games: Games, reward: int, out: Floats) -> None:
+def round_rewards(specs: Specs, games: Games, reward: int, out: Floats) -> None:
     write_rewards(specs[0], games[0], reward, out)
 
 
 @_brief
-def begin_next(specs: Specs, games: Games) -> Any:
+def begin_next(specs: Specs, games: Games) -> int:
     """Starts the game that follows from table 0's seed. Returns the seat to act."""
     start_game(specs[0], games[0], next_seed(games[0].seed), wide(0))
-    return games[0].turn
+    return wide(games[0].turn)
 
 
 @_brief
-def deal_next(specs: Specs, games: Games) -> Any:
+def deal_next(specs: Specs, games: Games) -> bool:
     """Moves table 0 on from a finished round. Returns whether there was another."""
     goes_on = not is_last_round(specs[0], games[0])
     if goes_on:
@@ -143,12 +143,6 @@ def start_games(specs: Specs, games: Games, seeds: Any, rounds: Integers, active
 def write_next_seeds(games: Games, out: Any) -> None:
     for table in range(len(games)):
         out[table] = next_seed(games[table].seed)
-
-
-@kernel
-def write_states(specs: Specs, games: Games, out: Floats) -> None:
-    for table in range(len(games)):
-        write_state(specs[0], games[table], out[table])
 
 
 @kernel

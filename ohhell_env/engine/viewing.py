@@ -41,6 +41,9 @@ from ohhell_env.engine.tricks import play_card
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import PHASES, SCORE_SCALE
 
+FITS, TOO_MANY_COPIES, DEALER_HELD_BACK, NO_DEAL = range(4)  # what `replay` finds
+
+_PHASE_COUNT, _TRUMP_COUNT = len(PHASES), len(TRUMPS)
 _ONE = np.float32(1)
 _BITS = (np.arange(2**SUIT_COUNT)[:, None] >> np.arange(SUIT_COUNT) & 1).astype(np.float32)
 
@@ -134,14 +137,14 @@ def write_mask(game: GameRecord, observer: int, out: Integers) -> None:
 
 
 @kernel
-def write_state(spec: Spec, game: GameRecord, out: Floats) -> None:
-    """Seat 0's observation, and then the other seats' hands."""
-    write_observation(spec, game, wide(0), out)
-    for seat in range(1, spec.players):
-        _write_hand(spec, game, seat, out, spec.observation_size + (seat - 1) * spec.kinds)
-
-
-_PHASE_COUNT, _TRUMP_COUNT = len(PHASES), len(TRUMPS)
+def write_states(specs: Specs, games: Games, out: Floats) -> None:
+    """For each game, seat 0's observation and then the other seats' hands."""
+    spec = specs[0]
+    for table in range(len(games)):
+        write_observation(spec, games[table], wide(0), out[table])
+        for seat in range(1, spec.players):
+            at_hand = spec.observation_size + (seat - 1) * spec.kinds
+            _write_hand(spec, games[table], seat, out[table], at_hand)
 
 
 @kernel
@@ -263,9 +266,6 @@ def _read_hand(spec: Spec, seen: Floats, view: GameRecord) -> Any:
                 view.hands[0, held] = card
                 held += 1
     return held == view.held[0]
-
-
-FITS, TOO_MANY_COPIES, DEALER_HELD_BACK, NO_DEAL = range(4)
 
 
 @kernel

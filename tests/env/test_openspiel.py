@@ -16,7 +16,7 @@ from scipy.stats import chisquare
 
 from ohhell_agents import nash_conv
 from ohhell_env import Game, OhHellError, Rules, to_openspiel
-from ohhell_env.redealing import redealt_hands
+from ohhell_env.openspiel import redealt_hands
 from tests.env.playing import any_rules, play, seeded, table
 
 SHORT = Rules(players=2, hand_sizes=[2], ranks=3, suits=2)

@@ -4,7 +4,7 @@ from PIL import ImageColor
 
 from ohhell_env import PRESETS, Game, Rules, picture
 from ohhell_env.picture import draw_table
-from ohhell_env.text import render_text, table_text
+from ohhell_env.text import table_text
 
 
 def game_after(moves, hands=(("AS", "2H"), ("10S", "KD")), turned="7H", **rules):
@@ -20,7 +20,7 @@ def count(image, colour):
 
 
 def test_the_text_shows_the_whole_position():
-    assert render_text(game_after("bid 2,bid 1,AS")).splitlines() == [
+    assert repr(game_after("bid 2,bid 1,AS")).splitlines() == [
         "Round 1 of 1, 2 cards. Trump: hearts (7H shown)",
         "              bid  took  score  trick  hand",
         "  player_0      2     0      0  AS     2H",
@@ -30,19 +30,19 @@ def test_the_text_shows_the_whole_position():
 
 
 def test_the_text_names_the_winner_or_all_who_share_the_win():
-    won = render_text(game_after("bid 2,bid 1,AS,10S,2H,KD"))
+    won = repr(game_after("bid 2,bid 1,AS,10S,2H,KD"))
     assert won.endswith("Game over: player_0 won with 12 points")
-    shared = render_text(game_after("bid 0,bid 1,AS,10S,2H,KD"))
+    shared = repr(game_after("bid 0,bid 1,AS,10S,2H,KD"))
     assert shared.endswith("player_0 and player_1 shared the win with 0 points")
 
 
 def test_the_text_follows_an_auction_and_dead_tricks():
-    auction = render_text(game_after("bid 0,bid 1", turned=None, trump="auction"))
+    auction = repr(game_after("bid 0,bid 1", turned=None, trump="auction"))
     assert "Trump: to be named" in auction
     assert auction.endswith("player_1 to name trump")
     hands = (("AS", "2H"), ("AS", "KD"))
     dead = game_after("bid 0,bid 0,AS,AS", hands, decks=2, duplicates="cancel")
-    assert "1 dead trick carried" in render_text(dead)
+    assert "1 dead trick carried" in repr(dead)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_frames_keep_one_size_that_video_encoders_take(rules):
     assert {(frame.shape, frame.dtype) for frame in frames} == {(frames[0].shape, np.dtype("u1"))}
     height, width, channels = frames[0].shape
     assert (height % 16, width % 16, channels) == (0, 0, 3)
-    assert render_text(game).isascii()
+    assert repr(game).isascii()
 
 
 def test_every_move_changes_the_picture():

@@ -1,0 +1,16 @@
+from .aec import OhHellEnv as OhHellEnv
+from .aec import env as env
+from .conversion import observation_from as observation_from
+from .conversion import position_from as position_from
+from .conversion import to_openspiel as to_openspiel
+from .engine.tables import Step as Step
+from .errors import OhHellError as OhHellError
+from .game import Game as Game
+from .record import Record as Record
+from .rules import PRESETS as PRESETS
+from .rules import Rules as Rules
+from .rules_file import RulesLike as RulesLike
+from .rules_file import load_rules as load_rules
+from .text import position_text as position_text
+from .text import rules_text as rules_text
+from .vector import VectorEnv as VectorEnv
