@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ohhell_env.cards import SUIT_NAMES, SUITS, card_name, plain
-from ohhell_env.errors import OhHellError, UnknownMoveError, in_range, quoted
+from ohhell_env.errors import UnknownMoveError, in_range, quoted
 from ohhell_env.rules import Rules, once_for_each
 
 TRUMPS = (*SUITS, "none", "inversion")
@@ -42,11 +42,7 @@ class Actions:
         """The action that `name` stands for, in any usual spelling."""
         if isinstance(name, str) and name in self._ids:
             return self._ids[name]
-        try:
-            standard = _standard_name(name)
-        except OhHellError as error:
-            raise UnknownMoveError(*error.args) from None
-        if standard not in self._ids:
+        if (standard := _standard_name(name)) not in self._ids:
             raise UnknownMoveError(f"there is no {quoted(standard)} under these rules")
         return self._ids[standard]
 
@@ -65,10 +61,11 @@ def _standard_name(name: object) -> str:
     text = plain(name) if isinstance(name, str) else ""
     if text.startswith("BID"):
         if not (bid := re.fullmatch("BID([0-9]{1,4})", text)):
-            raise OhHellError(f"{quoted(name)} is not a bid; write one like 'bid 2'")
+            raise UnknownMoveError(f"{quoted(name)} is not a bid; write one like 'bid 2'")
         return f"bid {int(bid[1])}"
     if text.startswith("TRUMP"):
         if not (trump := _TRUMP_SPELLINGS.get(text.removeprefix("TRUMP"))):
-            raise OhHellError(f"{quoted(name)} is not a trump; choose from {', '.join(TRUMPS)}")
+            choices = ", ".join(TRUMPS)
+            raise UnknownMoveError(f"{quoted(name)} is not a trump; choose from {choices}")
         return f"trump {trump}"
     return card_name(name)

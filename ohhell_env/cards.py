@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ohhell_env.errors import OhHellError, quoted
+from ohhell_env.errors import UnknownMoveError, quoted
 
 SUITS = "CDHS"
 SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
@@ -61,4 +61,4 @@ def card_name(text: object) -> str:
         rank, suit = "10" if name[:-1] == "T" else name[:-1], name[-1:]
         if rank in RANKS and suit in SUITS:
             return rank + suit
-    raise OhHellError(f"{quoted(text)} is not a card; write a rank and a suit, like QS or 10H")
+    raise UnknownMoveError(f"{quoted(text)} is not a card; write a rank and a suit, like QS or 10H")

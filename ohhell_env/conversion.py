@@ -49,8 +49,7 @@ def observation_from(
     still hidden. `scores` are the totals as they stand, by seat, or None for a start from zero.
     """
     rules = load_rules(rules)
-    position = dict(zip(KEYS, (seat, dealer, round, hand, turned, moves, scores), strict=True))
-    seen, is_over = _observed(rules, position)
+    seen, is_over = _observed(rules, (seat, dealer, round, hand, turned, moves, scores))
     if is_over and round < len(rules.hand_sizes) - 1:
         raise OhHellError("these moves finish the round, so give the next round's hand instead")
     return seen
@@ -58,7 +57,7 @@ def observation_from(
 
 def last_view_from(rules: Rules, **position: Any) -> Floats:
     """What a seat saw as a round ended, from the keywords of `observation_from`."""
-    seen, is_over = _observed(rules, position)
+    seen, is_over = _observed(rules, tuple(map(position.get, KEYS)))
     if not is_over:
         raise OhHellError("its moves do not finish the round")
     return seen["observation"]
@@ -111,13 +110,13 @@ def to_openspiel(rules: RulesLike = "river", reward: str = "relative") -> Any:
     return OhHellGame({"rules": encoded(load_rules(rules)), "reward": reward})
 
 
-def _observed(rules: Rules, position: Position) -> tuple[Observation, bool]:
-    """What the seat sees, and whether the round is over."""
-    seat = in_range("seat", position["seat"], 0, rules.players - 1)
-    start = _start(rules, seat, position["dealer"], position["round"], position.get("turned"))
-    hand = _read_hand(rules, start, position["hand"])
-    games = _played(rules, start, hand, position.get("moves", ()))
-    if (scores := position.get("scores")) is not None:
+def _observed(rules: Rules, position: tuple[Any, ...]) -> tuple[Observation, bool]:
+    """What the seat sees, and whether the round is over, from the values of `KEYS`."""
+    seat, dealer, index, hand, turned, moves, scores = position
+    seat = in_range("seat", seat, 0, rules.players - 1)
+    start = _start(rules, seat, dealer, index, turned)
+    games = _played(rules, start, _read_hand(rules, start, hand), moves)
+    if scores is not None:
         if len(totals := listed("scores", scores)) != rules.players:
             raise OhHellError(f"scores must be a list of {rules.players} totals")
         checked = [in_range("each of scores", total, -MAX_SCORE, MAX_SCORE) for total in totals]

@@ -102,14 +102,14 @@ def listed(what: str, value: Any) -> list[Any]:
     """A list, or one string such as "bid 1, bid 0, AS 2S"."""
     if isinstance(value, str):
         value = re.findall(r"(?i)(?:(?:bid|trump)\s+)?[^\s,;]+", value)
-    elif value is None:
-        return []
-    elif not _is_list(value):
-        raise OhHellError(f"{what} must be a list, not {quoted(value)}")
+    elif type(value) is not list:
+        if value is not None and not _is_list(value):
+            raise OhHellError(f"{what} must be a list, not {quoted(value)}")
+        value = value.tolist() if isinstance(value, np.ndarray) else list(value or ())
     if len(value) > _MAX_MOVES:
         raise OhHellError(f"{what} has {len(value):,} entries, more than any round has")
-    return list(value.tolist() if isinstance(value, np.ndarray) else value)
+    return list(value)
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)

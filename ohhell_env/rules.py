@@ -41,6 +41,7 @@ _TABLE_FIELDS = ("players", "deck", "decks", "ranks", "suits")  # those that lim
 
 _Made = TypeVar("_Made", covariant=True)
 _Given = TypeVar("_Given", contravariant=True)
+Trump: TypeAlias = str | tuple[str, ...]  # one for all rounds, or a rotation
 _Shape: TypeAlias = Callable[[int], tuple[int, ...]]  # a schedule for each largest hand
 
 
@@ -107,7 +108,7 @@ class Rules:
     deck: str = "standard"
     decks: int = 1
     duplicates: str = "first"
-    trump: Converted[str | Sequence[str], str | tuple[str, ...]] = "turn-up"  # type: ignore[assignment]
+    trump: Converted[str | Sequence[str], Trump] = "turn-up"  # type: ignore[assignment]
     full_deal: str = "dealer-card"
     no_trump_at_peak: bool = False
     allow_no_trump: bool = False
@@ -164,7 +165,7 @@ class Rules:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields for JSON, less house rules that are off. `Rules(**fields)` undoes it."""
-        off = [name for name in _HOUSE_RULES if getattr(self, name) == getattr(_RIVER, name)]
+        off = [name for name in _HOUSE_RULES if getattr(self, name) == getattr(Rules, name)]
         return {name: _as_json(getattr(self, name)) for name in FIELDS if name not in off}
 
     @property
@@ -276,7 +277,7 @@ def default_names(rules: Rules) -> tuple[str, ...]:
     return tuple(f"player_{seat}" for seat in range(rules.players))
 
 
-def _checked_trump(trump: object) -> str | tuple[str, ...]:
+def _checked_trump(trump: object) -> Trump:
     if not isinstance(trump, list | tuple):
         return one_of("trump", trump, CHOICES["trump"])
     if not 1 <= len(trump) <= MAX_ROUNDS:
@@ -298,4 +299,3 @@ def _as_json(value: Any) -> Any:
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Rules))
-_RIVER = Rules()

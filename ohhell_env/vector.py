@@ -241,10 +241,9 @@ class VectorEnv:
 
     def _integers(self, name: str, given: Any, broadcast: bool = False) -> Integers:
         """The one kind of array that the kernels take, which they do not check."""
-        is_row = type(given) is np.ndarray and given.shape == (self.tables,)
-        if is_row and given.dtype == _INT64 and given.flags.carray:
-            return np.asarray(given)
-        values = _as_array(given)
+        values = given if type(given) is np.ndarray else _as_array(given)
+        if values.shape == (self.tables,) and values.dtype == _INT64 and values.flags.carray:
+            return values
         if broadcast and values.ndim == 0:
             values = np.full(self.tables, values)
         if values.shape != (self.tables,):

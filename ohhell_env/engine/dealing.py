@@ -193,9 +193,3 @@ def rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
         seat = game.log_seats[play]
         out.hands[seat, out.held[seat]] = game.log_cards[play]
         out.held[seat] += 1
-
-
-@kernel
-def dealer_holds_shown(spec: Spec, game: GameRecord) -> Any:
-    """Whether the shown card was dealt to the dealer, rather than left out of play."""
-    return game.shown != NOTHING and game.size * spec.players == spec.cards

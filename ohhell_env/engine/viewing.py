@@ -14,13 +14,7 @@ import numpy as np
 
 from ohhell_env.actions import TRUMPS
 from ohhell_env.cards import JOKER_SUIT
-from ohhell_env.engine.dealing import (
-    bids_are_hidden,
-    dealer_holds_shown,
-    name_trump,
-    open_round,
-    place_bid,
-)
+from ohhell_env.engine.dealing import bids_are_hidden, name_trump, open_round, place_bid
 from ohhell_env.engine.moves import apply_move, is_legal, list_legal
 from ohhell_env.engine.spec import TURN_UP, Spec, Specs
 from ohhell_env.engine.state import (
@@ -156,6 +150,12 @@ def read_views(specs: Specs, observations: Floats, views: Games, may_be_over: bo
         ):
             return row
     return NOTHING
+
+
+@kernel
+def dealer_holds_shown(spec: Spec, game: GameRecord) -> Any:
+    """Whether the shown card was dealt to the dealer, rather than left out of play."""
+    return game.shown != NOTHING and game.size * spec.players == spec.cards
 
 
 @kernel
