@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.benchmark import store
 from ohhell_agents.benchmark.methods import MAX_METHODS
-from ohhell_agents.benchmark.store import NAME_COLUMNS, Case, Metrics, Point
-from ohhell_agents.evaluation.compare import Comparison, half_width, judge, usual_within
-from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval, with_interval
-from ohhell_agents.runtime.outputs import PICTURE, RESULTS_VERSION, csv_bytes, write_output
+from ohhell_agents.benchmark.store import METRICS, NAME_COLUMNS, Case, Point
+from ohhell_agents.evaluation import statistics
+from ohhell_agents.evaluation.compare import Comparison, judge, usual_within
+from ohhell_agents.evaluation.statistics import half_width, mean_interval, with_interval
+from ohhell_agents.runtime.outputs import PICTURE, csv_bytes, json_bytes, write_output
 from ohhell_agents.runtime.pictures import Chart, Curve, curves_picture
 from ohhell_agents.runtime.sheet import code, table
 from ohhell_agents.training.curves import mean_curve
 from ohhell_env.files import write_atomically
 
+# Of results.json alone. In 1, the `margin_ci95` of `against` and `curve` covered only the seeds,
+# and `comparisons` had a `probability` and a `p_value` in place of a `gain` and a `verdict`.
+VERSION = 2
 _EXACT_METRICS = ("nash_conv", "nash_conv_greedy")
 
 
@@ -36,19 +39,21 @@ class Summary:
             self.notes.append("it trained against the opponent that ranks, which flatters it")
         self.margins = case.margins(self.runs)
 
-    def finals(self, metric: str | int) -> tuple[list[float], float]:
+    def finals(self, metric: str | int | None = None) -> tuple[list[float], float]:
         """Each run's NashConv or margin against opponent n, and a half-width over the deals."""
+        if metric is None:
+            metric = "nash_conv" if self.task.exact else 0
         if isinstance(metric, str):
             return [getattr(run.curve[-1], metric) for run in self.runs], 0.0
         matches = [run.matches[self.task.opponents[metric]] for run in self.runs]
-        luck = float(np.mean([match.margin_ci95 for match in matches]))  # an upper bound
+        luck = float(np.mean([match["margin_ci95"] for match in matches]))  # an upper bound
         if self.margins is not None:
             luck = mean_interval(self.margins[:, metric].mean(0))[1]
-        return [match.margin for match in matches], luck
+        return [match["margin"] for match in matches], luck
 
     def result(self, metric: str | int | None = None) -> tuple[float, float]:
         """The mean and its half-width, by default of what ranks."""
-        values, luck = self.finals(_ranked_by(self) if metric is None else metric)
+        values, luck = self.finals(metric)
         return float(np.mean(values)), half_width(luck, values)
 
     def curve(self, metric: str) -> Curve:
@@ -109,8 +114,8 @@ def write_reports(summaries: Sequence[Summary], out: Path, picture: Path | None)
         for seed, error in sorted(each.errors.items())
     ]
     results = [each.to_dict() for each in measured]
-    document = {"results": results, "comparisons": pairs, "failures": failures}
-    store.write_versioned(out / "results.json", document)
+    document = {"version": VERSION, "results": results, "comparisons": pairs, "failures": failures}
+    write_atomically(out / "results.json", json_bytes(document))
     sections += [_failures(failures)] * bool(failures)
     write_atomically(out / "results.md", ("\n\n".join(sections) + "\n").encode())
     write_atomically(out / "results.csv", _results_csv(summaries))
@@ -119,11 +124,7 @@ def write_reports(summaries: Sequence[Summary], out: Path, picture: Path | None)
     (out / "curves.png").unlink(missing_ok=True)  # an earlier command's would pass for this one's
     for path in filter(None, [out / "curves.png", picture]) if charts else ():
         write_output(path, PICTURE, curves_picture(charts, path))
-    return {"version": RESULTS_VERSION, **document}
-
-
-def _ranked_by(summary: Summary) -> str | int:
-    return "nash_conv" if summary.task.exact else 0
+    return document
 
 
 def _compare(first: Summary, second: Summary) -> Comparison:
@@ -132,27 +133,27 @@ def _compare(first: Summary, second: Summary) -> Comparison:
     is_paired = len(first.runs) > 1 and not task.exact  # one seed says nothing of a method
     if is_paired and first.margins is not None and second.margins is not None:
         return judge(first.margins[:, 0], second.margins[:, 0], task.rules, within)
-    (a, a_luck), (b, b_luck) = (each.finals(_ranked_by(each)) for each in (first, second))
+    (a, a_luck), (b, b_luck) = first.finals(), second.finals()
     gain = round(abs(float(np.mean(a) - np.mean(b))), 9)  # rounding error must not break a tie
     width = round(half_width(a_luck + b_luck, a, b), 9)
     return Comparison(gain, width, task.games, within, needs_seeds=task.exact or math.isinf(width))
 
 
 def _as_json(mean: float, half: float, name: str = "margin") -> dict[str, Any]:
-    return {name: float(mean), f"{name}_ci95": finite_or_none(float(half))}
+    return {name: float(mean), f"{name}_ci95": statistics.finite_or_none(float(half))}
 
 
 def _results_csv(summaries: Sequence[Summary]) -> bytes:
     """A row for each run. The match's metrics are against the opponent that ranks."""
     opponents = dict.fromkeys(name for summary in summaries for name in summary.task.opponents)
-    columns = [*NAME_COLUMNS, "steps", "seconds", *_EXACT_METRICS, "opponent", *Metrics._fields]
+    columns = [*NAME_COLUMNS, "steps", "seconds", *_EXACT_METRICS, "opponent", *METRICS]
     columns += [*(f"margin_against_{name}" for name in opponents), "error"]
     rows = []
     for summary in summaries:
         names, first = summary.case.names, summary.task.opponents[0]
         for run in summary.runs:
-            against = {f"margin_against_{name}": each.margin for name, each in run.matches.items()}
-            metrics = run.curve[-1]._asdict() | run.matches[first]._asdict() | against
+            against = {f"margin_against_{name}": m["margin"] for name, m in run.matches.items()}
+            metrics = run.curve[-1]._asdict() | run.matches[first] | against
             rows.append(names(run.seed) | metrics | {"opponent": first})
         rows += (names(seed) | {"error": text} for seed, text in sorted(summary.errors.items()))
     return csv_bytes(columns, (map(row.get, columns) for row in rows))
@@ -218,7 +219,7 @@ def _row(summary: Summary) -> list[str]:
         f"{len(runs)}" + f" ({len(summary.errors)} failed)" * bool(summary.errors),
         *exact,
         *(_shown(*summary.result(n), 1 + task.repeated) for n in range(len(task.opponents))),
-        f"{np.mean([run.matches[task.opponents[0]].bid_accuracy for run in runs]):.1%}",
+        f"{np.mean([run.matches[task.opponents[0]]['bid_accuracy'] for run in runs]):.1%}",
         f"{max(run.curve[-1].steps for run in runs):,}",
         f"{np.mean([run.curve[-1].seconds for run in runs]) / 60:.1f}",
     ]

@@ -27,6 +27,8 @@ from ohhell_env.files import file_label, read_json, write_atomically
 
 RUN_NAME, MARGINS_NAME = "run.json", "margins.npy"
 NAME_COLUMNS = ("task", "trainer", "label", "model", "seed")
+# Of the final agent against one opponent. The interval is over deal sequences.
+METRICS = ("margin", "margin_ci95", "score", "win_rate", "bid_accuracy")
 # Settings that a method's name and its fingerprint answer for. A stored run never chooses them.
 NAMED = ("algo", "model", "rules", "opponents", "init")
 
@@ -46,34 +48,19 @@ class Point(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-class Metrics(NamedTuple):
-    """The final agent against one opponent. The interval is over deal sequences."""
-
-    margin: float
-    margin_ci95: float
-    score: float
-    win_rate: float
-    bid_accuracy: float
-
-
 @dataclasses.dataclass
 class Run:
     """One method on one task from one seed. It is finished once it has `matches`."""
 
     seed: int
     curve: list[Point] = dataclasses.field(default_factory=list)
-    matches: dict[str, Metrics] = dataclasses.field(default_factory=dict)
+    matches: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)  # by opponent
     settings: dict[str, Any] | None = None  # all that it trained with
     source: Any = None  # a fingerprint's digests; earlier releases' single digest tells us nothing
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "seed": self.seed,
-            "curve": [point.to_dict() for point in self.curve],
-            "matches": {name: metrics._asdict() for name, metrics in self.matches.items()},
-            "settings": self.settings,
-            **({"source": self.source} if self.source else {}),
-        }
+        fields = {key: value for key, value in vars(self).items() if value or key != "source"}
+        return fields | {"curve": [point.to_dict() for point in self.curve]}
 
     @classmethod
     def read(cls, path: Path, task: Task) -> Self:
@@ -84,7 +71,7 @@ class Run:
                 for point in saved["curve"]
             ]
             matches = {
-                name: Metrics(*(float(saved["matches"][name][key]) for key in Metrics._fields))
+                name: {key: float(saved["matches"][name][key]) for key in METRICS}
                 for name in (task.opponents if saved["matches"] else ())
             }
             complete = all(point.nash_conv is not None for point in curve if task.exact)
@@ -178,7 +165,7 @@ def make_current(cases: Sequence[Case], reuse: bool, redo: bool) -> None:
         folder.rename(next(name for name in names if not name.exists()))
     for file, record in records.items():
         file.parent.mkdir(exist_ok=True)
-        write_versioned(file, record)
+        write_atomically(file, json_bytes(record))
 
 
 def _holds_work(folder: Path) -> bool:
@@ -201,10 +188,6 @@ def _definition(case: Case) -> dict[str, Any]:
 def _is_same(old: object, new: object) -> bool:
     """As text, since the order of opponents matters. Earlier releases put a digest after code."""
     return re.sub(r'(:\w+) (None|[0-9a-f]{64})"', r'\1"', json.dumps(old)) == json.dumps(new)
-
-
-def write_versioned(path: Path, fields: dict[str, Any]) -> None:
-    write_atomically(path, json_bytes({"version": RESULTS_VERSION, **fields}))
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

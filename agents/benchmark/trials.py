@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_agents.benchmark import store
 from ohhell_agents.benchmark.fingerprint import FILE, POLICY
-from ohhell_agents.benchmark.store import NAMED, RUN_NAME, Case, Metrics, Point
+from ohhell_agents.benchmark.store import MARGINS_NAME, METRICS, NAMED, RUN_NAME, Case, Point
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.exact import nash_conv
 from ohhell_agents.loading import AgentLike, resolve
 from ohhell_agents.runtime.imports import users_code
+from ohhell_agents.runtime.outputs import json_bytes
 from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.training import train
 from ohhell_agents.training.ranks import using_device
@@ -73,8 +73,8 @@ class Runner:
                 deals = task.rules, task.games, task.deals
                 matches = [play_match(agent, each, *deals) for each in self.opponents]
             np.save(margins := io.BytesIO(), [match.margins for match in matches])
-            write_atomically(self.folder / store.MARGINS_NAME, margins.getvalue())
-            metrics = (Metrics(*(getattr(m, key) for key in Metrics._fields)) for m in matches)
+            write_atomically(self.folder / MARGINS_NAME, margins.getvalue())
+            metrics = ({key: getattr(match, key) for key in METRICS} for match in matches)
             run.matches = dict(zip(task.opponents, metrics, strict=True))
         finally:
             # A file that changed during the run is one that it writes, such as a log.
@@ -84,7 +84,7 @@ class Runner:
             self._save()
 
     def _save(self) -> None:
-        store.write_versioned(self.folder / RUN_NAME, self.run.to_dict())
+        write_atomically(self.folder / RUN_NAME, json_bytes(self.run.to_dict()))
 
     def _seconds(self, steps: int) -> float:
         """Of training up to now, which is at `steps`. Measuring does not count."""

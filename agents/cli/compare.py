@@ -6,7 +6,9 @@ from typing import Annotated
 
 import tyro
 
-from ohhell_agents.cli.matches import MatchOptions
+from ohhell_agents.cli import MatchOptions
+from ohhell_agents.evaluation.compare import Comparison, compare
+from ohhell_agents.evaluation.statistics import with_interval
 from ohhell_agents.runtime import outputs
 from ohhell_agents.runtime.console import Console, say
 
@@ -34,9 +36,6 @@ class Options(MatchOptions):
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation.compare import Comparison, compare
-    from ohhell_agents.evaluation.statistics import with_interval
-
     def on_look(look: Comparison) -> None:
         gain = with_interval(look.gain, look.gain_ci95, 2)
         illegal = f", with {look.illegal_actions:,} illegal moves" * bool(look.illegal_actions)
@@ -48,5 +47,4 @@ def run(options: Options) -> None:
     say(Console(), result.sentence(options.a, options.b))
     if options.json:
         asked = {key: given[key] for key in ("a", "b", "against", "seed")}
-        document = {"version": outputs.RESULTS_VERSION, **asked, **result.to_dict()}
-        outputs.write_output(options.json, _RESULT, outputs.json_bytes(document))
+        outputs.write_output(options.json, _RESULT, outputs.json_bytes(asked | result.to_dict()))

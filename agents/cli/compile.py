@@ -10,7 +10,7 @@ from pathlib import Path
 import ohhell_agents
 import ohhell_env
 from ohhell_agents.runtime.console import Console, progress_bar, say
-from ohhell_agents.runtime.workers import Tell, share_out, worker_count
+from ohhell_agents.runtime.workers import Pool, Tell, worker_count
 from ohhell_env import Rules, jit
 
 _SMALL = Rules(hand_sizes=[2])
@@ -30,8 +30,8 @@ class Options:
 def run(options: Options) -> None:
     jobs = [partial(_as_job, work) for work in JOBS]
     workers = worker_count(options.workers, bytes_each=10**9)
-    with progress_bar(len(jobs), "compiling") as bar, share_out(jobs, workers) as finished:
-        for _ in finished:
+    with progress_bar(len(jobs), "compiling") as bar, Pool(workers) as pool:
+        for _ in pool.run(jobs):
             bar.advance(1)
     say(Console(), "Everything is compiled.")
 

@@ -1,25 +1,28 @@
 """`ohhell evaluate`: duplicate matches against each opponent in turn."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import tyro
 
-from ohhell_agents.cli.matches import MatchOptions
+from ohhell_agents.cli import MatchOptions
+from ohhell_agents.evaluation.duplicate import default_games, summarise
+from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, PlayedGames, Referee, deal_numbers
+from ohhell_agents.evaluation.report import DecisionRow, MatchResult, RoundRow, match_tables
+from ohhell_agents.loading import resolve, rules_for
 from ohhell_agents.runtime import outputs
 from ohhell_agents.runtime.console import Console, progress_bar
-from ohhell_agents.runtime.outputs import RESULTS_VERSION
+from ohhell_agents.runtime.outputs import EVALUATION, csv_bytes, write_output
 from ohhell_agents.runtime.workers import WorkerLostError
-from ohhell_env import Rules
+from ohhell_env import Record, Rules
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.ram import require_ram
 
-if TYPE_CHECKING:
-    from ohhell_agents.evaluation.report import MatchResult
-
+_ROUNDS = outputs.csv_kind("a table of rounds", RoundRow._fields)
+_DECISIONS = outputs.csv_kind("a table of decisions", DecisionRow._fields)
 _ROW_BYTES = 500  # of memory, while a CSV file is put together
 
 
@@ -46,11 +49,6 @@ class Options(MatchOptions):
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation.duplicate import deal_numbers, default_games, summarise
-    from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, Referee
-    from ohhell_agents.evaluation.rows import recorded, records_folder
-    from ohhell_agents.loading import resolve, rules_for
-
     if not options.against:
         raise OhHellError("--against needs at least one opponent")
     folder, limit = options.record, in_range("--record-limit", options.record_limit, 1)
@@ -64,7 +62,7 @@ def run(options: Options) -> None:
         require_ram("a CSV file of so many games", sum(lengths) * rules.players * rows * _ROW_BYTES)
 
     results: list[MatchResult] = []
-    failures = ["the command was stopped"] * len(opponents)  # for each match, until it has ended
+    failures = dict.fromkeys(range(len(opponents)), "the command was stopped")  # until it has ended
     referee = Referee(rules, options.seed, options.workers, options.illegal, owns_process=True)
     with contextlib.ExitStack() as stack, referee:
         # Everything is loaded and checked before the first game.
@@ -73,67 +71,79 @@ def run(options: Options) -> None:
             for opponent, length in zip(opponents, lengths, strict=True)
         ]
         if folder:
-            stack.enter_context(records_folder(folder))
-        outputs.check_outputs(*_files(options))
+            stack.enter_context(_records_folder(folder))
+        tables = (options.rounds, _ROUNDS), (options.decisions, _DECISIONS)
+        outputs.check_outputs((options.json, EVALUATION), *tables)
         stack.callback(_report, options, rules, results, failures)  # however the play ends
         with progress_bar(sum(lengths), "playing") as bar:
             for index, match in enumerate(planned):
                 played = referee.match(*match, bar.advance)
-                batches = recorded(played, folder, index + 1, limit) if folder else played
+                batches = _recorded(played, folder, index + 1, limit) if folder else played
                 try:
                     results.append(summarise(batches, keep_games))
-                    failures[index] = ""
+                    del failures[index]
                 except OhHellError as error:
                     failures[index] = str(error)
                     if isinstance(error, WorkerLostError):
                         break
-    reasons = [
-        f"no result against {quoted(name)}: {failure}"
-        for name, failure in zip(options.against, failures, strict=True)
-        if failure
-    ]
-    if reasons:
-        raise OhHellError("; ".join(reasons))
-
-
-def _files(options: Options) -> list[tuple[Path | None, outputs.Kind]]:
-    from ohhell_agents.evaluation.rows import DecisionRow, RoundRow
-
-    return [
-        (options.json, outputs.EVALUATION),
-        (options.rounds, outputs.csv_kind("a table of rounds", RoundRow._fields)),
-        (options.decisions, outputs.csv_kind("a table of decisions", DecisionRow._fields)),
-    ]
+    if failures:
+        reasons = (f"{quoted(options.against[n])}: {why}" for n, why in failures.items())
+        raise OhHellError("; ".join(f"no result against {reason}" for reason in reasons))
 
 
 def _report(
-    options: Options, rules: Rules, results: "list[MatchResult]", failures: list[str]
+    options: Options, rules: Rules, results: list[MatchResult], failures: dict[int, str]
 ) -> None:
-    from ohhell_agents.evaluation.report import match_tables
-    from ohhell_agents.evaluation.rows import DecisionRow, RoundRow
-
     if not results:
         return
     document: dict[str, Any] = {
-        "version": RESULTS_VERSION,
         "agent": options.agent,
         "rules": rules.to_dict(),
         "seed": options.seed,
         "agent_version": results[0].agent_version,
         "results": [result.to_dict() for result in results],
     }
-    if any(failures):
-        pairs = zip(options.against, failures, strict=True)
-        document["failures"] = [{"opponent": name, "error": why} for name, why in pairs if why]
-    contents: tuple[Callable[[], bytes], ...] = (
-        lambda: outputs.json_bytes(document),
-        lambda: outputs.csv_bytes(RoundRow._fields, (r for each in results for r in each.rounds())),
-        lambda: outputs.csv_bytes(DecisionRow._fields, (r for m in results for r in m.decisions())),
-    )
-    title = f"{options.agent} under {rules.name} rules, for one game"
+    for index, why in failures.items():
+        failure = {"opponent": options.against[index], "error": why}
+        document.setdefault("failures", []).append(failure)
     try:
-        for (path, kind), content in zip(_files(options), contents, strict=True):
-            if path:
-                outputs.write_output(path, kind, content())
+        if options.json:
+            write_output(options.json, EVALUATION, outputs.json_bytes(document))
+        if options.rounds:
+            rounds = (row for result in results for row in result.rounds())
+            write_output(options.rounds, _ROUNDS, csv_bytes(RoundRow._fields, rounds))
+        if options.decisions:
+            decisions = (row for result in results for row in result.decisions())
+            write_output(options.decisions, _DECISIONS, csv_bytes(DecisionRow._fields, decisions))
     finally:
+        title = f"{options.agent} under {rules.name} rules, for one game"
         Console(highlight=False).print(*match_tables(results, title))
+
+
+@contextlib.contextmanager
+def _records_folder(folder: Path) -> Iterator[None]:
+    """Holds the folder, unless saving there could replace earlier records."""
+    with outputs.claim_folder(folder, "records", "*"):  # other files do no harm
+        try:
+            if any(folder.glob("match*-deal*-seat*.json")):
+                name = repr(str(folder))
+                raise OhHellError(f"{name} already holds a match's records; choose another folder")
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # so that every file there is a record
+                (folder / outputs.LOCK_NAME).unlink()
+
+
+def _recorded(
+    batches: Iterable[PlayedGames], folder: Path, match: int, limit: int
+) -> Iterator[PlayedGames]:
+    """Passes the batches on, and saves every rotation of the first `limit` deal sequences."""
+    saved = 0
+    for batch in batches:
+        for sequence in range(min(len(batch.seeds), limit - saved)):
+            saved += 1
+            for seat in range(batch.rules.players):
+                game, names = batch.replay(sequence, seat)
+                path = folder / f"match{match}-deal{saved:03}-seat{seat}.json"
+                Record.of(game, players=names).save(path)
+        yield batch

@@ -12,6 +12,8 @@ import tyro
 from ohhell_agents.runtime.console import Console, say
 from ohhell_agents.runtime.outputs import PICTURE, check_outputs, write_output
 from ohhell_agents.runtime.pictures import picture_format
+from ohhell_agents.training.curves import groups_picture, read_metrics
+from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import OhHellError
 
 
@@ -33,8 +35,6 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.training.curves import groups_picture, read_metrics
-
     if not (runs := list(dict.fromkeys(options.runs))):
         raise OhHellError("name at least one run's folder")
     picture_format(options.out)
@@ -52,8 +52,6 @@ def run(options: Options) -> None:
 
 def _group_keys(folders: Sequence[Path]) -> list[object]:
     """The same for runs that differ only in their seed. A seed that comes again starts a group."""
-    from ohhell_agents.training.run_folder import stored_settings
-
     seen, keys = list[object](), list[object]()
     for folder in folders:
         try:

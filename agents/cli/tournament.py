@@ -1,24 +1,24 @@
 """`ohhell tournament`: every agent against every other, and all of them at mixed tables."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import tyro
 
-from ohhell_agents.cli.matches import MatchOptions
+from ohhell_agents.cli import MatchOptions
+from ohhell_agents.evaluation import tournament
+from ohhell_agents.evaluation.duplicate import default_games
+from ohhell_agents.evaluation.lineup import Referee
+from ohhell_agents.loading import resolve, rules_for
+from ohhell_agents.runtime import outputs
 from ohhell_agents.runtime.console import Console, progress_bar
-from ohhell_agents.runtime.outputs import (
-    PICTURE,
-    TOURNAMENT,
-    check_outputs,
-    json_bytes,
-    write_output,
-)
+from ohhell_agents.runtime.outputs import PICTURE, TOURNAMENT, write_output
 from ohhell_agents.runtime.pictures import picture_format
 
-if TYPE_CHECKING:
-    from ohhell_agents.evaluation.tournament_report import TournamentResult
+_CONDITIONS = re.compile(rb"[^\n]* rules, [\d,]+ deal sequences a match")
+_MARKDOWN = outputs.Kind("a tournament's tables", _CONDITIONS.match)
 
 
 @dataclass(frozen=True)
@@ -38,44 +38,34 @@ class Options(MatchOptions):
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.evaluation.duplicate import default_games
-    from ohhell_agents.evaluation.lineup import Referee
-    from ohhell_agents.evaluation.tournament import Tournament, by_name, sequences_in_tournament
-    from ohhell_agents.evaluation.tournament_report import MARKDOWN
-    from ohhell_agents.loading import resolve, rules_for
-
     agents = [resolve(agent, options.model) for agent in options.agents]
     rules = rules_for(options.rules, agents)
     games = default_games(agents, rules) if options.games is None else options.games
-    check_outputs(
-        (options.json, TOURNAMENT), (options.markdown, MARKDOWN), (options.heat_map, PICTURE)
-    )
+    files = (options.json, TOURNAMENT), (options.markdown, _MARKDOWN), (options.heat_map, PICTURE)
+    outputs.check_outputs(*files)
     if options.heat_map:
         picture_format(options.heat_map)
     referee = Referee(rules, options.seed, options.workers, options.illegal, owns_process=True)
-    total = sequences_in_tournament(len(agents), rules.players, games)
-    with referee:
-        tournament = Tournament(referee, by_name(agents), games)
-        try:
-            with progress_bar(total, "playing") as bar:
-                tournament.play(bar.advance)
-        finally:
-            if tournament.result.matches:
-                _report(options, tournament.result)
+    total = tournament.sequences_in_tournament(len(agents), rules.players, games)
+    named, ended = tournament.by_name(agents), list[tournament.TournamentResult]()
+    try:
+        with referee, progress_bar(total, "playing") as bar:
+            tournament.hold_tournament(referee, named, games, bar.advance, ended.append)
+    finally:
+        if ended and ended[0].matches:
+            _report(options, ended[0])
 
 
-def _report(options: Options, result: "TournamentResult") -> None:
-    from ohhell_agents.evaluation import tournament_report as report
-
+def _report(options: Options, result: tournament.TournamentResult) -> None:
     try:
         if options.json:
-            write_output(options.json, TOURNAMENT, json_bytes(result.to_dict()))
+            write_output(options.json, TOURNAMENT, outputs.json_bytes(result.to_dict()))
         if options.markdown:
-            text = report.tournament_markdown(result)
-            write_output(options.markdown, report.MARKDOWN, text.encode())
+            text = tournament.tournament_markdown(result)
+            write_output(options.markdown, _MARKDOWN, text.encode())
         if options.heat_map:
-            write_output(options.heat_map, PICTURE, report.heat_map(result, options.heat_map))
+            write_output(options.heat_map, PICTURE, tournament.heat_map(result, options.heat_map))
     finally:
         console = Console(highlight=False)
-        console.print(f"{report.conditions(result)}.\n")
-        console.print(*report.tournament_tables(result))
+        console.print(f"{tournament.conditions(result)}.\n")
+        console.print(*tournament.tournament_tables(result))

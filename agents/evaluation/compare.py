@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from numpy.typing import NDArray
 
 from ohhell_agents.core.names import parse_name
 from ohhell_agents.evaluation.duplicate import default_games, match_rules, summarise
 from ohhell_agents.evaluation.lineup import AGENT, MAX_GAMES, OPPONENT, Referee
-from ohhell_agents.evaluation.statistics import finite_or_none, mean_interval, with_interval
+from ohhell_agents.evaluation.statistics import finite_or_none, t_quantile, with_interval
 from ohhell_agents.loading import AgentLike, resolve
 from ohhell_agents.models.registry import ModelLike
 from ohhell_env import OhHellError, Rules, RulesLike
@@ -131,19 +130,10 @@ def judge(a: Margins, b: Margins, rules: Rules, within: float, looks: int = 1) -
     variances = [runs.var(ddof=1) / len(runs) for runs in groups]
     # Every look sees the same runs, so one look's share is nearly all of the errors. But their
     # measured spread moves with the deals, whose error must thus count at least as many times.
-    quantiles = [stdtrit(len(runs) - 1, 0.975 if looks == 1 else 0.98) for runs in groups]
-    deals = max([stdtrit(freedom, 1 - 0.025 / looks), *(quantiles if looks > 1 else ())]) * error
+    quantiles = [t_quantile(len(runs) - 1, 0.975 if looks == 1 else 0.98) for runs in groups]
+    deals = max([t_quantile(freedom, 1 - 0.025 / looks), *(quantiles if looks > 1 else ())]) * error
     width = math.hypot(deals, *(np.sqrt(variances) * quantiles))
     return Comparison(gain, width, games, within, bool(sum(variances) > (3 * error) ** 2))
-
-
-def half_width(deals: float, *groups: ArrayLike) -> float:
-    """For one look: joins the half-width over deals to that over each group's runs.
-
-    Each part keeps its own t quantile (Banerjee's interval). Welch's is narrower, but errs in more
-    than 5% of cases when a group of few runs has the larger spread.
-    """
-    return math.hypot(deals, *(mean_interval(runs)[1] for runs in groups))
 
 
 def _members(side: AgentLike | Sequence[AgentLike]) -> list[AgentLike]:

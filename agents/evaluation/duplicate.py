@@ -5,20 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.lineup import (
-    AGENT,
-    MAX_GAMES,
-    OPPONENT,
-    PlayedGames,
-    Progress,
-    Referee,
-)
+from ohhell_agents.evaluation import lineup
+from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, PlayedGames, Progress, Referee
 from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceResult
 from ohhell_agents.evaluation.statistics import interval_from_sums, mean_interval
 from ohhell_agents.loading import AgentLike, AgentSpec, resolve, rules_for
 from ohhell_env import OhHellError, Rules, RulesLike
 from ohhell_env.engine.rewards import win_shares
-from ohhell_env.errors import in_range
 
 DEFAULT_GAMES = 1000
 # The moves in a match of the default length when an agent searches.
@@ -49,14 +42,10 @@ def play_match(
     a long match between agents that declare `reseed` and can be pickled. Any other match is played
     in this process, by the objects that were given.
     """
-    specs, deals = [resolve(agent), resolve(opponent)], deal_numbers(games)
+    specs, deals = [resolve(agent), resolve(opponent)], lineup.deal_numbers(games)
     with Referee(match_rules(rules, specs), seed, workers, illegal) as referee:
         entrants = referee.enter(specs[0], AGENT), referee.enter(specs[1], OPPONENT)
         return summarise(referee.match(*entrants, deals, progress), keep_games)
-
-
-def deal_numbers(games: int) -> range:
-    return range(in_range("games", games, 1, MAX_GAMES))
 
 
 def match_rules(given: RulesLike | None, agents: Sequence[AgentSpec]) -> Rules:
@@ -103,9 +92,7 @@ def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> Match
         bid_accuracy=made,
         overbid_rate=overbid,
         underbid_rate=underbid,
-        by_hand_size=tuple(
-            HandSizeResult(*kinds[players + n], size) for n, size in enumerate(sizes)
-        ),
+        by_hand_size=tuple(HandSizeResult(*kinds[n], s) for n, s in enumerate(sizes, players)),
         by_place=tuple(PlaceResult(*kinds[place], place + 1) for place in range(players)),
         agent_version=batch.versions[AGENT],
         opponent_version=batch.versions[OPPONENT],

@@ -25,7 +25,7 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.imports import import_callable, seed_global_generators
 from ohhell_agents.runtime.workers import Pool, UnsendableError, worker_count
-from ohhell_env import Game, Rules, VectorEnv
+from ohhell_env import Game, Rules, VectorEnv, jit
 from ohhell_env.engine.dealing import place_in_bidding
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Specs, spec_of
@@ -40,6 +40,7 @@ AGENT, OPPONENT = range(2)  # the entrants of a match
 Progress: TypeAlias = Callable[[float], object]  # told how many more deal sequences are done
 
 _STARTING = 1.5  # seconds that a worker takes to start and to load the compiled code
+_LONG_MATCH = 20  # deal sequences, past which interpreting would only put off the compiling
 _LARGEST_PART = 1024  # in tables; more at once is no faster
 # The fewest tables in a part and the most parts, by class, since importing the searches is slow.
 _SEARCH_PARTS = {"ChampionAgent": (1, 64), "MonteCarloAgent": (8, 16)}
@@ -203,7 +204,7 @@ class Referee(contextlib.ExitStack):
 
     def _outcomes(self, schedule: Schedule, progress: Progress) -> Iterator[Outcome]:
         """Plays here, until the work done and to come shows that workers would repay a start."""
-        jobs = deque(functools.partial(_play_part, schedule, part) for part in _parts(schedule))
+        jobs = deque(functools.partial(_job, schedule, part) for part in _parts(schedule))
         copied = all(may_copy(entrant.agent) for entrant in schedule.entrants)
         while jobs:
             yield (outcome := jobs.popleft()(progress))
@@ -229,10 +230,13 @@ def is_built_in(agent: object) -> bool:
     return type(agent).__module__.startswith("ohhell_agents.") and may_copy(agent)
 
 
+def deal_numbers(games: int) -> range:
+    return range(in_range("games", games, 1, MAX_GAMES))
+
+
 def deal_seeds(seed: int, games: int) -> NDArray[np.uint64]:
     """A seed for each deal sequence. They are not those of a training run with the same seed."""
-    count = in_range("games", games, 1, MAX_GAMES)
-    return stream(seed, DEALS).generate_state(count, np.uint64).astype(np.uint64)
+    return np.asarray(stream(seed, DEALS).generate_state(len(deal_numbers(games)), np.uint64))
 
 
 def stream(seed: int, *key: int) -> np.random.SeedSequence:
@@ -265,18 +269,20 @@ def _parts(schedule: Schedule) -> list[range]:
     return [range(*ends) for ends in itertools.pairwise([0, *np.unique(edges).tolist()])]
 
 
-def _reseed(schedule: Schedule, table: int) -> None:
+def _job(schedule: Schedule, part: range, progress: Progress) -> Outcome:
+    """One part, here or in a worker, with the agents reseeded for it."""
     for role, entrant in enumerate(schedule.entrants):
         if may_copy(agent := entrant.agent):
             # A search mixes its seed with each position, so one seed serves all of its parts.
             searches = is_built_in(agent) and type(agent).__name__ in _SEARCH_PARTS
-            start = 0 if searches else schedule.first + table
+            start = 0 if searches else schedule.first + part.start
             entrant.reseed(_agent_seed(schedule.seed, role, start))
+    with jit.mode("large") if len(schedule.seeds) > _LONG_MATCH else contextlib.nullcontext():
+        return _play_part(schedule, part, progress)
 
 
 def _play_part(schedule: Schedule, which: range, progress: Progress) -> Outcome:
     """Plays some of the schedule's tables, all at once."""
-    _reseed(schedule, which.start)
     rules, count = schedule.rules, len(which)
     players, rounds = rules.players, len(rules.hand_sizes)
     sequences, rotations = np.divmod(np.array(which), players)

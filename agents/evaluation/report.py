@@ -1,19 +1,57 @@
-"""What a match found: as attributes, as JSON and as tables."""
+"""What a match found: as attributes, as JSON, as rows for pandas and as tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.evaluation.lineup import PlayedGames
-from ohhell_agents.evaluation.rows import DecisionRow, RoundRow, decision_rows, round_rows
 from ohhell_agents.evaluation.statistics import finite_or_none, with_interval
 from ohhell_agents.runtime.sheet import Sheet, short_names
-from ohhell_env import OhHellError
+from ohhell_env import Game, OhHellError
+from ohhell_env.rounds import Round
 
 ILLEGAL_TITLE = "Illegal moves, each replaced by the lowest legal one"
+
+_Setting: TypeAlias = tuple[str, str, int, int, int, int, int, str | None]  # the first columns
+
+
+class RoundRow(NamedTuple):
+    agent: str
+    opponent: str
+    deal: int  # the deal sequence, from 1, as in the names of records
+    seat: int  # from 0
+    round: int  # from 1; with `opponent`, `deal` and `seat`, it joins the two kinds of row
+    hand_size: int
+    place: int  # in the bidding, from 1
+    trump: str | None  # a suit's letter, none or inversion
+    hand: str  # as dealt
+    bid: int
+    tricks: int
+    points: int
+    opponent_points: float  # its mean with the same cards in the same seat
+    margin: float
+
+
+class DecisionRow(NamedTuple):
+    agent: str
+    opponent: str
+    deal: int
+    seat: int
+    round: int
+    hand_size: int
+    place: int
+    trump: str | None  # None until an auction has settled it
+    hand: str  # the cards still held
+    phase: str  # bid or play, and in an auction also trump or rebid
+    bid: int | None  # the agent's own, once it is made
+    tricks: int  # those that it has taken so far
+    trick: str  # the cards on the table, from the lead on
+    legal: str
+    move: str
+    round_margin: float  # the `margin` of that round's row
 
 
 @dataclass(frozen=True)
@@ -68,16 +106,19 @@ class MatchResult:
 
     def rounds(self) -> Iterator[RoundRow]:
         """A row for each round that the agent played, for `pandas.DataFrame`."""
-        return round_rows(self._kept())
+        return (row for game in self._games() for row in _round_rows(*game))
 
     def decisions(self) -> Iterator[DecisionRow]:
         """A row for each time that the agent had a choice."""
-        return decision_rows(self._kept())
+        return (row for game in self._games() for row in _decision_rows(*game))
 
-    def _kept(self) -> tuple[PlayedGames, ...]:
+    def _games(self) -> Iterator[tuple[PlayedGames, int, int, int]]:
+        """Each game's batch, its sequence in the batch and in the match, and the agent's seat."""
         if not self.played:
             raise OhHellError("rows need the games, so call play_match with keep_games=True")
-        return self.played
+        sequences = [(batch, at) for batch in self.played for at in range(len(batch.seeds))]
+        seats = range(len(self.by_place))
+        return ((*each, deal, seat) for deal, each in enumerate(sequences, 1) for seat in seats)
 
     def __repr__(self) -> str:
         return (
@@ -87,6 +128,46 @@ class MatchResult:
 
     def _repr_html_(self) -> str:
         return "".join(map(Sheet.html, match_tables([self], f"{self.agent}, for one game")))
+
+
+def _round_rows(batch: PlayedGames, at: int, deal: int, seat: int) -> Iterator[RoundRow]:
+    for past in batch.replay(at, seat)[0].finished_rounds:
+        own = (at, seat, past.index, 0)
+        points, theirs = int(batch.points[own]), float(batch.others_points[own[:3]])
+        yield RoundRow(
+            *_setting(batch, deal, own, past),
+            hand=" ".join(past.dealt[seat]),
+            bid=int(batch.bids[own]),
+            tricks=past.tricks[seat],
+            points=points,
+            opponent_points=theirs,
+            margin=points - theirs,
+        )
+
+
+def _decision_rows(batch: PlayedGames, at: int, deal: int, seat: int) -> Iterator[DecisionRow]:
+    game = Game(batch.rules, int(batch.seeds[at]), skip_forced=True)
+    for move in batch.moves_of(at, seat):
+        if game.turn == seat:
+            now, names = game.round, game.actions.names
+            own = (at, seat, now.index, 0)
+            yield DecisionRow(
+                *_setting(batch, deal, own, now),
+                hand=" ".join(now.hands[seat]),
+                phase=now.phase,
+                bid=now.bids[seat],
+                tricks=now.tricks[seat],
+                trick=" ".join(play.card for play in now.trick),
+                legal=", ".join(names[action] for action in game.legal_actions()),
+                move=names[move],
+                round_margin=float(batch.points[own] - batch.others_points[own[:3]]),
+            )
+        game.step(move)
+
+
+def _setting(batch: PlayedGames, deal: int, own: tuple[int, ...], now: Round) -> _Setting:
+    (agent, opponent), place = batch.names, int(batch.places[own]) + 1
+    return agent, opponent, deal, own[1], now.index + 1, now.hand_size, place, now.trump
 
 
 def for_json(result: Any) -> dict[str, Any]:
@@ -106,11 +187,10 @@ def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:
         deals = " (dealer)" if places[0] is results[0].by_place[-1] else ""
         by_place.add_row(f"{places[0].place}{deals}", *map(_round_cell, places))
     bids = Sheet("opponent", "made", "too high", "too low", title="Its bids")
+    illegal = Sheet("against", "the agent's", "the opponent's", title=ILLEGAL_TITLE)
     for opponent, each in zip(opponents, results, strict=True):
         shares = each.bid_accuracy, each.overbid_rate, each.underbid_rate
         bids.add_row(opponent, *(f"{share:.1%}" for share in shares))
-    illegal = Sheet("against", "the agent's", "the opponent's", title=ILLEGAL_TITLE)
-    for opponent, each in zip(opponents, results, strict=True):
         theirs = each.opponent_illegal_actions
         illegal.add_row(opponent, f"{each.illegal_actions - theirs:,}", f"{theirs:,}")
     replaced = [illegal] if any(each.illegal_actions for each in results) else []
@@ -120,9 +200,8 @@ def match_tables(results: Sequence[MatchResult], title: str) -> list[Sheet]:
 def results_table(results: Sequence[MatchResult], title: str = "") -> Sheet:
     """A row for each opponent."""
     names = short_names(result.opponent for result in results)
-    sheet = Sheet(
-        "opponent", "games", "margin (95%)", "score", "win rate", "bids made", title=title
-    )
+    headings = "opponent", "games", "margin (95%)", "score", "win rate", "bids made"
+    sheet = Sheet(*headings, title=title)
     for result in results:
         sheet.add_row(
             names[result.opponent],

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
+import scipy  # which loads `special` only when it is used
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from ohhell_env import OhHellError
-
-CONFIDENCE = 0.95
 
 
 def mean_interval(values: ArrayLike) -> tuple[float, float]:
@@ -20,19 +18,29 @@ def mean_interval(values: ArrayLike) -> tuple[float, float]:
     if sample.ndim != 1 or not sample.size or not np.isfinite(sample).all():
         raise OhHellError("an interval needs a flat list of one or more finite numbers")
     shifted = sample - sample[0]  # so that equal values have a width of exactly 0
-    return float(sample.mean()), _half_width(len(sample), float(shifted.var()) * len(sample))
+    _, width = interval_from_sums(len(sample), shifted.sum(), np.square(shifted).sum())
+    return float(sample.mean()), width
 
 
 def interval_from_sums(count: float, total: float, squares: float) -> tuple[float, float]:
     """`mean_interval` from the number of values, their sum and the sum of their squares."""
-    return total / count, _half_width(count, max(squares - total**2 / count, 0))
-
-
-def _half_width(count: float, squared_deviations: float) -> float:
     if count < 2:
-        return math.inf
-    error = math.sqrt(squared_deviations / (count - 1) / count)
-    return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * error
+        return total / count, math.inf
+    error = math.sqrt(max(squares - total**2 / count, 0) / (count - 1) / count)
+    return total / count, t_quantile(count - 1) * error
+
+
+def t_quantile(freedom: float, share: float = 0.975) -> float:
+    return float(scipy.special.stdtrit(freedom, share))
+
+
+def half_width(deals: float, *groups: ArrayLike) -> float:
+    """For one look: joins the half-width over deals to that over each group's runs.
+
+    Each part keeps its own t quantile (Banerjee's interval). Welch's is narrower, but errs in more
+    than 5% of cases when a group of few runs has the larger spread.
+    """
+    return math.hypot(deals, *(mean_interval(runs)[1] for runs in groups))
 
 
 def finite_or_none(number: float) -> float | None:
@@ -40,9 +48,9 @@ def finite_or_none(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def with_interval(mean: float, half_width: float, digits: int = 1) -> str:
+def with_interval(mean: float, width: float, digits: int = 1) -> str:
     """Such as `+0.8 ± 0.1`, with more than `digits` decimals if the width would read as 0."""
-    while half_width > 0 and round(half_width, digits) == 0:
+    while width > 0 and round(width, digits) == 0:
         digits += 1
-    width = f"{half_width:.{digits}f}" if math.isfinite(half_width) else "?"
-    return f"{mean:+z.{digits}f} ± {width}"
+    shown = f"{width:.{digits}f}" if math.isfinite(width) else "?"
+    return f"{mean:+z.{digits}f} ± {shown}"

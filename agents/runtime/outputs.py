@@ -47,17 +47,13 @@ def csv_kind(name: str, columns: Sequence[str]) -> Kind:
     return Kind(name, lambda content: content.removeprefix(b"\xef\xbb\xbf").startswith(heading))
 
 
-def pattern_kind(name: str, start: bytes) -> Kind:
-    """A file whose start fits a regular expression."""
-    return Kind(name, re.compile(start, re.DOTALL).match)
-
-
 EVALUATION = json_kind("the results of ohhell evaluate", "agent", "rules", "seed", "results")
 TOURNAMENT = json_kind("the results of ohhell tournament", "rules", "standings", "matches")
 EXPLOIT = json_kind("the result of ohhell exploit", "agent", "rules", "gain")
 RECORD = json_kind("a game record", "format", "rules", "rounds")
 # Every chart is signed, so a paper or a photograph does not pass.
-PICTURE = pattern_kind("a chart", rb"(\x89PNG|%PDF|<\?xml|\xff\xd8|RIFF|II\*).*Matplotlib")
+_SIGNED = re.compile(rb"(\x89PNG|%PDF|<\?xml|\xff\xd8|RIFF|II\*).*Matplotlib", re.DOTALL)
+PICTURE = Kind("a chart", _SIGNED.match)
 
 
 def check_outputs(*outputs: tuple[Path | None, Kind]) -> None:
@@ -90,7 +86,9 @@ def write_output(path: Path, kind: Kind, content: bytes) -> None:
 
 
 def json_bytes(document: dict[str, Any]) -> bytes:
-    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+    """Results as strict JSON, with `RESULTS_VERSION` unless they have a version of their own."""
+    versioned = {"version": RESULTS_VERSION, **document}
+    return (json.dumps(versioned, indent=2, allow_nan=False) + "\n").encode()
 
 
 def csv_bytes(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -127,9 +125,8 @@ def claim_folder(folder: Path, kind: str, marker: str) -> Iterator[None]:
         lock = _locked(folder / LOCK_NAME)
     except filelock.Timeout as held:
         # Only a marker can outlast its process, and only if that ran on another machine.
-        hint = (
-            f"; if none is, delete {held.lock_file!r}" if held.lock_file.endswith(_MARKER) else ""
-        )
+        file = held.lock_file
+        hint = f"; if none is, delete {file!r}" if file.endswith(_MARKER) else ""
         raise OhHellError(f"another command is using {name}{hint}") from None
     except OSError as error:
         raise OhHellError(f"cannot use the folder {name}: {error.strerror}") from None

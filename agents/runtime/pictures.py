@@ -31,6 +31,7 @@ _SIGNED_IN = dict(jpg="comment", jpeg="comment", webp="xmp", tif="software", tif
 FORMATS = ("png", "svg", "pdf", *_SIGNED_IN)
 # No text is read as a formula, and a PDF has no Type 3 fonts, which many venues reject.
 _SETTINGS: Any = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}
+_SETTINGS |= {"axes.titlelocation": "left", "axes.titlesize": "medium"}
 _LOOKS = [
     {"color": f"C{colour}", "marker": marker, "linestyle": line}
     for (marker, line), colour in itertools.product(
@@ -171,11 +172,10 @@ class _Row:
         rows = self.details or [""]
         mosaic: Any = [[row if name == "details" else name for name in self.panels] for row in rows]
         figure.suptitle(label(self.chart.title, 100), fontsize="large")
-        for name, axes in figure.subplot_mosaic(
-            mosaic, width_ratios=[*self.panels.values()]
-        ).items():
+        panels = figure.subplot_mosaic(mosaic, width_ratios=[*self.panels.values()])
+        for name, axes in panels.items():
             axes.grid(alpha=0.3)
-            axes.set_title(name, loc="left", fontsize="medium")
+            axes.set_title(name)
             if name == "last point":
                 self._draw_ranking(axes)
                 continue
@@ -185,9 +185,8 @@ class _Row:
             if name not in self.details:
                 self._draw_curves(axes, name)
             axes.set_xlabel("" if name in self.details[:-1] else self.chart.x_label)
-            axes.xaxis.set_major_formatter(
-                EngFormatter(sep="") if axes.get_xlim()[1] > 1000 else "{x:g}"
-            )
+            is_long = axes.get_xlim()[1] > 1000
+            axes.xaxis.set_major_formatter(EngFormatter(sep="") if is_long else "{x:g}")
 
     def _draw_curves(self, axes: "Axes", panel: str) -> None:
         chart, levels = self.chart, [*self.chart.references.values()]
@@ -218,7 +217,7 @@ class _Row:
         if panel and x.any() and (first := x[x > 0].min()) < x.max() / 50:  # spread early reports
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(first) + 0.5), linscale=0.5)
             axes.set_xlim(0, x.max() * 1.2)
-            axes.set_title("whole run, on a log scale", loc="left", fontsize="medium")
+            axes.set_title("whole run, on a log scale")
 
     def _draw_ranking(self, axes: "Axes") -> None:
         for place, curve in enumerate(self.names):
@@ -228,6 +227,4 @@ class _Row:
         axes.tick_params("y", labelsize="small", left=False, labelleft=False, labelright=True)
         axes.set_ylim(named - 0.5, -0.5)
         if named < len(self.styles):
-            axes.set_title(
-                f"last point, best {named} of {len(self.styles)}", loc="left", size="medium"
-            )
+            axes.set_title(f"last point, best {named} of {len(self.styles)}")

@@ -16,14 +16,14 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing import Pipe, resource_tracker
+from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from typing import Any, TypeAlias, TypeVar
 
-import cloudpickle
 import loky
-import loky.backend.resource_tracker
+import loky.backend
 import psutil
+from cloudpickle import dumps  # type: ignore[attr-defined]
 
 from ohhell_agents.runtime.signals import STOPS
 from ohhell_env.errors import OhHellError, in_range
@@ -61,31 +61,24 @@ def worker_count(given: int | None, bytes_each: int = 300_000_000, most: int = M
     return max(1, min(most, MAX_WORKERS, int(loky.cpu_count()), free_ram() // bytes_each))
 
 
-@contextlib.contextmanager
-def share_out(
-    jobs: Sequence[Job[Result]], workers: int, on_message: Tell = lambda _: None
-) -> Iterator[Iterator[Result]]:
-    """Gives the jobs' results in order. Leaving the block, in any way, ends every worker.
-
-    Each job is called with a function that passes a message to `on_message` in this process. The
-    first exception in any job is raised here. With one worker or one job no process is started.
-    """
-    if min(workers, len(jobs)) <= 1:
-        yield (job(on_message) for job in jobs)
-        return
-    with Pool(workers) as pool:
-        yield pool.run(jobs, on_message)
-
-
 class Pool(contextlib.ExitStack):
-    """Up to `size` workers, which start when they are needed and stay until the block ends."""
+    """Up to `size` workers, which start when they are needed. Leaving the block ends them."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size, self._workers, self._busy = size, list[Worker](), False
 
-    def run(self, jobs: Sequence[Job[Result]], on_message: Tell) -> Iterator[Result]:
-        """As `share_out`, but always in the workers."""
+    def run(
+        self, jobs: Sequence[Job[Result]], on_message: Tell = lambda _: None
+    ) -> Iterator[Result]:
+        """The jobs' results in order. With one worker or one job no process is started.
+
+        Each job is called with a function that passes a message to `on_message` in this process.
+        The first exception in any job is raised here.
+        """
+        if min(self.size, len(jobs)) <= 1:
+            yield from (job(on_message) for job in jobs)
+            return
         if self._busy:  # with jobs whose results nobody wants
             self.close()
             self._workers = []
@@ -137,7 +130,8 @@ def _starting() -> Iterator[str]:
     """What a new process must inherit. Gives the caller's own value of PYTHONSAFEPATH.
 
     With that set, no file in the working folder stands in for a library as Python starts. With the
-    signals blocked, the process hears no Ctrl-C before it can ignore it.
+    signals blocked, the process hears no Ctrl-C before it can ignore it (except the very first,
+    where an older Python unblocks them as it starts its resource tracker).
     """
     with _ONE_AT_A_TIME, contextlib.ExitStack() as undo:
         if not (safe_path := os.environ.get("PYTHONSAFEPATH", "")):
@@ -146,9 +140,6 @@ def _starting() -> Iterator[str]:
         if sys.platform != "win32":
             usual = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
             undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
-            for tracker in (resource_tracker, loky.backend.resource_tracker):
-                tracker.ensure_running()  # which unblocks signals, so loky must not do it later
-                signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
         yield safe_path
 
 
@@ -168,7 +159,7 @@ class Worker:
     def send(self, message: object) -> None:
         """Gives a message to the job's `parent.receive()`."""
         try:
-            data = cloudpickle.dumps(message)  # type: ignore[attr-defined]
+            data = dumps(message)
         except Exception as error:
             raise UnsendableError(repr(error)) from error
         try:
@@ -225,7 +216,7 @@ class Parent:
         self._pipe, self._sending = pipe, threading.Lock()
 
     def send(self, message: object) -> None:
-        data = cloudpickle.dumps(message)  # type: ignore[attr-defined]
+        data = dumps(message)
         with self._sending, contextlib.suppress(OSError):  # the parent has gone
             self._pipe.send_bytes(data)
 
@@ -285,7 +276,7 @@ def _portable(error: Any) -> Any:
     """The error in a form that survives pickling, with its traceback unless it is a mistake."""
     where = f"In a worker process:\n{''.join(traceback.format_exception(error))}"
     try:
-        pickle.loads(cloudpickle.dumps(error))  # type: ignore[attr-defined]
+        pickle.loads(dumps(error))
     except Exception:
         error = (UserWarning if isinstance(error, Warning) else RuntimeError)(repr(error))
     if not isinstance(error, OhHellError | Warning):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.evaluation.compare import half_width
+from ohhell_agents.evaluation.statistics import half_width
 from ohhell_agents.runtime import pictures
 from ohhell_agents.runtime.pictures import Curve
 from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME, Report

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import json
 import re
 import shutil
 import sys
@@ -50,6 +51,17 @@ def test_a_version_2_folder_opens_whole_and_takes_more_seeds(out):
     assert [pair["verdict"] for pair in comparisons(out)] == ["undecided"]
     assert benchmark(out, V2_ALGOS[0], seeds=3, more=V2) == 0
     assert results(out)[0]["runs"][:2] == before[0]["runs"]
+
+
+def test_only_the_report_has_a_new_version_since_its_keys_changed(out):
+    def versions():
+        files = out / "results.json", out / "ohhell-benchmark.json", *out.glob("*/*/*/run.json")
+        return [json.loads(file.read_text())["version"] for file in files]
+
+    shutil.copytree(STORED / "benchmark-v2", out)
+    assert versions() == [1] * 6
+    assert benchmark(out, *V2_ALGOS, more=V2) == 0
+    assert versions() == [2] + [1] * 5
 
 
 def test_a_version_3_folder_opens_whole_and_its_digests_tell_nothing(out, write):

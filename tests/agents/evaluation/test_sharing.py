@@ -14,7 +14,7 @@ import pytest
 from ohhell_agents import load, nash_conv, play_match, play_tournament
 from ohhell_agents.runtime.console import command_line
 from ohhell_agents.runtime.workers import WorkerLostError
-from ohhell_env import OhHellError, Rules
+from ohhell_env import OhHellError, Rules, jit
 
 SHORT = Rules(players=3, hand_sizes=(3, 2))
 
@@ -106,6 +106,14 @@ def test_built_in_agents_are_copied_and_give_the_same_result(agent, games, eager
 
 def test_a_short_match_starts_no_process():
     assert played("heuristic", 2, 100)[1] == 0
+
+
+@pytest.mark.parametrize(("games", "expected"), [(20, "auto"), (21, "large")])
+def test_only_a_long_match_asks_for_the_compiler(games, expected, monkeypatch):
+    monkeypatch.setenv("OHHELL_JIT", "auto")
+    modes = set()
+    play_match("random", "random", SHORT, games, progress=lambda _: modes.add(jit.current_mode()))
+    assert modes == {expected}
 
 
 def test_a_tournament_starts_its_workers_once(eager):

@@ -9,9 +9,10 @@ from rich.console import Console
 from ohhell_agents import load
 from ohhell_agents.evaluation.duplicate import play_match
 from ohhell_agents.evaluation.statistics import with_interval
-from ohhell_agents.evaluation.tournament import play_tournament, sequences_in_tournament
-from ohhell_agents.evaluation.tournament_report import (
+from ohhell_agents.evaluation.tournament import (
     heat_map,
+    play_tournament,
+    sequences_in_tournament,
     tournament_markdown,
     tournament_tables,
 )

@@ -11,7 +11,7 @@ import warnings
 
 import pytest
 
-from ohhell_agents.runtime.workers import WorkerLostError, share_out, spawn, worker_count
+from ohhell_agents.runtime.workers import Pool, WorkerLostError, spawn, worker_count
 from ohhell_env import OhHellError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals")
@@ -24,8 +24,9 @@ def test_results_come_in_order_and_messages_arrive(workers):
         return number**2, os.getpid()
 
     messages = []
-    with share_out([functools.partial(square, n) for n in range(9)], workers, messages.append) as r:
-        squares, processes = zip(*r, strict=True)
+    with Pool(workers) as pool:
+        results = pool.run([functools.partial(square, n) for n in range(9)], messages.append)
+        squares, processes = zip(*results, strict=True)
     assert list(squares) == [number**2 for number in range(9)]
     assert sorted(messages) == list(range(9))
     assert len(set(processes) - {os.getpid()}) == (0 if workers == 1 else workers)
@@ -69,8 +70,8 @@ def unpicklable(_):
 )
 def test_a_failure_ends_the_other_workers_at_once(job, error, message):
     jobs = [lambda _: time.sleep(600), job]
-    with pytest.raises(error, match=message), share_out(jobs, 2) as results:
-        list(results)
+    with pytest.raises(error, match=message), Pool(2) as pool:
+        list(pool.run(jobs))
     assert not multiprocessing.active_children()
 
 
@@ -81,8 +82,8 @@ def test_work_that_cannot_travel_is_refused():
 
     for held in (threading.Lock(), Unwelcome()):
         jobs = [lambda _, held=held: held] * 2
-        with pytest.raises(OhHellError, match="workers 1"), share_out(jobs, 2) as results:
-            list(results)
+        with pytest.raises(OhHellError, match="workers 1"), Pool(2) as pool:
+            list(pool.run(jobs))
 
 
 def test_a_job_in_the_background_talks_warns_and_fails():
@@ -112,7 +113,7 @@ def test_workers_find_the_working_folder_after_the_libraries(tmp_path, monkeypat
 SCRIPT = """
 import subprocess, sys, time
 from ohhell_agents.runtime.signals import handle_stops
-from ohhell_agents.runtime.workers import share_out
+from ohhell_agents.runtime.workers import Pool
 
 def job(tell):
     subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -120,8 +121,8 @@ def job(tell):
     time.sleep(600)
 
 try:
-    with handle_stops(), share_out([job] * 2, 2, print) as results:
-        list(results)
+    with handle_stops(), Pool(2) as pool:
+        list(pool.run([job] * 2, print))
 except KeyboardInterrupt:
     sys.exit("interrupted")
 """
