@@ -1,12 +1,13 @@
 """Learns what one move of lookahead would find, at a fraction of a search's cost.
 
-The policy makes its best move in every seat. At a close decision, the round is also played out
+A teacher makes its best move in every seat. At a close decision, the round is also played out
 after another move, as in the vine method of Schulman et al. (2015). The real deal is a fair sample
 of the hands that explain the play, so none has to be inferred, and its luck cancels in the pair.
 """
 
-from collections import deque
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,11 +21,13 @@ from ohhell_agents.hidden.rollouts import RolloutAgent, roll_out
 from ohhell_agents.hidden.views import equal_moves, views_of
 from ohhell_agents.loading import load
 from ohhell_agents.models.agent import PolicyAgent
-from ohhell_agents.models.base import Model
-from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.base import ILLEGAL_LOGIT, Model
+from ohhell_agents.models.cards.network import Cards
 from ohhell_agents.models.layout import payoffs_of
+from ohhell_agents.models.registry import CARD_MODELS, build_model
 from ohhell_agents.training.algorithms import PPO, Named, at_actions, detached, means
-from ohhell_agents.training.rollout import Batch, widened
+from ohhell_agents.training.optimizer import Pace
+from ohhell_agents.training.rollout import Batch, Rollout, widened
 from ohhell_agents.training.rounds import Rounds
 from ohhell_agents.training.settings import Settings
 from ohhell_env import OhHellError, Rules
@@ -39,40 +42,53 @@ from ohhell_env.engine.state import (
 )
 from ohhell_env.errors import as_amount
 
-# The other move is drawn at this temperature, and tried with this multiple of its odds.
-_TEMPERATURE, _BRANCHING = 4.0, 2.5
+# The other move is drawn at this temperature, and tried with this multiple of its odds. Nearly all
+# of the gain is at close choices of card, and a branch at a bid costs a whole round.
+_TEMPERATURE, _BRANCHING, _BID_SHARE = 3.0, 2.5, 0.125
 _CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
-_BID_SHARE = 0.5
-_SAMPLE = 0.05  # of all decisions, for the beliefs to learn from
+_SAMPLE = (
+    0.05  # of all decisions, which teach the belief network and hold the student's other moves
+)
 _MIXED_TABLES, _ODD_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.25, 0.3, 12.0
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
-_REPLAY, _STEPS, _DECAY = 1, 2, 0.02
+_MINIBATCH, _WEIGHT_DECAY = 2048, 0.02
+_BELIEF_SPEED = 3  # the belief network's learning rate, as a multiple of the student's
 
 
 class Lookahead(PPO):
-    """PPO at first, and then policy iteration on branches, which finds what PPO has ceased to try.
+    """PPO trains a teacher, and then a student learns which of two moves did better on a branch.
 
-    Each stage has a learning rate of its own, which falls to zero over that stage.
+    The student is the run's policy. It copies the teacher until the branches begin, and is then
+    held near it, since one branch is mostly luck. Each stage's learning rate falls to zero.
     """
 
     defaults: ClassVar[dict[str, Any]] = {
-        "self_play": None,  # the share of the budget for PPO: a quarter, or none after `init`
-        "branch_rate": 0.002,  # the second stage's learning rate
-        "bids": True,  # if not, bids branch a quarter as often
+        "self_play": None,  # the share of the budget for PPO: 0.3, or none after `init`
+        "teacher": None,  # its model: the quick cards-v1 for a new cards policy, else the student's
+        "branch_rate": None,  # the student's learning rate: 0.002 from cards-v1, and else 0.0007
+        "prior": 1_500_000,  # the teacher's opinion counts as this many branches
+        "bids": False,  # branch at bids four times as often
         "strangers": False,  # amateurs fill some tables, and some bids are odd
     }
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         if settings.whole_games or settings.opponents or settings.reward != "relative":
-            raise OhHellError(
-                "lookahead plays single rounds against itself, for the relative reward"
-            )
-        usual, share = 0.25 * (settings.init is None), self.options["self_play"]
-        self._self_play = usual if share is None else as_amount("self_play", share, 0.99)
-        self._rate = as_amount("branch_rate", self.options["branch_rate"], zero=False)
-        self.replay: deque[Batch] = deque(maxlen=_REPLAY)
+            raise OhHellError("lookahead needs single rounds of self-play, and the relative reward")
+        is_new, is_cards = settings.init is None, settings.model in CARD_MODELS
+        teacher = self._option("teacher", "cards-v1" if is_new and is_cards else settings.model)
+        if teacher != settings.model and not (is_cards and teacher in CARD_MODELS):
+            raise OhHellError("the teacher must be of the student's model, or both of cards models")
+        self._self_play = as_amount("self_play", self._option("self_play", 0.3 * is_new), 0.99)
+        rate = self._option("branch_rate", 0.002 if teacher == "cards-v1" else 0.0007)
+        self._rate, self.branches = as_amount("branch_rate", rate, zero=False), 0
+        self.student, model.critic = model, None
+        self.model = build_model(teacher, settings.fixed_rules or Rules(), settings.shape, True)
+        _copy_weights(*((self.model, model) if is_new else (model, self.model)))
+
+    def _option(self, name: str, usual: Any) -> Any:
+        return usual if self.options[name] is None else self.options[name]
 
     def enter_stage(self) -> bool:
         """Turns `progress` into that of the current stage. Returns whether that is the second."""
@@ -80,62 +96,98 @@ class Lookahead(PPO):
             self.progress /= self._self_play
             return False
         self.progress = (self.progress - self._self_play) / (1 - self._self_play)
-        pace = self.optimizer.pace
-        self.optimizer.pace = pace._replace(learning_rate=self._rate, weight_decay=_DECAY)
         return True
+
+    def learn(self, rollout: Rollout) -> Named:
+        metrics = super().learn(rollout)
+        _copy_weights(self.model, self.student)
+        return metrics
 
     def play(
         self, deals: Sequence[tuple[Rules, int]], actions: int, random: np.random.Generator
-    ) -> tuple[int, Inputs, Batch]:
-        """So many rounds of each rule set: the count of decisions, a sample, and the branches."""
-        count, samples, branches, model = 0, [], [], self.model
+    ) -> tuple[int, Batch]:
+        """So many rounds of each rule set. Gives the count of decisions, and what to learn from."""
+        count, parts = 0, []
         for rules, tables in deals:
-            policy = PolicyAgent(model.policy(rules), rules)
-            bid_share = _BID_SHARE / (1 if self.options["bids"] else 4)
-            found = gather(policy, tables, random, bid_share, self.options["strangers"])
-            count += found.decisions
-            samples.append(widened(model.encode(rules, *found.sample), actions))
-            inputs = widened(model.encode(rules, *found.branches), actions)
-            usual, tried, gains = map(model.tensor, found[3:])
-            branches.append(Batch(inputs, tried, gains, {"usual": usual}))
-        return count, Inputs.join(samples), Batch.join(branches)
-
-    def learn_from_branches(self, branches: Batch) -> Named:
-        self.replay.append(branches)
-        pool, metrics = Batch.join(self.replay), []
-        for _ in range(_STEPS if len(branches) else 0):
-            rows = torch.randperm(len(pool), device=self.model.device)[: len(branches)]
-            batch = pool.take(rows)
-            self.optimizer.step(
-                loss := ranking_loss(self.model(batch.inputs).logits, batch), self.progress
+            teacher = PolicyAgent(self.model.policy(rules), rules)
+            bid_share = _BID_SHARE * (4 if self.options["bids"] else 1)
+            decisions, sample, branches = gather(
+                teacher, tables, random, bid_share, self.options["strangers"]
             )
-            metrics.append(detached({"ranking_loss": loss}))
-        return means(metrics) | {"branches": torch.tensor(len(branches))}
+            count += decisions
+            self.branches += len(branches.gains) * self.optimizer.world.size
+            # What mattered depends on the hidden cards, so beliefs learn only from the sample.
+            examples = None
+            if isinstance(self.student, Cards) and self.student.version.belief_network:
+                examples = self.student.examples(rules, views_of(rules, sample.seen), sample.games)
+            parts.append(self._batch(rules, sample, actions, examples))
+            parts.append(self._batch(rules, branches, actions, None))
+        return count, Batch.join(parts)
+
+    def _batch(self, rules: Rules, found: "Branches", actions: int, examples: Any) -> Batch:
+        inputs = widened(self.student.encode(rules, found.seen, found.masks, found.games), actions)
+        logits, tried, gains = map(self.student.tensor, (found.logits, found.tried, found.gains))
+        logits = functional.pad(logits, (0, inputs.masks.shape[1] - logits.shape[1]))
+        logits = logits.where(inputs.masks & logits.isfinite(), ILLEGAL_LOGIT)
+        # The student's proofs may rule out either move.
+        usual = self.student.tensor(found.logits.argmax(1))
+        gains = gains * at_actions(inputs.masks, usual) * at_actions(inputs.masks, tried)
+        return Batch(replace(inputs, examples=examples), tried, gains, {"teacher": logits})
+
+    def learn_from_branches(self, batch: Batch) -> Named:
+        optimizer, metrics = self.optimizer, []
+        parts = math.ceil(len(batch) * optimizer.world.size / _MINIBATCH)
+        trust = self.options["prior"] / (self.options["prior"] + self.branches + 1)
+        optimizer.pace = Pace(self._rate, _WEIGHT_DECAY, self.settings.optimizer)
+        for rows in torch.randperm(len(batch)).tensor_split(min(parts, len(batch))):
+            part = batch.take(rows)
+            loss = ranking_loss(self.student(part.inputs).logits, part, trust)
+            optimizer.step(loss, self.progress)
+            metrics.append(detached({"imitation_loss": loss}))
+        optimizer.keep_up(self.progress)
+        optimizer.pace = optimizer.pace._replace(learning_rate=_BELIEF_SPEED * self._rate)
+        for loss in self.student.auxiliary_losses(batch.inputs, parts):
+            optimizer.step(loss, self.progress)
+            metrics.append(detached({"side_loss": loss}))
+        optimizer.keep_up(self.progress)
+        return means(metrics)
 
 
-class Gathered(NamedTuple):
-    """Decisions come as their observations, masks and true games."""
+@torch.no_grad()
+def _copy_weights(source: Model, target: Model) -> None:
+    """A later version has more inputs, in front. They start with no effect."""
+    state = target.network.state_dict()
+    for name, weights in source.network.state_dict().items():
+        if name in state and getattr(weights, "ndim", 0) == 2:
+            weights = functional.pad(weights, (state[name].shape[1] - weights.shape[1], 0))
+        state[name] = weights
+    target.network.load_state_dict(state, strict=False)
 
-    decisions: int  # how many were made, outside the branches
-    sample: tuple[Any, ...]  # a fair sample of them
-    branches: tuple[Any, ...]  # those at which another move ended otherwise
-    usual: Integers  # the policy's own move at each of those
+
+class Branches(NamedTuple):
+    """Decisions at which a move was tried in place of the teacher's."""
+
+    seen: Floats
+    masks: Integers
+    games: Games  # with every hand open
+    logits: Floats  # the teacher's
     tried: Integers
     gains: Floats  # in margin, scaled so that a made bid is worth about 1
 
 
 def gather(
-    policy: PolicyAgent,
+    teacher: PolicyAgent,
     tables: int,
     random: np.random.Generator,
     bid_share: float,
     diverse: bool = False,
-) -> Gathered:
-    """Plays one round at each table, and its branches.
+) -> tuple[int, Branches, Branches]:
+    """Plays one round at each table. Gives the number of decisions, a fair sample of them in which
+    nothing else was tried, and the branches that ended otherwise than the teacher's own line.
 
     If `diverse`, an amateur fills all seats but one at some tables, and some bids are odd.
     """
-    rules, seed = policy.rules, int(random.integers(2**63))
+    rules, seed = teacher.rules, int(random.integers(2**63))
     amateur = Entrant("amateur", load("amateur", rules, seed))
     theirs = np.arange(rules.players) != random.integers(rules.players, size=(tables, 1))
     theirs &= random.random((tables, 1)) < _MIXED_TABLES * diverse
@@ -144,35 +196,43 @@ def gather(
     played = Rounds(rules, rounds, seed, entrants=[amateur], seating=np.where(theirs, 0, CALLER))
     count, sample, branches = 0, [], []
     while len(rows := played.waiting):
-        seen, masks, games = decisions = played.decisions()
-        logits, count = policy.logits(seen, masks), count + len(rows)
+        seen, masks, games = played.decisions()
+        logits, count = teacher.logits(seen, masks), count + len(rows)
         kept = random.permutation(len(rows))[: 1 + int(_SAMPLE * len(rows))]
-        sample.append([each.take(kept, 0) for each in decisions])
+        sample.append([each.take(kept, 0) for each in (seen, masks, games, logits)])
         shares = bid_share * ~is_odd[rows]  # a branch must have the same later bids as its line
         kept, tried = choose_branches(rules, views_of(rules, seen), logits, shares, random)
-        branches.append([tried, *(e.take(kept, 0) for e in (logits.argmax(1), rows, *decisions))])
+        branches.append(
+            [*(each.take(kept, 0) for each in (seen, masks, games, logits, rows)), tried]
+        )
         odd = is_odd[rows] & (games["phase"] != PLAY) & (random.random(len(rows)) < _ODD_BIDS)
         logits[odd] += random.gumbel(0, _ODD_TEMPERATURE, logits[odd].shape)
         played.play(logits.argmax(1))
 
-    tried, usual, rows, seen, masks, games = _joined(branches)
+    seen, masks, games, logits, rows, tried = _joined(branches)
     ends, seats = games.take(np.arange(len(games))), games["turn"]
     others = (RolloutAgent(amateur, rules), theirs[rows]) if diverse else None
-    roll_out(RolloutAgent(Entrant("in training", policy), rules), ends, tried, others)
+    roll_out(RolloutAgent(Entrant("the teacher", teacher), rules), ends, tried, others)
     points = ends["scores"][:, : rules.players]  # every table started from none
     margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
     gains = margins[np.arange(len(rows)), seats] - played.rewards[rows, seats]
-    kept = np.flatnonzero(gains)
     gains /= payoffs_of(rules).unit[games["size"]]
-    mattered = tuple(each.take(kept, 0) for each in (seen, masks, games))
-    return Gathered(count, _joined(sample), mattered, usual[kept], tried[kept], gains[kept])
+    kept = np.flatnonzero(gains)
+    mattered = Branches(
+        *(each.take(kept, 0) for each in (seen, masks, games, logits, tried, gains))
+    )
+    seen, masks, games, logits = _joined(sample)
+    fair = Branches(seen, masks, games, logits, logits.argmax(1), np.zeros(len(seen), np.float32))
+    return count, fair, mattered
 
 
-def ranking_loss(logits: Tensor, branches: Batch) -> Tensor:
+def ranking_loss(logits: Tensor, branches: Batch, trust: float) -> Tensor:
     """Each branch counts by what was at stake, so the move of higher mean reward comes first."""
-    leads = at_actions(logits, branches.actions) - at_actions(logits, branches.extras["usual"])
+    logits, teacher = logits / _SHARPNESS, branches.extras["teacher"] / _SHARPNESS
+    leads = at_actions(logits, branches.actions) - at_actions(logits, teacher.argmax(1))
     gains = branches.rewards
-    return (gains.abs() * functional.softplus(-gains.sign() * leads / _SHARPNESS)).mean()
+    ranking = gains.abs() * functional.softplus(-gains.sign() * leads)
+    return ranking.mean() + trust * functional.cross_entropy(logits, teacher.softmax(1))
 
 
 def choose_branches(

@@ -11,12 +11,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ohhell_agents.models.files import POLICY_NAME
+from ohhell_agents.models.registry import CARD_MODELS
 from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.runtime.workers import Parent, Worker, spawn, worker_count
 from ohhell_agents.training import run_folder
 from ohhell_agents.training.run_folder import Report, Run, Status, claim
-from ohhell_agents.training.settings import Settings, imitation
-from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_agents.training.settings import (
+    LOOKAHEAD,
+    MIXED,
+    Settings,
+    choices_a_round,
+    first_policy,
+)
+from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_env.errors import in_range
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 
@@ -82,6 +90,23 @@ def imitate(
     resumes it. `rules` are by default the teacher's. `progress` is called with each further share
     that is done. The other arguments are those of `ohhell imitate`.
     """
+    file = first_policy(str(teacher))
+    if file is None or file.header.model not in CARD_MODELS:
+        raise OhHellError(f"the teacher must be of a cards model, and {str(teacher)!r} is not")
+    rules = rules or file.header.rules or MIXED
+    usual = load_rules("classic" if rules == MIXED else rules)  # the commonest in a mix
+    settings = Settings(
+        rules=rules,
+        algo=LOOKAHEAD,
+        model="cards-v3",
+        steps=round(in_range("rounds", rounds, 1, 10**8) * usual.players * choices_a_round(usual)),
+        seed=seed,
+        out=out,
+        resume=True,
+        init=str(teacher),
+        workers=workers,
+        options={"teacher": file.header.model, "bids": bids, "strangers": strangers},
+    )
     done = 0.0
 
     def advance(status: Status) -> None:
@@ -89,7 +114,6 @@ def imitate(
         progress(status.progress - done)
         done = status.progress
 
-    settings = imitation(teacher, out, rules, rounds, seed, bids, strangers, workers)
     return train(settings, on_status=advance) / POLICY_NAME
 
 

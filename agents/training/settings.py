@@ -254,36 +254,6 @@ class Settings:
         }
 
 
-def imitation(
-    teacher: str | Path,
-    out: Path,
-    rules: RulesLike | None,
-    rounds: int,
-    seed: int,
-    bids: bool,
-    strangers: bool,
-    workers: int | None,
-) -> Settings:
-    """The run that `imitate` makes."""
-    file = first_policy(os.fspath(teacher))
-    if file is None or file.header.model not in CARD_MODELS:
-        raise OhHellError(f"the teacher must be of a cards model, and {str(teacher)!r} is not")
-    rules = rules or file.header.rules or MIXED
-    usual = load_rules("classic" if rules == MIXED else rules)  # the commonest in a mix
-    return Settings(
-        rules=rules,
-        algo=LOOKAHEAD,
-        model="cards-v3",
-        steps=round(in_range("rounds", rounds, 1, 10**8) * usual.players * choices_a_round(usual)),
-        seed=seed,
-        out=out,
-        resume=True,
-        init=os.fspath(teacher),
-        workers=workers,
-        options={"bids": bids, "strangers": strangers},
-    )
-
-
 def choices_a_round(rules: Rules) -> float:
     """For one seat, roughly: its bid, and the two thirds of its cards that are not forced."""
     return 1 + 0.65 * (sum(rules.hand_sizes) / len(rules.hand_sizes) - 1)

@@ -25,7 +25,7 @@ from ohhell_agents.models.registry import build_model, model_name
 from ohhell_agents.runtime.imports import import_callable, users_code
 from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.training import reports
-from ohhell_agents.training.algorithms import DMC, MMD, NFSP, PPO, Algorithm, detached
+from ohhell_agents.training.algorithms import DMC, MMD, NFSP, PPO, Algorithm, Named, detached, means
 from ohhell_agents.training.attributes import Attributes
 from ohhell_agents.training.checkpoint import Checkpoint, UnusableError
 from ohhell_agents.training.curves import CURVES_NAME, curves_picture
@@ -33,7 +33,7 @@ from ohhell_agents.training.lookahead import Lookahead
 from ohhell_agents.training.opponents import Matchmaker
 from ohhell_agents.training.optimizer import Optimizer, Pace
 from ohhell_agents.training.ranks import World, seeded
-from ohhell_agents.training.rollout import Stopwatch, collect
+from ohhell_agents.training.rollout import Episodes, Stopwatch, collect
 from ohhell_agents.training.run_folder import CHECKPOINT_NAME, Counts, Report, Run, Status
 from ohhell_agents.training.settings import PAST, Settings, first_policy
 from ohhell_env import OhHellError, Rules, VectorEnv, jit
@@ -173,33 +173,36 @@ class Trainer:
     def _learn_batch(self) -> tuple[int, dict[str, float]]:
         """Returns this rank's decisions, and metrics to log."""
         random = np.random.default_rng([self.settings.seed, self.world.rank, self.counts.batches])
-        algorithm, matchmaker, watch = self.algorithm, self._matchmaker, self._stopwatch
+        algorithm, matchmaker = self.algorithm, self._matchmaker
         algorithm.progress = self.progress
-        watch.lap("other")
+        self._stopwatch.lap("other")
         with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
             if isinstance(algorithm, Lookahead) and algorithm.enter_stage():
-                deals = matchmaker.deal(random)
-                decisions, inputs, branches = algorithm.play(deals, matchmaker.actions, random)
-                watch.lap("inference")
-                metrics = algorithm.train().learn_from_branches(branches)
+                decisions, batch = algorithm.play(
+                    matchmaker.deal(random), matchmaker.actions, random
+                )
+                self._stopwatch.lap("inference")
+                metrics = algorithm.train().learn_from_branches(batch)
             else:
-                groups = matchmaker.seat(random, self.progress)
-                rollout = collect(groups, self.model, algorithm.act, watch)
-                decisions, inputs = len(rollout), rollout.inputs
-                metrics = algorithm.train().learn(rollout) or {}
-            self.optimizer.keep_up(algorithm.progress)
+                decisions, metrics = self._learn_from(matchmaker.seat(random, self.progress))
             algorithm.eval()
             logged = {name: float(value) for name, value in detached(metrics).items()}
-            losses = []
-            for loss in self.model.auxiliary_losses(inputs, self.settings.minibatches):
-                self.optimizer.step(loss, algorithm.progress)
-                losses.append(loss.item())
+        self.optimizer.average_weights()
+        self._stopwatch.lap("update")
+        return decisions, logged
+
+    def _learn_from(self, groups: list[Episodes]) -> tuple[int, Named]:
+        algorithm, model, progress = self.algorithm, self.algorithm.model, self.algorithm.progress
+        rollout = collect(groups, model, algorithm.act, self._stopwatch)
+        metrics, auxiliary = algorithm.train().learn(rollout) or {}, []
+        self.optimizer.keep_up(progress)
+        for loss in model.auxiliary_losses(rollout.inputs, self.settings.minibatches):
+            self.optimizer.step(loss, progress)
+            auxiliary.append(detached({"side_loss": loss}))
+        model.fit(rollout.inputs, progress, self.world.all_reduce)
         if self.settings.whole_games and self.settings.opponents:
             self.counts.margins = reports.tally_margins(self.counts.margins, groups, self.world)
-        self.optimizer.average_weights()
-        self.model.fit(inputs, algorithm.progress, self.world.all_reduce)
-        watch.lap("update")
-        return decisions, logged | ({"side_loss": float(np.mean(losses))} if losses else {})
+        return len(rollout), metrics | means(auxiliary)
 
     def _report(self) -> float:
         """Adds a line for metrics.jsonl, and returns the seconds that it took."""

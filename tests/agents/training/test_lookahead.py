@@ -25,17 +25,17 @@ def novice(tmp_path_factory):
 def test_a_branchs_gain_is_what_playing_it_out_gains():
     rules = Rules(hand_sizes=(4,))
     teacher = load("expert-v1", rules)
-    found = gather(teacher, 40, np.random.default_rng(0), bid_share=1)
+    *_, found = gather(teacher, 40, np.random.default_rng(0), bid_share=1)
 
     def margin(row, first):
-        game = Game.from_record(rules, found.branches[2][row:], skip_forced=True)
+        game = Game.from_record(rules, found.games[row:], skip_forced=True)
         seat = game.turn
         game.step(int(first))
         while not game.over:
             game.step(teacher.act(game.observe()))
         return (4 * game.scores[seat] - sum(game.scores)) / 3
 
-    pairs = enumerate(zip(found.tried, found.usual, strict=True))
+    pairs = enumerate(zip(found.tried, found.logits.argmax(1), strict=True))
     wanted = [margin(row, tried) - margin(row, usual) for row, (tried, usual) in pairs]
     assert found.gains * payoffs_of(rules).unit[4] == pytest.approx(wanted, abs=1e-4)
     assert set(found.tried < 52) == {True, False}
@@ -79,7 +79,7 @@ def test_among_strangers_some_bids_are_not_the_teachers():
     teacher = load("expert-v1", rules)
 
     def odd_share(strangers):
-        views = gather(teacher, 4000, np.random.default_rng(0), 1, strangers).sample[2]
+        views = gather(teacher, 4000, np.random.default_rng(0), 1, strangers)[1].games
         views = views[views["bids_left"] > 0]
         views = views[views["bids_left"] < 4]
         odd = []
@@ -96,8 +96,9 @@ def test_among_strangers_some_bids_are_not_the_teachers():
 
 def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
     logits = torch.zeros(2, requires_grad=True)
-    usual, gains = torch.zeros(4, dtype=torch.long), torch.tensor([1.0, -0.2, -0.2, -0.2])
-    ranking_loss(logits.expand(4, 2), Batch(None, usual + 1, gains, {"usual": usual})).backward()
+    tried, gains = torch.ones(4, dtype=torch.long), torch.tensor([1.0, -0.2, -0.2, -0.2])
+    branches = Batch(None, tried, gains, {"teacher": torch.tensor([[1.0, 0.0]]).expand(4, 2)})
+    ranking_loss(logits.expand(4, 2), branches, trust=0).backward()
     assert logits.grad[1] < 0 < logits.grad[0]
 
 
@@ -129,8 +130,8 @@ def test_the_same_call_resumes_and_another_is_refused(tmp_path, novice):
 
 def test_one_run_goes_from_self_play_to_branches(tmp_path):
     lines = metrics(train(tiny(tmp_path, algo="lookahead", reports=6, workers=2)))
-    assert "clip_fraction" in lines[1] and "ranking_loss" not in lines[1]
-    assert "ranking_loss" in lines[-1] and "clip_fraction" not in lines[-1]
+    assert "clip_fraction" in lines[1] and "imitation_loss" not in lines[1]
+    assert "imitation_loss" in lines[-1] and "clip_fraction" not in lines[-1]
 
 
 def test_a_batch_in_which_no_branch_matters_changes_nothing(tmp_path):
