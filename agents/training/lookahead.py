@@ -64,7 +64,7 @@ class Lookahead(PPO):
     """
 
     defaults: ClassVar[dict[str, Any]] = {
-        "self_play": None,  # the share of the budget for PPO: 0.3, or none after `init`
+        "self_play": None,  # the share of the budget for PPO: 0.4, or none after `init`
         "teacher": None,  # its model: the quick cards-v1 for a new cards policy, else the student's
         "branch_rate": None,  # the student's learning rate: 0.002 from cards-v1, and else 0.0007
         "prior": 1_500_000,  # the teacher's opinion counts as this many branches
@@ -80,7 +80,7 @@ class Lookahead(PPO):
         teacher = self._option("teacher", "cards-v1" if is_new and is_cards else settings.model)
         if teacher != settings.model and not (is_cards and teacher in CARD_MODELS):
             raise OhHellError("the teacher must be of the student's model, or both of cards models")
-        self._self_play = as_amount("self_play", self._option("self_play", 0.3 * is_new), 0.99)
+        self._self_play = as_amount("self_play", self._option("self_play", 0.4 * is_new), 0.99)
         rate = self._option("branch_rate", 0.002 if teacher == "cards-v1" else 0.0007)
         self._rate, self.branches = as_amount("branch_rate", rate, zero=False), 0
         self.student, model.critic = model, None

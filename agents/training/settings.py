@@ -28,6 +28,7 @@ PAST = "past"  # among `opponents`: the run's own earlier policies
 LOCAL = ("out", "resume", "device", "workers", "threads")
 
 _STEPS_A_MINUTE = 3_000_000  # on an ordinary core; the best settings change slowly with the budget
+_LONG_MINUTES = 10
 _SIZES = tuple(field.name for field in dataclasses.fields(Shape))
 _USUAL = {
     **{"seed": 0, "opponent_share": 0.25, "episode": "round", "reward": "relative"},
@@ -101,10 +102,10 @@ class Settings:
     default those that `init` was trained for, or else river."""
     algo: Annotated[str | type | None, _NAME] = None
     """ppo, dmc, nfsp, mmd, lookahead or package.module:Class. By default ppo, but plain self-play
-    from scratch takes mmd if trump is auctioned."""
+    from scratch takes mmd if trump is auctioned, and else lookahead for ten minutes or more."""
     model: Annotated[ModelLike | Any, _NAME] = None
     """cards, cards-v2, cards-v3, memory, mlp, or your own as package.module:Class. By default
-    `init`'s, or else cards, which is the quickest to train."""
+    `init`'s, or else cards, which is the quickest to train, or for lookahead cards-v3."""
     minutes: float | None = None
     """How long to train. With no budget given, three minutes."""
     steps: int | None = None
@@ -196,9 +197,11 @@ class Settings:
         if init is not None:
             given = dataclasses.replace(given, model=model_from(init.header, self.model))
             given = given._or({"rules": init.header.rules} | _sizes_from(init.header, given))
-        given = given._or(_USUAL | {"rules": "river", "model": "cards"})
+        given = given._or(_USUAL | {"rules": "river"})
         rules = MIXED if given.rules == MIXED else load_rules(given.rules)
         given = dataclasses.replace(given, rules=rules)
+        given = given._or({"algo": _usual_algorithm(given)})
+        given = given._or({"model": "cards-v3" if given.algo == LOOKAHEAD else "cards"})
         return _validated(given._or(_by_budget(given)))
 
     def _or(self, defaults: dict[str, Any]) -> Self:
@@ -300,14 +303,22 @@ def _sizes_from(init: Header, given: Settings) -> dict[str, Any]:
     return dataclasses.asdict(asked)
 
 
+def _usual_algorithm(given: Settings) -> str:
+    """The others have been measured against PPO in plain self-play from scratch alone."""
+    rules = given.fixed_rules
+    if rules is None or given.init or given.opponents or given.whole_games:
+        return "ppo"
+    if rules.trump == "auction":
+        return "mmd"
+    is_long = (given.minutes or 0) >= _LONG_MINUTES
+    return LOOKAHEAD if is_long and given.model is None and given.reward == "relative" else "ppo"
+
+
 def _by_budget(given: Settings) -> dict[str, Any]:
     row = _BY_BUDGET[max(least for least in _BY_BUDGET if least <= given.expected_steps)]
-    defaults: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True), depth=2, algo="ppo")
+    defaults: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True), depth=2)
     if given.init is not None:
         defaults |= _FROM_INIT | {"batch": min(4 * defaults["batch"], 32_768)}
-    elif not (given.opponents or given.whole_games) and (rules := given.fixed_rules):
-        # mmd leads under an auction, which has been measured for plain self-play alone.
-        defaults["algo"] = "mmd" if rules.trump == "auction" else "ppo"
     if (model := model_name(given.model)) not in MODELS:
         defaults = {name: value for name, value in defaults.items() if name not in _SIZES}
     elif model.startswith("mlp"):

@@ -37,9 +37,12 @@ def test_each_run_gets_its_own_folder_and_ends_with_results(flags, capsys):
         ({"init": "generalist"}, "ppo"),
         ({"opponents": ["past"]}, "ppo"),
         ({"episode": "game"}, "ppo"),
+        ({"rules": "river", "minutes": 20}, "lookahead"),
+        ({"rules": "river", "minutes": 20, "algo": "ppo"}, "ppo"),
+        ({"rules": "river", "minutes": 20, "model": "mlp"}, "ppo"),
     ],
 )
-def test_plain_self_play_under_an_auction_defaults_to_mmd(changes, algo):
+def test_the_default_algorithm_follows_the_rules_and_the_budget(changes, algo):
     assert Settings(**{"rules": "auction"} | changes).checked().algo == algo
 
 
