@@ -9,11 +9,10 @@ from ohhell_agents.models.registry import CARD_MODELS
 from ohhell_agents.runtime.console import Console, command_line, ohhell_command, progress_bar, say
 from ohhell_agents.training.run import is_leader, torchrun_command, train
 from ohhell_agents.training.run_folder import Status, code_names, stored_settings
-from ohhell_agents.training.settings import LOOKAHEAD, Settings
+from ohhell_agents.training.settings import Settings
 from ohhell_env import Rules
 
 _MATCH_DECISIONS = 550_000  # the most in each closing match: 500 deal sequences of river
-_METHOD = ("algo", "options", "episode", "reward")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,17 +56,17 @@ def run(options: Options) -> None:
 
 def _next_steps(settings: Settings, folder: Path) -> dict[str, list[object]]:
     flags, usual = settings.flags(), Settings().checked().flags()
-    is_plain = all(flags.get(key) == usual.get(key) for key in _METHOD)
-    if is_plain and settings.model in CARD_MODELS:  # more of the same would gain less
-        flags["algo"] = ["--algo", LOOKAHEAD]
     model = flags["model"] if "model" in code_names(settings) else []
-    kept = [*_METHOD, *["rules"] * (not settings.fixed_rules)]
+    kept = ["algo", "options", "episode", "reward", *["rules"] * (not settings.fixed_rules)]
     same = [word for key in kept if flags.get(key) != usual.get(key) for word in flags[key]]
-    return {
+    steps: dict[str, list[object]] = {
         "For more opponents": ["evaluate", folder, *model],
         "To play against it": ["play", "--opponents", folder, *model],
         "To train it further": ["train", "--init", folder, "--minutes", 10, *model, *same],
     }
+    if settings.model in CARD_MODELS and not same:  # more of the same would gain less
+        steps["To train it further"] = ["imitate", folder, "--out", f"{folder}-student"]
+    return steps
 
 
 def train_with_progress(

@@ -46,7 +46,7 @@ class Algorithm(nn.Module):
         return actions, extras | ({"values": values} if self.needs_values else {})
 
     def learn(self, rollout: Rollout) -> Named:
-        """Learns from this rank's part of a batch, and returns metrics to log."""
+        """Learns from this worker's part of a batch, and returns metrics to log."""
         metrics = []
         for batch in self.minibatches(rollout):
             loss, logged = self.loss(batch)
@@ -70,7 +70,7 @@ class Algorithm(nn.Module):
             yield from map(rollout.take, (order % len(rollout)).tensor_split(parts))
 
     def update(self, loss: Tensor, only: nn.Module | None = None) -> None:
-        """One gradient step, for every parameter or `only` for one module's."""
+        """One gradient step, clipped to a norm of 1, for all that learns or `only` one module."""
         self.optimizer.step(loss, self.progress, only)
 
 
@@ -209,7 +209,7 @@ VALUE_PER_LOGIT = 0.1
 class DMC(Algorithm):
     """Deep Monte-Carlo, as in DouZero (Zha et al., 2021).
 
-    Each action's value is fitted to what the rest of its episode paid. Play is ε-greedy.
+    Each action's value is fitted to its return. Play is ε-greedy.
     """
 
     defaults: ClassVar[dict[str, Any]] = {"first_epsilon": 0.1, "last_epsilon": 0.01}

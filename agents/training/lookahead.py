@@ -27,8 +27,7 @@ from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.models.registry import CARD_MODELS, build_model
 from ohhell_agents.training.algorithms import PPO, Named, at_actions, detached, means
 from ohhell_agents.training.optimizer import Pace
-from ohhell_agents.training.rollout import Batch, Rollout, widened
-from ohhell_agents.training.rounds import Rounds
+from ohhell_agents.training.rollout import Batch, Rollout, Rounds, widened
 from ohhell_agents.training.settings import Settings
 from ohhell_env import OhHellError, Rules
 from ohhell_env.engine.rewards import margin

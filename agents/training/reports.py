@@ -16,8 +16,7 @@ from ohhell_agents.loading import load
 from ohhell_agents.models.agent import policy_agent
 from ohhell_agents.models.base import Model
 from ohhell_agents.training.ranks import World
-from ohhell_agents.training.rollout import Episodes
-from ohhell_agents.training.rounds import Rounds
+from ohhell_agents.training.rollout import Episodes, Rounds
 from ohhell_agents.training.run_folder import Report
 from ohhell_env import Rules
 from ohhell_env.engine.rewards import win_shares

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
+from tyro.conf import arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 from ohhell_agents.core.agent import Agent
@@ -80,11 +81,12 @@ def _flag(metavar: str, read: Callable[[Any], Any]) -> Any:
     )
 
 
+_QUIET = arg(help_behavior_hint="")  # its text gives the real default, which is not None
 # `Any` stands for None here. `Settings.checked` fills it in, so the code that trains never sees it.
-_Int: TypeAlias = Annotated[int | Any, _flag("INT", int)]
-_Float: TypeAlias = Annotated[float | Any, _flag("FLOAT", float)]
+_Int: TypeAlias = Annotated[int | Any, _flag("INT", int), _QUIET]
+_Float: TypeAlias = Annotated[float | Any, _flag("FLOAT", float), _QUIET]
 _NAME = _flag("NAME", str)
-_Text: TypeAlias = Annotated[str | Any, _NAME]
+_Text: TypeAlias = Annotated[str | Any, _NAME, _QUIET]
 _AGENTS, _OPTIONS = _flag("[AGENT ...]", tuple), _flag("[NAME=VALUE ...]", read_options)
 _WEIGHTS = _flag("[FLOAT ...]", lambda words: tuple(map(float, words)))
 
@@ -97,18 +99,18 @@ class Settings:
     `width` on follow the budget.
     """
 
-    rules: Annotated[RulesLike | Any, _NAME] = None
+    rules: Annotated[RulesLike | Any, _NAME, _QUIET] = None
     """A preset, a TOML or JSON rules file, or `mixed` for one policy that plays any rules. By
     default those that `init` was trained for, or else river."""
-    algo: Annotated[str | type | None, _NAME] = None
+    algo: Annotated[str | type | None, _NAME, _QUIET] = None
     """ppo, dmc, nfsp, mmd, lookahead or package.module:Class. By default ppo, but plain self-play
     from scratch takes mmd if trump is auctioned, and else lookahead for ten minutes or more."""
-    model: Annotated[ModelLike | Any, _NAME] = None
+    model: Annotated[ModelLike | Any, _NAME, _QUIET] = None
     """cards, cards-v2, cards-v3, memory, mlp, or your own as package.module:Class. By default
     `init`'s, or else cards, which is the quickest to train, or for lookahead cards-v3."""
-    minutes: float | None = None
+    minutes: _Float = None
     """How long to train. With no budget given, three minutes."""
-    steps: int | None = None
+    steps: _Int = None
     """How many decisions to learn from, in place of minutes. Such a run repeats exactly. Forced
     moves and opponents' moves are not steps, and the last batch may pass the budget."""
     seed: _Int = None
@@ -120,10 +122,10 @@ class Settings:
     init: _Text = None
     """A policy to start from, in smaller steps: expert, generalist, a policy file or a run folder.
     A cards policy can start a later version, or memory, and cards-v3 can take a greater depth."""
-    opponents: Annotated[tuple[AgentLike, ...] | Any, _AGENTS] = ()
+    opponents: Annotated[tuple[AgentLike, ...] | Any, _AGENTS, _QUIET] = ()
     """Agents that fill all seats but one at some tables, or from Python a `Pool`. `past` is one of
     the run's eight latest snapshots, which it takes after every 5% of its budget."""
-    opponent_weights: Annotated[tuple[float, ...], _WEIGHTS] = ()
+    opponent_weights: Annotated[tuple[float, ...], _WEIGHTS, _QUIET] = ()
     """How often each of them is drawn for a seat, such as 3 1. By default, equally often."""
     opponent_share: _Float = None
     """The share of tables that seat those opponents. By default 0.25."""
@@ -134,26 +136,26 @@ class Settings:
     in whole games win."""
     keep: _Int = None
     """How many evenly spaced policies to keep in the folder's checkpoints/. By default none."""
-    reports: int | None = None
+    reports: _Int = None
     """How many evenly spaced measurements go in metrics.jsonl, besides the early ones. By default
     up to ten, as far as they fit in 5% of the time."""
     device: str = "cpu"
     """Where the network runs, such as cuda, cuda:1 or mps. Games and features stay on the CPU."""
     workers: int | None = 1
     """Processes that share each batch. None is one a core, as far as more of them help."""
-    threads: int | None = None
+    threads: _Int = None
     """PyTorch's threads in each of them. By default one."""
-    options: Annotated[dict[str, Any], _OPTIONS] = dataclasses.field(default_factory=dict)
+    options: Annotated[dict[str, Any], _OPTIONS, _QUIET] = dataclasses.field(default_factory=dict)
     """The algorithm's own options, such as clip=0.1."""
     optimizer: _Text = None
     """muon, the default, with Adam for all but the weight matrices. Or adam, whose updates are a
     little cheaper, but which needs more of them."""
 
-    width: int | None = None
+    width: _Int = None
     """Of a built-in model's trunk."""
-    depth: int | None = None
+    depth: _Int = None
     """Layers in that trunk."""
-    card_width: int | None = None
+    card_width: _Int = None
     """Of its layers that see one card or move."""
     batch: _Int = None
     """About how many decisions are played between updates, by all workers together."""

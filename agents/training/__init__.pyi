@@ -1,0 +1,12 @@
+from .algorithms import DMC as DMC
+from .algorithms import MMD as MMD
+from .algorithms import NFSP as NFSP
+from .algorithms import PPO as PPO
+from .algorithms import Algorithm as Algorithm
+from .rollout import Batch as Batch
+from .rollout import Rollout as Rollout
+from .rollout import Turn as Turn
+from .run import imitate as imitate
+from .run import train as train
+from .settings import ALGORITHMS as ALGORITHMS
+from .settings import Settings as Settings
