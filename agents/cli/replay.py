@@ -26,7 +26,7 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table.advice import Review
+    from ohhell_agents.table.sitting import Review
     from ohhell_agents.table.terminal import TerminalReplay
     from ohhell_env import Record
 

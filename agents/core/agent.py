@@ -1,4 +1,4 @@
-"""What every player offers, and the one way to ask one for the probabilities of its moves."""
+"""What every player offers, and a base that checks what it is given."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -60,55 +60,47 @@ class BatchAgent(abc.ABC):
         """An action for each row. There is at least one row, and each has a legal action."""
 
     def action_probabilities(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
+        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *rest: Any, **named: Any
     ) -> NDArray[np.float32]:
         """(rows, actions), for input like `choose`'s. By default, 1 for the action it takes."""
-        return _certain(self.choose(observations, masks), masks)
+        actions = self.choose(observations, masks, *rest, **named)
+        return np.eye(masks.shape[1], dtype=np.float32)[actions]
 
     def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
         """The action for one of the environment's observation dicts."""
-        if memory is None and not remembers(self):
-            return int(self.choose(*self.checked_single(observation))[0])
         return int(self.choose(*self._single(observation, memory))[0])
 
     def act_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
     ) -> NDArray[np.int64]:
         """An action for each row. The rows may come from any tables, seats and moments."""
-        seen, allowed = self.checked(observations, masks)
-        if not len(seen):
-            return np.zeros(0, np.int64)
-        return self.choose(*self._with_memories(seen, allowed, memories))
+        rows = self._batch(observations, masks, memories)
+        return self.choose(*rows) if len(rows[1]) else np.zeros(0, np.int64)
 
     def probabilities(
         self, observation: Mapping[str, Any], memory: Any = None
     ) -> NDArray[np.float32]:
         """The probability of each action, which is 0 where the mask is."""
-        return self._probabilities(*self._single(observation, memory)).reshape(-1)
+        return self.action_probabilities(*self._single(observation, memory)).reshape(-1)
 
     def probabilities_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
     ) -> NDArray[np.float32]:
         """`probabilities` for each row: (rows, actions)."""
-        seen, allowed = self.checked(observations, masks)
-        if not len(seen):
-            return np.zeros(allowed.shape, np.float32)
-        return self._probabilities(*self._with_memories(seen, allowed, memories))
-
-    def _probabilities(self, *rows: Any) -> NDArray[np.float32]:
-        if type(self).action_probabilities is BatchAgent.action_probabilities:
-            return _certain(self.choose(*rows), rows[1])  # which passes any memories on
-        return self.action_probabilities(*rows)
+        rows = self._batch(observations, masks, memories)
+        return self.action_probabilities(*rows) if len(rows[1]) else rows[1].astype(np.float32)
 
     def _single(self, observation: Mapping[str, Any], memory: Any) -> tuple[Any, ...]:
+        if not remembers(self):
+            return self.checked_single(observation)
         if memory is not None:
             is_array = isinstance(memory, np.ndarray | np.generic) or hasattr(memory, "detach")
             memory = memory[None] if is_array else np.fromiter([memory], object)
-        seen, allowed = self.checked_single(observation)
-        return self._with_memories(seen, allowed, memory)
+        return self._batch(*self.checked_single(observation), memory)
 
-    def _with_memories(self, seen: Any, allowed: Any, memories: Any) -> tuple[Any, ...]:
+    def _batch(self, observations: ArrayLike, masks: ArrayLike, memories: Any) -> tuple[Any, ...]:
         """The arguments of `choose`."""
+        seen, allowed = self._fitting(as_array(observations, FLOAT32), as_array(masks, INT8))
         if not remembers(self):
             return seen, allowed
         return seen, allowed, self._missing_memories(seen) if memories is None else memories
@@ -135,12 +127,6 @@ class BatchAgent(abc.ABC):
             ) from None
         return self._fitting(as_array(seen, FLOAT32)[None], as_array(allowed, INT8)[None])
 
-    def checked(
-        self, observations: ArrayLike, masks: ArrayLike
-    ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
-        """A batch as `choose` takes it."""
-        return self._fitting(as_array(observations, FLOAT32), as_array(masks, INT8))
-
     def _fitting(self, seen: NDArray[Any], allowed: NDArray[Any]) -> tuple[Any, Any]:
         size, actions = self._widths
         if seen.shape[1:] != (size,) or allowed.shape != (len(seen), actions):
@@ -156,10 +142,6 @@ class BatchAgent(abc.ABC):
         return seen, allowed
 
 
-def _certain(actions: NDArray[np.int64], masks: NDArray[np.int8]) -> NDArray[np.float32]:
-    return np.eye(masks.shape[1], dtype=np.float32)[actions]
-
-
 def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
     """Arrays, lists and torch tensors as the one kind of array that kernels take."""
     if type(given) is np.ndarray and given.dtype == dtype and given.flags.carray:
@@ -172,11 +154,16 @@ def as_array(given: Any, dtype: DTypeLike) -> NDArray[Any]:
 
 def on_the_cpu(given: Any) -> NDArray[Any]:
     """An agent's answer as an array of its own type, though it be a tensor on a GPU."""
-    if type(given) is np.ndarray:
-        return given
-    if isinstance(given, list | tuple):
-        return np.array([on_the_cpu(each) for each in given])
-    return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    return given if type(given) is np.ndarray else np.asarray(_without_tensors(given))
+
+
+def _without_tensors(given: Any) -> Any:
+    if hasattr(given, "detach"):
+        tensor = given.detach().cpu()  # NumPy has no bfloat16
+        return np.asarray(tensor.float() if "bfloat16" in str(tensor.dtype) else tensor)
+    if isinstance(given, list | tuple) and any(hasattr(row, "detach") for row in given):
+        return [_without_tensors(row) for row in given]
+    return given
 
 
 def joined(parts: Sequence[Any]) -> Any:
@@ -188,50 +175,17 @@ def joined(parts: Sequence[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def _without_tensors(given: Any) -> Any:
-    if hasattr(given, "detach"):  # on any device; NumPy has no bfloat16
-        return given.detach().cpu().float().numpy()
-    if isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
-        return [_without_tensors(row) for row in given]
-    return given
-
-
-_TOLERANCE = 1e-2  # of a row's sum, wide enough for bfloat16
-
-
-def distribution(
-    agent: Any, observations: NDArray[np.float32], masks: NDArray[np.int8], memories: Any
-) -> NDArray[np.float64] | None:
-    """The checked probabilities, (rows, actions), that `agent` declares. None if it declares none.
-
-    What `BatchAgent` supplies by default is no declaration: it is one move, perhaps a random one.
-    A policy at temperature 0 declares what it was trained with, and plays the likeliest move.
-    """
-    recalled = [memories] if remembers(agent) else []
-    if _declares(agent, "probabilities_batch") or has_distribution(agent):
-        given = agent.probabilities_batch(observations.copy(), masks.copy(), *recalled)
-    elif _declares(agent, "probabilities"):
-        rows = zip(observations.copy(), masks.copy(), *recalled, strict=True)
-        given = [agent.probabilities({"observation": o, "action_mask": m}, *r) for o, m, *r in rows]
-    else:
-        return None
-    probabilities: NDArray[np.float64] = as_array(given, np.float64)
-    if probabilities.shape != masks.shape:
-        raise OhHellError(
-            f"the agent's probabilities must have shape {masks.shape}, not {probabilities.shape}"
-        )
-    legal = probabilities * masks
-    sums = np.c_[legal.sum(axis=1), probabilities.sum(axis=1)]
-    if not (np.all(probabilities >= 0) and np.all(abs(sums - 1) < _TOLERANCE)):
-        raise OhHellError("the agent's probabilities must add up to 1 over the legal actions")
-    return np.asarray(legal / sums[:, :1])
-
-
 def has_distribution(agent: object) -> bool:
-    return _declares(agent, "action_probabilities") and isinstance(agent, BatchAgent)
+    """Whether it is a `BatchAgent` with `action_probabilities` of its own."""
+    return isinstance(agent, BatchAgent) and not _is_default(agent, "action_probabilities")
 
 
-def _declares(agent: object, method: str) -> bool:
-    """Whether it has that method, other than by `BatchAgent`'s default."""
-    own = getattr(agent, method, None)
-    return own is not None and getattr(own, "__func__", own) is not getattr(BatchAgent, method)
+def declares(agent: Any, method: str) -> bool:
+    """Whether it has `probabilities` or `probabilities_batch`, and they say more than its move."""
+    if _is_default(agent, method):  # a wrapper may have it from another agent
+        return has_distribution(getattr(agent, method).__self__)
+    return getattr(agent, method, None) is not None
+
+
+def _is_default(agent: object, method: str) -> bool:
+    return getattr(getattr(agent, method, None), "__func__", None) is getattr(BatchAgent, method)

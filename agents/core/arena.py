@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ohhell_agents.core.agent import remembers
-from ohhell_agents.core.entrant import Entrant, Memories, are_legal
+from ohhell_agents.core.agent import on_the_cpu, remembers
+from ohhell_agents.core.entrant import Entrant, are_legal
 from ohhell_env import Step, VectorEnv
-from ohhell_env.engine.state import NOTHING, Flags, Games, Integers
+from ohhell_env.engine.state import NOTHING, Flags, Floats, Games, Integers
 from ohhell_env.jit.kernel import for_fixed_types, kernel
 
 CALLER = -1  # in a seating: the caller moves for this seat
@@ -40,24 +40,15 @@ class Arena:
         self.active = np.ones(len(tables), bool)  # a table that is not active makes no move
         self.substitute, self.illegal_actions = substitute, np.zeros_like(self.seating)
         self._asked_singly: set[Entrant] = set()
-        self._memories: list[Memories] = []
-
-    @property
-    def entrants(self) -> Sequence[Entrant]:
-        return self._entrants
-
-    @entrants.setter
-    def entrants(self, entrants: Sequence[Entrant]) -> None:
-        self._entrants = entrants
-        self._remembering = any(remembers(entrant.agent) for entrant in entrants)
-        self.tables.keep_last_views |= self._remembering
+        self._memories: list[_Memories] = []
 
     def reset(self, seed: Any = None, *, where: Flags | None = None, **start: Any) -> Step:
         """Starts games as `VectorEnv.reset` does, with its keywords. Nobody moves yet."""
         self.step = self.tables.reset(seed, where=where, **start)
-        self.active[slice(None) if where is None else where] = True
+        tables = slice(None) if where is None else where
+        self.active[tables] = True
         for memories in self._memories:
-            memories.forget(slice(None) if where is None else where)
+            memories.stale[tables] = True
         return self.step
 
     def play(
@@ -69,6 +60,8 @@ class Arena:
         picks. At the tables that `skip_forced` picks, the caller's forced moves make themselves.
         An entrant's always do.
         """
+        self._remembering = any(remembers(entrant.agent) for entrant in self.entrants)
+        self.tables.keep_last_views |= self._remembering
         if actions is not None:
             yield self._move(actions, self.active.copy() if where is None else where)
         count = len(self.tables)
@@ -104,11 +97,11 @@ class Arena:
         self.illegal_actions[rows, step.seat[rows]] += ~legal
         return np.where(legal, actions, masks[rows].argmax(axis=1))
 
-    def _memories_of(self, entrant: Entrant) -> Memories:
+    def _memories_of(self, entrant: Entrant) -> "_Memories":
         for memories in self._memories:
             if memories.entrant.agent is entrant.agent:
                 return memories
-        self._memories.append(Memories(entrant, self.seating.shape))
+        self._memories.append(_Memories(entrant, self.seating.shape))
         return self._memories[-1]
 
     def _end_rounds(self, tables: Integers) -> None:
@@ -120,7 +113,7 @@ class Arena:
         seated = {id(entrant.agent) for entrant in self.entrants}
         self._memories = [each for each in self._memories if id(each.entrant.agent) in seated]
         for memories in self._memories:
-            memories.forget(self.step.game_over)
+            memories.stale[self.step.game_over] = True
 
     def _move(self, actions: Any, where: Flags) -> Step:
         self.step = self.tables.step(actions, where)
@@ -128,6 +121,32 @@ class Arena:
         if self._remembering and len(ended := np.flatnonzero(self.step.round_over)):
             self._end_rounds(ended)
         return self.step
+
+
+class _Memories:
+    """One agent's memories, for each seat of many tables."""
+
+    def __init__(self, entrant: Entrant, shape: tuple[int, ...]) -> None:
+        self.stale = np.zeros(shape, bool)  # an earlier game's, to be replaced when it is needed
+        self.entrant, self._rows = entrant, entrant.new_memories(self.stale.size)
+
+    def of(self, tables: Integers, seats: Integers) -> Any:
+        places = np.ravel_multi_index((tables, seats), self.stale.shape)
+        if len(stale := places[self.stale[tables, seats]]):
+            self._store(stale, self.entrant.new_memories(len(stale)))
+            self.stale[tables, seats] = False
+        return self._rows[places]
+
+    def add(self, tables: Integers, seats: Integers, views: Floats) -> None:
+        rows = self.entrant.remember(self.of(tables, seats), views)
+        self._store(np.ravel_multi_index((tables, seats), self.stale.shape), rows)
+
+    def _store(self, places: Integers, rows: Any) -> None:
+        if type(rows) is not type(self._rows) or rows.dtype != self._rows.dtype:
+            # Assigning would round fractions that were added to whole zeros, or cut strings.
+            rows, kept = on_the_cpu(rows), on_the_cpu(self._rows)
+            self._rows = kept.astype(np.result_type(kept, rows), copy=False)
+        self._rows[places] = rows
 
 
 @for_fixed_types

@@ -1,14 +1,13 @@
 """Asks one agent for its moves and memories, and checks what it gives."""
 
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import INT8, AgentError, distribution, on_the_cpu, remembers
-from ohhell_env import Game
+from ohhell_agents.core.agent import AgentError, declares, on_the_cpu, remembers
+from ohhell_env import Game, OhHellError
 from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
 from ohhell_env.engine.tables import first_illegal
 from ohhell_env.errors import UnknownMoveError, as_integer, quoted
@@ -17,6 +16,7 @@ from ohhell_env.jit.kernel import for_fixed_types
 
 _Result = TypeVar("_Result")
 _first_illegal, _EVERY_ROW = for_fixed_types(first_illegal), np.zeros(0, bool)
+_TOLERANCE = 1e-2  # of the sum of a row of probabilities, wide enough for bfloat16
 
 
 class Entrant:
@@ -53,10 +53,25 @@ class Entrant:
     def distribution(
         self, observations: Floats, masks: NDArray[np.int8], memories: Any = None
     ) -> NDArray[np.float64] | None:
-        if memories is None and remembers(self.agent):
-            memories = self.new_memories(len(masks))
-        given = self.agent, observations, masks, memories
-        return self.blamed("its probabilities", lambda: distribution(*given))
+        """The checked probabilities, (rows, actions), that it declares. None if it declares none.
+
+        What `BatchAgent` supplies by default is no declaration: it is one move, perhaps a random
+        one. A policy at temperature 0 declares what it was trained with, and plays the likeliest.
+        """
+        is_batched = declares(self.agent, "probabilities_batch")
+        if not (is_batched or declares(self.agent, "probabilities")):
+            return None
+        given = self._with_memories(observations.copy(), masks.copy(), memories)
+
+        def ask() -> Any:
+            if is_batched:
+                return self.agent.probabilities_batch(*given)
+            return [
+                self.agent.probabilities({"observation": seen, "action_mask": mask}, *memory)
+                for seen, mask, *memory in zip(*given, strict=True)
+            ]
+
+        return self.blamed("its probabilities", lambda: _normalised(on_the_cpu(ask()), masks))
 
     def answers(
         self,
@@ -67,7 +82,7 @@ class Entrant:
         memories: Any = None,
     ) -> Integers:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
-        allowed = masks.take(rows, 0).astype(INT8, copy=False)
+        allowed = masks.take(rows, 0).astype(np.int8, copy=False)
         actions = self._ask("act_batch", observations.take(rows, 0), allowed.copy(), memories)
         if (place := _first_illegal(allowed, actions, _EVERY_ROW)) != NOTHING:
             raise self._illegal(int(actions[place]), game_at(rows[place]) if game_at else None)
@@ -119,10 +134,13 @@ class Entrant:
         self._memories[seat] = game.rounds_finished, memories
         return memories[[0]]
 
+    def _with_memories(self, observations: Floats, masks: Any, memories: Any) -> tuple[Any, ...]:
+        if not remembers(self.agent):
+            return observations, masks
+        return observations, masks, self.new_memories(len(masks)) if memories is None else memories
+
     def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Integers:
-        count, given = len(masks), [observations, masks]
-        if remembers(self.agent):
-            given.append(self.new_memories(count) if memories is None else memories)
+        count, given = len(masks), self._with_memories(observations, masks, memories)
         actions = self.blamed(method, lambda: on_the_cpu(getattr(self.agent, method)(*given)))
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
             raise self._fault(
@@ -161,37 +179,17 @@ class Entrant:
         return error
 
 
+def _normalised(odds: NDArray[Any], masks: NDArray[np.int8]) -> NDArray[np.float64]:
+    if odds.shape != masks.shape:
+        raise OhHellError(f"probabilities must have shape {masks.shape}, not {odds.shape}")
+    legal = odds.astype(np.float64) * masks
+    sums = np.c_[legal.sum(axis=1), odds.sum(axis=1)]
+    if not (np.all(odds >= 0) and np.all(abs(sums - 1) < _TOLERANCE)):
+        raise OhHellError("probabilities must add up to 1 over the legal actions")
+    return np.asarray(legal / sums[:, :1])
+
+
 def are_legal(actions: Integers, masks: Integers) -> Flags:
     """Whether each row's mask allows its action, which may be any integer."""
     exists = (actions >= 0) & (actions < masks.shape[1])
     return np.asarray(exists & (masks[np.arange(len(masks)), actions * exists] != 0))
-
-
-class Memories:
-    """One agent's memories, for each seat of many tables."""
-
-    def __init__(self, entrant: Entrant, shape: tuple[int, ...]) -> None:
-        """`shape` is (tables, players)."""
-        self.entrant, self._rows = entrant, entrant.new_memories(math.prod(shape))
-        self._stale = np.zeros(shape, bool)  # an earlier game's, to be replaced when it is needed
-
-    def forget(self, tables: Flags | slice) -> None:
-        self._stale[tables] = True
-
-    def of(self, tables: Integers, seats: Integers) -> Any:
-        places = np.ravel_multi_index((tables, seats), self._stale.shape)
-        if len(stale := places[self._stale[tables, seats]]):
-            self._store(stale, self.entrant.new_memories(len(stale)))
-            self._stale[tables, seats] = False
-        return self._rows[places]
-
-    def add(self, tables: Integers, seats: Integers, views: Floats) -> None:
-        rows = self.entrant.remember(self.of(tables, seats), views)
-        self._store(np.ravel_multi_index((tables, seats), self._stale.shape), rows)
-
-    def _store(self, places: Integers, rows: Any) -> None:
-        if type(rows) is not type(self._rows) or rows.dtype != self._rows.dtype:
-            # Assigning would round fractions that were added to whole zeros, or cut strings.
-            rows, kept = on_the_cpu(rows), on_the_cpu(self._rows)
-            self._rows = kept.astype(np.result_type(kept, rows), copy=False)
-        self._rows[places] = rows

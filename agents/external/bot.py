@@ -5,7 +5,7 @@ import io
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -31,43 +31,32 @@ MAX_LINE = 1_000_000  # bytes
 _parse = json.JSONDecoder(parse_float=lambda text: whole_number(float(text))).decode
 
 
-def reply_to(
-    entrant: Entrant, rules: Rules, observation: Observation, memories: Any = None
-) -> dict[str, Any]:
-    """The agent's move and, if it declares them, the legal moves' probabilities."""
-    return _replies([_question(entrant, rules, observation, memories)])[0]
+def replies_to(
+    entrant: Entrant, rules: Rules, observations: Sequence[Observation], memories: Any = None
+) -> list[dict[str, Any]]:
+    """For each, the agent's move and, if it declares them, the legal moves' probabilities."""
+    seen = np.array([each["observation"] for each in observations])
+    masks = np.array([each["action_mask"] for each in observations])
+    declared: Any = None
+    if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
+        actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
+    if declared is None or math.isnan(declared.sum()):  # a broken network, which this reports
+        actions = entrant.answers(seen, masks, np.arange(len(masks)), memories=memories)
+        declared = entrant.distribution(seen, masks, memories)
+    names = actions_of(rules).names
+    replies: list[dict[str, Any]] = [{"move": names[action]} for action in actions.tolist()]
+    if declared is not None:
+        for reply, odds, mask in zip(replies, declared, masks, strict=True):
+            legal = mask.nonzero()[0].tolist()
+            reply["probabilities"] = {names[move]: round(odds.item(move), 6) for move in legal}
+    return replies
 
 
 class _Question(NamedTuple):
     entrant: Entrant
     rules: Rules
     observation: Observation
-    legal: list[int]
     memories: Any
-
-
-def _question(entrant: Entrant, rules: Rules, observation: Observation, memories: Any) -> _Question:
-    if not (legal := observation["action_mask"].nonzero()[0].tolist()):
-        raise OhHellError("it is not this seat's turn")
-    return _Question(entrant, rules, observation, legal, memories)
-
-
-def _replies(asked: list[_Question]) -> list[dict[str, Any]]:
-    """For questions to one agent, which must be only one if it has memories."""
-    entrant, rules, observation, _, memories = asked[0]
-    seen, masks = (np.array([each.observation[key] for each in asked]) for key in observation)
-    declared: Any = None
-    if type(agent := entrant.agent) is PolicyAgent:  # so that its network runs only once
-        actions, declared = entrant.blamed("decide", lambda: agent.decide(seen, masks))
-    if declared is None or math.isnan(declared.sum()):  # a broken network, which this reports
-        actions = entrant.answers(seen, masks, np.arange(len(asked)), memories=memories)
-        declared = entrant.distribution(seen, masks, memories)
-    names = actions_of(rules).names
-    replies: list[dict[str, Any]] = [{"move": names[action]} for action in actions.tolist()]
-    for row, each in enumerate(() if declared is None else asked):
-        chances = {names[move]: round(declared.item(row, move), 6) for move in each.legal}
-        replies[row]["probabilities"] = chances
-    return replies
 
 
 class Bot:
@@ -95,10 +84,9 @@ class Bot:
             keywords = _keywords(position := _position_in(line))
             rules = self._rules_of(position)
             entrant, observation = self._enter(rules), observation_from(rules, **keywords)
-            if position.get("legal") is not None:
-                _narrow(observation["action_mask"], rules, position["legal"])
+            _narrow(observation["action_mask"], rules, position.get("legal"))
             memories = _memories(entrant, rules, position) if remembers(entrant.agent) else None
-            return _question(entrant, rules, observation, memories)
+            return _Question(entrant, rules, observation, memories)
         except OhHellError as error:
             return error
 
@@ -109,7 +97,8 @@ class Bot:
         try:
             if isinstance(batch[0], OhHellError):
                 raise batch[0]
-            return _replies(batch)
+            entrant, rules, _, memories = batch[0]
+            return replies_to(entrant, rules, [each.observation for each in batch], memories)
         except OhHellError as error:
             return [{"error": str(error)}] * len(batch)
 
@@ -149,12 +138,14 @@ def _position_in(line: bytes) -> Any:
 
 
 def _narrow(mask: Any, rules: Rules, legal: Any) -> None:
-    """Leaves in `mask` only the moves that the position lists too."""
-    allowed = set(map(actions_of(rules).id, listed("legal", legal)))
-    if left_out := [action for action in mask.nonzero()[0].tolist() if action not in allowed]:
-        mask[left_out] = 0
-        if not mask.any():
-            raise OhHellError("legal has none of the moves that the rules allow in this position")
+    """Leaves in `mask` only the moves that the position lists too, if it lists any."""
+    if not (actions := set(mask.nonzero()[0].tolist())):
+        raise OhHellError("it is not this seat's turn")
+    given = actions if legal is None else set(map(actions_of(rules).id, listed("legal", legal)))
+    if not actions & given:
+        raise OhHellError("legal has none of the moves that the rules allow in this position")
+    for action in actions - given:
+        mask[action] = 0
 
 
 def _keywords(position: Any) -> dict[str, Any]:

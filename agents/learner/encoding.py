@@ -36,12 +36,11 @@ class Encoded(NamedTuple):
         return {"observation": self.observation, "action_mask": self.action_mask}
 
     def actions_for(self, choices: Integers) -> Integers:
-        """The game's own action for each row's choice, and NOTHING for an illegal slot."""
-        if self.moves is None:
-            return choices
+        """The game's own action for each row's choice, and NOTHING for an illegal one."""
         legal = are_legal(choices, self.action_mask)
-        moves = self.moves[np.arange(len(choices)), choices * legal].astype(np.int64)
-        return np.where(legal, moves, NOTHING)
+        if self.moves is not None:
+            choices = self.moves[np.arange(len(choices)), choices * legal].astype(np.int64)
+        return np.where(legal, choices, NOTHING)
 
     def refusal(self, row: int, slot: int) -> str:
         last = np.count_nonzero(self.action_mask[row]) - 1
@@ -50,7 +49,7 @@ class Encoded(NamedTuple):
 
 class Encoding:
     def __init__(self, rules: Rules, observation: str, actions: str) -> None:
-        self._rules, self._phase = rules, layout_of(rules).slices["phase"]
+        self.rules, self._phase = rules, layout_of(rules).slices["phase"]
         self._features = one_of("observation", observation, ("raw", "features")) == "features"
         self._slots = one_of("kind of actions", actions, ("raw", "slots")) == "slots"
         parts = dict(cast(spaces.Dict, observation_space_of(rules)).spaces)
@@ -83,7 +82,7 @@ class Encoding:
         return Encoded(seen, masks, None)
 
     def _describe(self, observations: Floats, masks: NDArray[Any]) -> tuple[Any, Any]:
-        tables, cards, moves, actions = features(self._rules, observations, masks)
+        tables, cards, moves, actions = features(self.rules, observations, masks)
         return np.hstack([tables, cards.sum(axis=1), moves.reshape(len(moves), -1)]), actions
 
 
@@ -98,15 +97,13 @@ def as_agent(
 
     `policy` takes a batch as the vector environment gives it, and returns an action for each row.
     """
-    return _TrainedAgent(policy, load_rules(rules), observation, actions)
+    return _TrainedAgent(policy, Encoding(load_rules(rules), observation, actions))
 
 
 class _TrainedAgent(BatchAgent):
-    def __init__(
-        self, policy: Callable[..., Any], rules: Rules, observation: str, actions: str
-    ) -> None:
-        super().__init__(rules)
-        self._policy, self._encoding = policy, Encoding(rules, observation, actions)
+    def __init__(self, policy: Callable[..., Any], encoding: Encoding) -> None:
+        super().__init__(encoding.rules)
+        self._policy, self._encoding = policy, encoding
         self.name = getattr(policy, "__name__", type(policy).__name__)
 
     def choose(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
@@ -116,8 +113,7 @@ class _TrainedAgent(BatchAgent):
 
     def attempt_batch(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
         batch = self._encoding.encode(observations, masks)
-        choices = as_choices(self._policy(batch.to_dict()), len(masks))
-        return np.where(are_legal(choices, batch.action_mask), batch.actions_for(choices), NOTHING)
+        return batch.actions_for(as_choices(self._policy(batch.to_dict()), len(masks)))
 
 
 def as_choices(given: Any, count: int) -> Integers:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_agents.learner.opponents import Opponents
-from ohhell_agents.learner.vector import FACTS, LearnerVectorEnv
+from ohhell_agents.learner.vector import INFO_KEYS, LearnerVectorEnv
 from ohhell_env import OhHellError, RulesLike
 from ohhell_env.errors import missing_extra
 
@@ -35,6 +35,7 @@ def for_sb3(
 class _Sb3Env(VecEnv):
     def __init__(self, tables: LearnerVectorEnv) -> None:
         self._tables = tables
+        self.set_opponents, self.action_masks = tables.set_opponents, tables.action_masks
         spaces = tables.single_observation_space, tables.single_action_space
         super().__init__(tables.num_envs, *spaces)
 
@@ -45,12 +46,6 @@ class _Sb3Env(VecEnv):
     @opponents.setter
     def opponents(self, opponents: Opponents) -> None:
         self.set_opponents(opponents)
-
-    def set_opponents(self, opponents: Opponents) -> None:
-        self._tables.set_opponents(opponents)
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        return self._tables.action_masks()
 
     def reset(self) -> dict[str, NDArray[Any]]:
         if any(options != self._options[0] for options in self._options):
@@ -105,5 +100,5 @@ class _Sb3Env(VecEnv):
 
 
 def _by_table(info: dict[str, Any]) -> list[dict[str, Any]]:
-    rows = zip(*(info[key].tolist() for key in FACTS), strict=True)
-    return [dict(zip(FACTS, row, strict=True)) for row in rows]
+    rows = zip(*(info[key].tolist() for key in INFO_KEYS), strict=True)
+    return [dict(zip(INFO_KEYS, row, strict=True)) for row in rows]

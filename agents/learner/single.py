@@ -53,7 +53,7 @@ class LearnerBase:
         self._reward, self._skip_forced = one_of("reward", reward, REWARDS), bool(skip_forced)
         self._by_round = one_of("episode", episode, ("game", "round")) == "round"
         if self._by_round and reward == "win" and len(self.rules.hand_sizes) > 1:
-            raise OhHellError('reward="win" is paid for a whole game, so it needs episode="game"')
+            raise OhHellError('reward="win" is given for a whole game, so it needs episode="game"')
         self._strict = one_of("value of illegal", illegal, ILLEGAL) == "raise"
         self._encoding = encoding = Encoding(self.rules, observation, actions)
         self.observation_space: gymnasium.Space[Any] = encoding.observation_space

@@ -10,18 +10,19 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from ohhell_agents.core.arena import CALLER, Arena
-from ohhell_agents.core.entrant import are_legal
 from ohhell_agents.learner.encoding import as_choices
 from ohhell_agents.learner.opponents import Opponents
 from ohhell_agents.learner.single import LearnerBase, LearnerEnv
 from ohhell_env import OhHellError, RulesLike, Step, VectorEnv
 from ohhell_env.aec import rendered
-from ohhell_env.engine.state import Flags, Integers
+from ohhell_env.engine.state import NOTHING, Flags, Integers
 from ohhell_env.errors import in_range, one_of
 from ohhell_env.game import Observation
 
-FACTS = ("seat", "score", "illegal_actions")  # the keys of `info`
-_SEAT, _SCORE, _ILLEGAL = range(len(FACTS))
+INFO_KEYS = ("seat", "score", "illegal_actions")
+_SEAT, _SCORE, _ILLEGAL = range(len(INFO_KEYS))
+# Gymnasium's manual spells it NextStep, and its errors NEXT_STEP.
+_MODES = {mode.value: mode for mode in AutoresetMode} | dict(AutoresetMode.__members__)
 _USE_SYNC = "for separate environments, give make_vec vectorization_mode='sync'"
 
 
@@ -46,7 +47,9 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
     ) -> None:
         if max_episode_steps is not None:
             raise OhHellError(f"these games end by themselves and take no time limit; {_USE_SYNC}")
-        self.autoreset_mode = _autoreset_mode(autoreset_mode)  # TorchRL looks here
+        mode = "NextStep" if autoreset_mode is None else autoreset_mode
+        name = one_of("autoreset_mode", getattr(mode, "value", mode), _MODES)
+        self.autoreset_mode = _MODES[name]  # TorchRL looks here
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = count = in_range("num_envs", num_envs, 1)
         super().__init__(rules, opponents, **options)
@@ -58,7 +61,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
         self._arena = Arena(tables, self._lineup.entrants)
         self._playing = self._arena.active  # any other table shows its episode's ending
         self._unseated = np.zeros(count, bool)  # a game is dealt there, but has no players yet
-        self._facts, self._final_facts = np.zeros((2, len(FACTS), count), np.int64)
+        self._facts, self._final_facts = np.zeros((2, len(INFO_KEYS), count), np.int64)
         self._finals = np.zeros((count, self.layout.size), np.float32)
 
     def set_opponents(self, opponents: Opponents) -> None:
@@ -131,8 +134,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
         result = found(*arguments, **keywords) if callable(found) else found
         return tuple(result) if name in ("action_masks", "render") else (result,) * self.num_envs
 
-    def get_attr(self, name: str) -> tuple[Any, ...]:
-        return self.call(name)
+    get_attr = call
 
     def set_attr(self, name: str, values: Any) -> None:
         """Takes one value, or a list with the same one for each table."""
@@ -203,14 +205,13 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
             given = [action if plays else 0 for action, plays in zip(given, playing, strict=True)]
         if shown.moves is None and self._strict:
             return np.asarray(None) if given is None else given  # the engine words any refusal
-        choices, masks = as_choices(given, self.num_envs), self._arena.step.action_mask
-        actions = shown.actions_for(choices)
-        illegal = playing & ~are_legal(actions, masks)
+        actions = shown.actions_for(choices := as_choices(given, self.num_envs))
+        illegal = playing & (actions == NOTHING)
         if self._strict and illegal.any():
             table = int(illegal.argmax())
             raise OhHellError(f"table {table}: {shown.refusal(table, int(choices[table]))}")
         self._facts[_ILLEGAL] += illegal
-        return np.where(illegal, masks.argmax(axis=1), actions)
+        return np.where(illegal, self._arena.step.action_mask.argmax(axis=1), actions)
 
     def _final_info(self, ended: Flags) -> dict[str, Any]:
         observations = np.full(len(ended), None, object)
@@ -221,7 +222,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
             for row, mask in zip(seen, masks, strict=True)
         ]
         finals = {"final_obs": observations, "final_info": _info(self._final_facts, ended)}
-        return _marked(finals, ended)
+        return _with_masks(finals, ended)
 
     def _tables_to_reset(self, options: Mapping[str, Any]) -> Flags:
         where = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
@@ -244,18 +245,10 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
         return [None if each is None else in_range("each seed", each, 0) for each in seed]
 
 
-def _autoreset_mode(given: AutoresetMode | str | None) -> AutoresetMode:
-    if given is None or isinstance(given, AutoresetMode):
-        return given or AutoresetMode.NEXT_STEP
-    # Gymnasium's manual spells it NextStep, and its errors NEXT_STEP.
-    modes = {mode.value: mode for mode in AutoresetMode} | dict(AutoresetMode.__members__)
-    return modes[one_of("autoreset_mode", given, modes)]
-
-
 def _info(facts: Integers, where: Flags) -> dict[str, Any]:
-    return _marked(dict(zip(FACTS, facts * where, strict=True)), where)
+    return _with_masks(dict(zip(INFO_KEYS, facts * where, strict=True)), where)
 
 
-def _marked(info: dict[str, Any], where: Flags) -> dict[str, Any]:
+def _with_masks(info: dict[str, Any], where: Flags) -> dict[str, Any]:
     """Adds Gymnasium's `_key` beside each key, which says at which tables it holds."""
     return info | {f"_{key}": where.copy() for key in info}

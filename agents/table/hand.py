@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.external.bot import reply_to
+from ohhell_agents.external.bot import replies_to
 from ohhell_agents.loading import AgentSpec
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.montecarlo import chances_of_making
@@ -95,7 +95,7 @@ class Hand:
     def _reply(self, spec: AgentSpec, seed: int, seen: Observation) -> dict[str, Any]:
         agent, names = spec.load(self._rules, seed), actions_of(self._rules).names
         if not isinstance(agent, ChampionAgent):
-            return reply_to(Entrant(str(spec), agent), self._rules, seen)
+            return replies_to(Entrant(str(spec), agent), self._rules, [seen])[0]
         first, *others = estimates = agent.advice(seen)
         others.sort(key=lambda move: (estimates[move].win_cost, estimates[move].cost))
         return {

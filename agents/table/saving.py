@@ -20,8 +20,8 @@ import platformdirs
 from ohhell_agents.core.names import parse_name
 from ohhell_agents.runtime.console import ohhell_command
 from ohhell_agents.runtime.outputs import RECORD, check_outputs
-from ohhell_agents.table.moments import short_name
 from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.words import short_name
 from ohhell_env import OhHellError, Record
 from ohhell_env.errors import quoted
 from ohhell_env.files import file_label, require_writable, write_atomically

@@ -1,12 +1,14 @@
-"""One game between a person and agents. The terminal and the browser both play through this."""
+"""What both tables show: a game between a person and agents, or a record under review."""
 
+import warnings
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.core.names import BUILT_IN
 from ohhell_agents.loading import AgentSpec, resolve
-from ohhell_agents.table.advice import Advice, advise, bring_in
-from ohhell_agents.table.moments import make_move, short_name
+from ohhell_agents.table.words import Advice, Cost, short_name
 from ohhell_env import Game, OhHellError, Record, Rules
 from ohhell_env.errors import one_of, printable
 from ohhell_env.rounds import Round
@@ -88,7 +90,7 @@ class Sitting:
         # The game itself goes on, and not the copy, so agents need not recall it afresh.
         before, made = self.game.copy(), self.moves_made
         try:
-            moments = make_move(self.game, action, PERSON)
+            moments = _make_move(self.game, action, PERSON)
             self.moves_made += 1
             self.save(self)  # the replies may take long
             return moments + self._opponents_move()
@@ -109,13 +111,13 @@ class Sitting:
     def hint(self) -> Advice:
         if self.game.over:
             raise OhHellError("the game is over")
-        return advise(self._adviser, self.game, self._adviser.move(self.game))
+        return _advise(self._adviser, self.game, self._adviser.move(self.game))
 
     def record(self) -> Record:
         return Record.of(self.game, self.names)
 
     def _load(self, agent: AgentSpec) -> Entrant:
-        return bring_in(agent, self.rules, self.game.seed % 2**32, self.notes)
+        return _enter(agent, self.rules, self.game.seed % 2**32, self.notes)
 
     def _catch_up(self, record: Record) -> None:
         """Asks the opponents for their past moves, so that random choices go on where they were."""
@@ -129,5 +131,87 @@ class Sitting:
     def _opponents_move(self) -> list[Round]:
         game, moments = self.game, []
         while not game.over and game.turn != PERSON:
-            moments += make_move(game, self._seated[game.turn].move(game), PERSON)
+            moments += _make_move(game, self._seated[game.turn].move(game), PERSON)
         return moments
+
+
+class Review:
+    """A record as numbered steps, one for each deal and move, and where `agent` would differ."""
+
+    def __init__(self, record: Record, agent: str | None = None, model: str | None = None) -> None:
+        self.record, self.rules, self.notes = record, record.rules, list[str]()
+        self.names = tuple(map(short_name, record.players))
+        self.adviser = _enter(resolve(agent, model), self.rules, 0, self.notes) if agent else None
+        self.round_starts: list[int] = []
+        self.differences: dict[int, Advice] = {}  # by step
+        self._steps: list[tuple[Game, int | None]] = []
+        self._real_choices = 0
+        end, played = record.replay(), record.positions()
+        self.sheet = end.finished_rounds
+        stop = f"The record ends in round {len(record.rounds)} of {len(self.rules.hand_sizes)}"
+        self.unfinished = None if end.over else f"{stop}: this game is unfinished."
+        for recorded in record.rounds:
+            moves = [next(played) for _ in recorded.moves]
+            self.round_starts.append(len(self._steps))
+            self._steps.append((moves[0][0] if moves else end, None))
+            for game, action in moves:
+                self._compare(game, action)
+                self._steps.append((game, action))
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def moment(self, step: int) -> Round:
+        """Built on demand, since games can be long."""
+        game, action = self._steps[step]
+        return game.round if action is None else _make_move(game.copy(), action)[0]
+
+    def verdict(self) -> str | None:
+        if self.adviser is None:
+            return None
+        searches = hasattr(self.adviser.agent, "estimates")
+        found = "found a clearly better move" if searches else "would have chosen otherwise"
+        return (
+            f"{short_name(self.adviser.name)} {found} in {len(self.differences)} of "
+            f"{counted(self._real_choices, 'move')} that offered a choice."
+        )
+
+    def _compare(self, game: Game, action: int) -> None:
+        if self.adviser is None or len(game.legal_actions()) == 1:
+            return
+        self._real_choices += 1
+        if (preferred := self.adviser.move(game)) == action:
+            return
+        advice = _advise(self.adviser, game, preferred)
+        if not advice.costs or advice.costs[game.actions.name(action)].clear:
+            self.differences[len(self._steps)] = advice
+
+
+def _enter(agent: AgentSpec, rules: Rules, seed: int, notes: list[str]) -> Entrant:
+    """Loads who really plays for `agent`. Its warnings join `notes`, for either table to show."""
+    agent = agent.under(rules)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        entrant = Entrant(printable(str(agent)), agent.load(rules, seed))
+    said = (printable(str(note.message)) for note in caught if note.category is UserWarning)
+    notes += (note for note in said if note not in notes)
+    return entrant
+
+
+def _make_move(game: Game, action: int, viewer: int | None = None) -> list[Round]:
+    """Steps `game`. A round's last card gives two moments, so that it is seen before the deal."""
+    ended = game.finished_rounds[-1:] if game.step(action) and not game.over else []
+    return [each if viewer is None else each.seen_by(viewer) for each in (*ended, game.round)]
+
+
+def _advise(adviser: Entrant, game: Game, action: int) -> Advice:
+    """The adviser's chosen `action` for the seat to act, with what it says of the others."""
+    name, chances, costs = game.actions.name, {}, {}
+    if hasattr(adviser.agent, "estimates"):
+        estimates = adviser.agent.estimates(game.observe()).items()
+        for move, each in sorted(estimates, key=lambda pair: pair[1].cost):
+            costs[name(move)] = Cost(each.cost, each.win_cost, each.clear)
+    elif (odds := adviser.probabilities(game)) is not None and np.count_nonzero(odds) > 1:
+        ranked = sorted(game.legal_actions(), key=lambda move: -odds[move])
+        chances = {name(move): float(odds[move]) for move in ranked}
+    return Advice(adviser.name, name(action), chances, costs)

@@ -11,9 +11,8 @@ from rich.console import Console
 from rich.style import Style
 
 from ohhell_agents.runtime.sheet import Sheet
-from ohhell_agents.table.advice import Review
-from ohhell_agents.table.moments import tell, with_symbol
-from ohhell_agents.table.sitting import PERSON, Sitting
+from ohhell_agents.table.sitting import PERSON, Review, Sitting
+from ohhell_agents.table.words import tell, with_symbol
 from ohhell_env import Game, OhHellError, rules_text
 from ohhell_env.errors import in_range, printable
 from ohhell_env.files import whole_number

@@ -6,11 +6,10 @@ import functools
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 
-from ohhell_agents.table.advice import Review
-from ohhell_agents.table.moments import tell, with_symbol
 from ohhell_agents.table.saving import Recorder
 from ohhell_agents.table.server import App, Fields, StalePageError, application
-from ohhell_agents.table.sitting import PERSON, Sitting
+from ohhell_agents.table.sitting import PERSON, Review, Sitting
+from ohhell_agents.table.words import tell, with_symbol
 from ohhell_env import PRESETS, OhHellError, Record, Rules, text
 from ohhell_env.errors import in_range, one_of, printable
 from ohhell_env.files import whole_number
@@ -125,8 +124,10 @@ def replay_app(review: Review) -> App:
             reply["difference"] = {"move": advice.move, "told": told}
         return reply
 
-    whole = {"GET /table": lambda _: table, "GET /record": lambda _: review.record}
-    return application({"GET /step/{number}": step, **whole})
+    record = review.record
+    return application(
+        {"GET /table": lambda _: table, "GET /record": lambda _: record, "GET /step/{number}": step}
+    )
 
 
 def _facts(table: Sitting | Review, finished_rounds: Iterable[Round]) -> Fields:

@@ -18,7 +18,7 @@ import pytest
 from ohhell_agents import LearnerEnv, LearnerVectorEnv, load, play_match
 from ohhell_agents.cli import main
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.external.program import _words_of
+from ohhell_agents.external.agent import _words_of
 from ohhell_env import Game, OhHellError, Rules, position_from
 from tests.agents.learner.players import Lowest
 from tests.agents.scripted.positions import as_batch

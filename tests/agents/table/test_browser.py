@@ -9,8 +9,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from ohhell_agents.table.advice import Review
-from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.sitting import Review, Sitting
 from ohhell_agents.table.web import WebPlay, replay_app
 from ohhell_env import PRESETS, Game, Rules
 from ohhell_env.record import Record

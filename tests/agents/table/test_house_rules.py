@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ohhell_agents.table.advice import Review
-from ohhell_agents.table.moments import tell
-from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.sitting import Review, Sitting
 from ohhell_agents.table.terminal import TerminalPlay, TerminalReplay
 from ohhell_agents.table.web import WebPlay
+from ohhell_agents.table.words import tell
 from ohhell_env import Game, Rules, load_rules
 from ohhell_env.picture import draw_table
 from ohhell_env.text import guide

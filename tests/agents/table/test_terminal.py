@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from ohhell_agents.table.advice import Cost
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal import read_move
+from ohhell_agents.table.words import Cost
 from ohhell_agents.training import train
 from ohhell_env import PRESETS, Game, OhHellError, Rules
 from ohhell_env.record import Record

@@ -8,10 +8,9 @@ import httpx
 import pytest
 
 from ohhell_agents.cli import main, play, replay
-from ohhell_agents.table.advice import Review
 from ohhell_agents.table.saving import Recorder, last_game
 from ohhell_agents.table.server import listen
-from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.sitting import Review, Sitting
 from ohhell_agents.table.web import WebPlay, replay_app
 from ohhell_env import PRESETS, Rules
 from ohhell_env.record import Record

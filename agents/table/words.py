@@ -1,9 +1,9 @@
-"""Moments, and how they are put in words. A moment is the round after a deal or a move."""
+"""What both tables say: of a moment, which is the round after a deal or a move, and as advice."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from ohhell_env import Game, Rules
+from ohhell_env import Rules
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.errors import printable
 from ohhell_env.rounds import HIDDEN_BID, Round
@@ -14,12 +14,6 @@ DO, DONE = ("bid", "name", "play"), ("bid", "named", "played")
 DOING = ("bidding", "naming", "playing")
 
 Face: TypeAlias = Callable[[str], str]  # how to write a card
-
-
-def make_move(game: Game, action: int, viewer: int | None = None) -> list[Round]:
-    """Steps `game`. A round's last card gives two moments, so that it is seen before the deal."""
-    ended = game.finished_rounds[-1:] if game.step(action) and not game.over else []
-    return [each if viewer is None else each.seen_by(viewer) for each in (*ended, game.round)]
 
 
 def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:
@@ -56,3 +50,41 @@ def with_symbol(card: str) -> str:
 def short_name(name: str) -> str:
     """A player's name that fits at the table. A path keeps its end, which tells more."""
     return printable(name if len(name) <= LONGEST_NAME else f"...{name[3 - LONGEST_NAME :]}")
+
+
+class Cost(NamedTuple):
+    """What a move gives up, on average, against the advised one."""
+
+    points: float
+    win_chance: float
+    clear: bool  # whether sampling noise cannot explain it
+
+    def __str__(self) -> str:
+        """Such as "loses 7.0 points". An amount that rounds to zero is left out."""
+        points, chance = round(self.points, 1), round(self.win_chance, 3)
+        first, second = ("loses" if amount > 0 else "gains" for amount in (points, chance))
+        in_points = f"{first} {abs(points):.1f} points"
+        in_chance = f"{abs(chance):.1%} in the chance of winning"
+        if points and chance:
+            return f"{in_points} {'and' if first == second else f'but {second}'} {in_chance}"
+        return in_points if points else f"{second} {in_chance}" if chance else "does as well"
+
+
+class Advice(NamedTuple):
+    agent: str
+    move: str
+    chances: dict[str, float]  # of the legal moves, likeliest first; empty unless from a policy
+    costs: dict[str, Cost]  # cheapest first; empty unless from a search
+
+    def told(self, face: Face, instead_of: str | None = None) -> str:
+        """As a hint, or as a comment on the move that was made instead."""
+        if instead_of is None:
+            return f"{short_name(self.agent)} would {deed(self.move, face, DO)}."
+        told = f"{short_name(self.agent)} would have {deed(self.move, face, DONE)}."
+        own, made = deed(self.move, face, DOING), deed(instead_of, face, DOING)
+        if self.costs:
+            return f"{told} {made[0].upper()}{made[1:]} instead {self.costs[instead_of]}."
+        if self.chances:
+            first, second = self.chances[self.move], self.chances[instead_of]
+            return f"{told} It gives {first:.0%} to {own}, and {second:.0%} to {made}."
+        return told
