@@ -8,16 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from ohhell_agents.core import names
 from ohhell_agents.core.agent import Agent, remembers
-from ohhell_agents.core.names import (
-    BUILT_IN,
-    LEVELS,
-    POLICIES,
-    PROGRAM,
-    Name,
-    parse_name,
-    require_readable,
-)
+from ohhell_agents.core.names import BUILT_IN, LEVELS, POLICIES, PROGRAM, Name, parse_name
 from ohhell_agents.models.agent import PolicyAgent, policy_agent
 from ohhell_agents.models.files import PolicyFile, read_policy, shipped_policy
 from ohhell_agents.models.registry import ModelLike, load_policy
@@ -97,7 +90,7 @@ class AgentSpec:
         if self.agent is not None:
             return self.agent
         if name.family not in (None, "random"):
-            require_readable(name.base, rules)
+            names.require_readable(name.base, rules)
         if self.file:
             return self.under(rules).policy(rules, seed)
         if name.kind == "built-in":
@@ -192,24 +185,20 @@ def _no_temperature(name: Name) -> OhHellError:
 
 
 def _built_in(name: Name, rules: Rules, seed: int | None) -> Agent:
-    """These are imported late, since all but `random` need numba."""
-    if name.family == "random":
-        from ohhell_agents.scripted.random_agent import RandomAgent
+    """These are imported late, so that `--help` does without the engine."""
+    from ohhell_agents.scripted import amateur_v1, heuristic_v1, random_agent
+    from ohhell_agents.search import montecarlo
 
-        return RandomAgent(rules, seed)
-    if name.family == "amateur":
-        from ohhell_agents.scripted.amateur_v1 import AmateurAgent
-
-        return AmateurAgent(rules, seed)
-    if name.family == "heuristic":
-        from ohhell_agents.scripted.heuristic_v1 import HeuristicAgent
-
-        return HeuristicAgent(rules)
     effort: dict[str, Any] = {} if name.deals is None else {"deals": name.deals}
-    if name.family == "montecarlo":
-        from ohhell_agents.search.montecarlo import MonteCarloAgent
-
-        return MonteCarloAgent(rules, seed, **effort)
+    match name.family:
+        case "random":
+            return random_agent.RandomAgent(rules, seed)
+        case "amateur":
+            return amateur_v1.AmateurAgent(rules, seed)
+        case "heuristic":
+            return heuristic_v1.HeuristicAgent(rules)
+        case "montecarlo":
+            return montecarlo.MonteCarloAgent(rules, seed, **effort)
     from ohhell_agents.search.champion import ChampionAgent
 
     version = CHAMPIONS[name.pinned().base]

@@ -19,7 +19,7 @@ from scipy.stats import binomtest
 from ohhell_agents import load
 from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.search.estimates import standard_errors
+from ohhell_agents.search.champion import standard_errors
 from ohhell_env import Game
 from ohhell_env.game import Observation
 
@@ -58,7 +58,7 @@ def check(champion: Any, seen: Observation, moves: list[int], seeds: Iterator[in
         if not stage:  # whether there are later stages depends on the result, which would bias it
             costs = (found.margins[0] - found.margins).mean(axis=1)
         gains[running] += found.gains.mean(axis=1)
-        variances[running] += standard_errors(found.gains, found) ** 2
+        variances[running] += standard_errors(found.gains, found.hands) ** 2
         running = running[(gains**2 <= SETTLED**2 * variances)[running]]
         if len(running) == 1:
             break

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
-from ohhell_env import Game, OhHellError, RulesLike, load_rules
+from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
 from ohhell_env.deals import game_seed
 from ohhell_env.engine.dealing import has_hidden_bid, random_below, scramble
 from ohhell_env.engine.moves import list_legal
@@ -35,8 +35,10 @@ from ohhell_env.observation import layout_of
 
 MAX_SAMPLES = 1_000_000
 _SHUFFLES = 24  # tried before stirring
+LIGHT = 2  # stirring for a search, which needs fair deals but not independent ones
 _THOROUGH = 30  # moves for each place, after which a deal no longer resembles the one before
 _LONGEST_MOVE = 64  # in attempted swaps
+GRAIN = 2**16  # of a random share; `draw` has no finer one
 
 SAMPLER = np.dtype(
     [
@@ -59,6 +61,7 @@ SAMPLER = np.dtype(
 )
 
 Sampler: TypeAlias = Any  # one SAMPLER record
+Samplers: TypeAlias = NDArray[Any]  # an array of one, which is how Python passes it
 
 
 def sample_games(
@@ -73,52 +76,42 @@ def sample_games(
     is equally likely, whatever the bids suggest, and so is every value of a bid that is still
     hidden. Each game deals its later rounds afresh.
     """
-    rules = load_rules(rules)
-    games = new_games(in_range("count", count, 0, MAX_SAMPLES))
-    view = views_of(rules, _vector_of(observation, layout_of(rules).size), on_turn=False)
-    samplers = new_samplers()
-    samplers["seed"] = game_seed(seed)
-    if not _sample(spec_of(rules), view, samplers, games):
-        raise OhHellError("no deal fits this observation, so it cannot have come from a game")
-    return [Game.from_record(rules, games[row:]) for row in range(len(games))]
-
-
-def new_samplers() -> NDArray[Any]:
-    """An array of one SAMPLER record, which is how Python passes it."""
-    return np.zeros(1, SAMPLER)
-
-
-def _vector_of(observation: Mapping[str, Any], size: int) -> NDArray[np.float32]:
+    rules, count = load_rules(rules), in_range("count", count, 0, MAX_SAMPLES)
     if not isinstance(observation, Mapping) or "observation" not in observation:
         raise OhHellError("give the environment's observation dict, with its 'observation' key")
-    vector = as_array(observation["observation"], np.float32)
+    vector, size = as_array(observation["observation"], np.float32), layout_of(rules).size
     if vector.shape != (size,):
         raise OhHellError(
             f"under these rules an observation is {size} numbers, not an array of shape "
             f"{vector.shape}; give the rules that are being played"
         )
-    return vector[None]
+    view, games = views_of(rules, vector[None], on_turn=False), new_games(count)
+    deal(spec_of(rules), view, sampler_for(rules, view, game_seed(seed)), _THOROUGH, games)
+    return [Game.from_record(rules, games[row:]) for row in range(count)]
+
+
+def sampler_for(rules: Rules, view: Games, seed: int) -> Samplers:
+    """It writes the dealer's shown card into the view, since no deal may move that."""
+    samplers = np.zeros(1, SAMPLER)
+    samplers["seed"] = seed
+    if not _prepare(spec_of(rules), view, samplers):
+        raise OhHellError("no deal fits this observation, so it cannot have come from a game")
+    return samplers
 
 
 @kernel
-def _sample(specs: Specs, views: Games, samplers: NDArray[Any], out: Games) -> bool:
-    spec, sampler = specs[0], samplers[0]
-    if not prepare(spec, views[0], sampler):
-        return False
+def deal(specs: Specs, views: Games, samplers: Samplers, stirring: int, out: Games) -> None:
+    """Fills `out` with the sampler's next deals of its view."""
     for row in range(len(out)):
         out[row] = views[0]
-        out[row].seed = scramble(sampler.seed, -2 - row)  # draws count up from zero
-        redeal(spec, out[row], sampler, wide(_THOROUGH))
-    return True
+        out[row].seed = scramble(samplers[0].seed, -2 - row)  # draws count up from zero
+        redeal(specs[0], out[row], samplers[0], stirring)
 
 
-@outlined
-def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
-    """Readies a seeded sampler for a view, and returns whether any deal fits it.
-
-    The dealer's shown card is written into the view, since no deal may move it.
-    """
-    sampler.draws = sampler.dealt = sampler.hidden = 0
+@kernel
+def _prepare(specs: Specs, views: Games, samplers: Samplers) -> bool:
+    """Finds a first deal, and returns whether there is any."""
+    spec, view, sampler = specs[0], views[0], samplers[0]
     count_unseen(spec, view, wide(0), sampler.unseen)
     known = dealers_known_card(spec, view) if view.dealer != 0 else NOTHING
     if known != NOTHING:
@@ -130,7 +123,6 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
         sampler.suit[card] = spec.suit[view.trump, card]
         for _ in range(sampler.unseen[card]):
             sampler.cards[sampler.hidden] = sampler.trial[sampler.hidden] = card
-            sampler.voids[sampler.hidden] = 0
             sampler.hidden += 1
     for has_void in (True, False):
         sampler.bound = sampler.dealt  # the second pass leaves it at the end of the first
@@ -146,18 +138,18 @@ def prepare(spec: Spec, view: GameRecord, sampler: Sampler) -> bool:
     for place in range(sampler.bound):
         if not _fill(sampler, place):
             return False
-    stir(sampler, wide(_THOROUGH))
+    _stir(sampler, wide(_THOROUGH))
     return True
 
 
 @outlined
 def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> None:
-    """Gives a copy of the prepared view new hidden hands, and any hidden bids at random.
+    """Gives a copy of the sampler's view new hidden hands, and any hidden bids at random.
 
     With little `stirring`, successive deals of a tight view are alike, but no less fair.
     """
     if not _shuffle_until_fit(sampler):
-        stir(sampler, stirring)
+        _stir(sampler, stirring)
     for place in range(sampler.dealt):
         if place >= sampler.bound:
             _swap(sampler.cards, place, place + draw(sampler, sampler.hidden - place))
@@ -200,7 +192,7 @@ def _shuffle_until_fit(sampler: Sampler) -> bool:
 
 
 @outlined
-def stir(sampler: Sampler, moves_a_place: int) -> None:
+def _stir(sampler: Sampler, moves_a_place: int) -> None:
     """Each move swaps one place's card away until it gets a card that fits.
 
     So cards can pass round a cycle of hands, which some views need: with plain swaps they

@@ -4,14 +4,12 @@ import hashlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_env import OhHellError, Rules
 from ohhell_env.actions import actions_of
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import (
     BID,
-    MAX_KINDS,
     NOTHING,
     PLAY,
     REBID,
@@ -27,11 +25,7 @@ from ohhell_env.observation import layout_of
 
 
 def views_of(
-    rules: Rules,
-    observations: Floats,
-    masks: NDArray[np.int8] | None = None,
-    *,
-    on_turn: bool = True,
+    rules: Rules, observations: Floats, masks: Integers | None = None, *, on_turn: bool = True
 ) -> Games:
     """A game record for each row, with the observer as seat 0 and the other hands unknown.
 
@@ -54,6 +48,11 @@ def views_of(
     return views
 
 
+def legal_moves(view: Games) -> Integers:
+    """Those of one view, in no order."""
+    return view["legal"][0, : view["legal_count"].item()].astype(np.int64)
+
+
 def seed_for(observation: Floats, seed: int) -> int:
     """A search's seed, which makes its move independent of the batch and of earlier calls."""
     digest = hashlib.blake2b(observation.tobytes(), digest_size=8, key=seed.to_bytes(8, "little"))
@@ -66,15 +65,15 @@ def equal_moves(rules: Rules, views: Games) -> Integers:
     Those are the runs of a suit that no unseen card breaks, nor one in the open trick.
     """
     groups = np.tile(np.arange(len(actions_of(rules))), (len(views), 1))
-    _group_equals(spec_of(rules), views, np.empty(MAX_KINDS, np.int8), groups)
+    _group_equals(spec_of(rules), views, groups)
     return groups
 
 
 @kernel
-def _group_equals(specs: Specs, views: Games, live: NDArray[np.int8], groups: Integers) -> None:
+def _group_equals(specs: Specs, views: Games, groups: Integers) -> None:
     spec = specs[0]
     for row in range(len(views)):
-        view = views[row]
+        view, live = views[row], views[row].unseen
         count_unseen(spec, view, wide(0), live)
         for play in range(view.trick_start, view.plays):
             live[view.log_cards[play]] += 1
@@ -101,7 +100,7 @@ def _why_unreadable(rules: Rules, observation: Floats) -> str:
 
 
 @kernel
-def obey_masks(specs: Specs, views: Games, masks: NDArray[np.int8]) -> int:
+def obey_masks(specs: Specs, views: Games, masks: Integers) -> int:
     """Narrows each view's moves to its mask. Returns the first view left with none, or NOTHING."""
     for row in range(len(views)):
         view, mask, kept = views[row], masks[row], 0

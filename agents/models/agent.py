@@ -5,33 +5,38 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent, as_array
 from ohhell_agents.models.files import PolicyFile
 from ohhell_env import OhHellError, Rules
+from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.errors import as_amount
 from ohhell_env.observation import layout_of
 
 # From observations, masks and any memories to logits, which are minus infinity where illegal.
-Policy: TypeAlias = Callable[..., NDArray[np.float32]]
+Policy: TypeAlias = Callable[..., Floats]
 
 _CHUNK = 128  # rows at a time, so that a model's activations stay in the cache
+
+
+def as_rows(name: str, given: Any, dtype: type, width: int, count: int | None = None) -> Any:
+    """A user's array or tensor of this `width`, with `count` rows or any number."""
+    rows = as_array(given, dtype)
+    if rows.shape[1:] != (width,) or count not in (None, len(rows)):
+        wanted = "n" if count is None else count
+        raise OhHellError(f"{name} must have shape ({wanted}, {width}), not {rows.shape}")
+    return rows
 
 
 @dataclass(frozen=True)
 class PolicyWithMemory:
     logits: Policy
-    remember: Callable[[NDArray[np.float32], NDArray[np.float32]], NDArray[np.float32]]
+    remember: Callable[[Floats, Floats], Floats]
     size: int
 
-    def __call__(self, observations: Any, masks: Any, memories: Any) -> NDArray[np.float32]:
-        return self.logits(observations, masks, self.checked(memories, len(masks)))
-
-    def checked(self, memories: Any, count: int) -> NDArray[np.float32]:
-        if (rows := as_array(memories, np.float32)).shape != (count, self.size):
-            raise OhHellError(f"memories must have shape {(count, self.size)}, not {rows.shape}")
-        return rows
+    def __call__(self, observations: Any, masks: Any, memories: Any) -> Floats:
+        kept = as_rows("memories", memories, np.float32, self.size, len(masks))
+        return self.logits(observations, masks, kept)
 
 
 class PolicyAgent(BatchAgent):
@@ -50,26 +55,22 @@ class PolicyAgent(BatchAgent):
         self._random = np.random.default_rng(seed)
 
     def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
-        if self.temperature:
-            return super().act(observation)
+        if self.temperature or isinstance(self.policy, PolicyWithMemory):
+            return super().act(observation, memory)
         return int(self.policy(*self.checked_single(observation)).argmax())
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Integers, *memories: Any) -> Integers:
         if self.temperature:
             return self.decide(observations, masks, *memories)[0]
         return np.asarray(self.logits(observations, masks, *memories).argmax(1))
 
-    def action_probabilities(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
-    ) -> NDArray[np.float32]:
+    def action_probabilities(self, observations: Floats, masks: Integers, *memories: Any) -> Floats:
         """The chance of each action at this agent's temperature, or as trained if that is 0."""
         return self._softmax(self.logits(observations, masks, *memories))
 
     def decide(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        self, observations: Floats, masks: Integers, *memories: Any
+    ) -> tuple[Integers, Floats]:
         """What `choose` and `action_probabilities` give, from one pass through the network."""
         chances = self._softmax(logits := self.logits(observations, masks, *memories))
         if not self.temperature:
@@ -77,14 +78,12 @@ class PolicyAgent(BatchAgent):
         totals = chances.cumsum(1)
         return (totals > self._random.random((len(totals), 1)) * totals[:, -1:]).argmax(1), chances
 
-    def _softmax(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _softmax(self, logits: Floats) -> Floats:
         wide = logits.astype(np.float64)
         weights = np.exp((wide - wide.max(1, keepdims=True)) / (self.temperature or 1))
         return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
-    def logits(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *memories: Any
-    ) -> NDArray[np.float32]:
+    def logits(self, observations: Floats, masks: Integers, *memories: Any) -> Floats:
         if memories or len(masks) <= _CHUNK:
             return self.policy(observations, masks, *memories)
         chunks = [slice(start, start + _CHUNK) for start in range(0, len(masks), _CHUNK)]
@@ -94,17 +93,13 @@ class PolicyAgent(BatchAgent):
 class PolicyAgentWithMemory(PolicyAgent):
     policy: PolicyWithMemory
 
-    def new_memories(self, count: int) -> NDArray[np.float32]:
+    def new_memories(self, count: int) -> Floats:
         return np.zeros((count, self.policy.size), np.float32)
 
-    def remember(self, memories: Any, observations: Any) -> NDArray[np.float32]:
-        views, size = as_array(observations, np.float32), layout_of(self.rules).size
-        if views.shape[1:] != (size,):
-            raise OhHellError(f"observations must have shape (n, {size}), not {views.shape}")
-        return self.policy.remember(self.policy.checked(memories, len(views)), views)
-
-    def act(self, observation: Mapping[str, Any], memory: Any = None) -> int:
-        return BatchAgent.act(self, observation, memory)
+    def remember(self, memories: Any, observations: Any) -> Floats:
+        finals = as_rows("observations", observations, np.float32, layout_of(self.rules).size)
+        kept = as_rows("memories", memories, np.float32, self.policy.size, len(finals))
+        return self.policy.remember(kept, finals)
 
 
 def policy_agent(

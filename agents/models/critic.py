@@ -13,7 +13,7 @@ from ohhell_agents.models.layout import (
     Row,
     height,
     place_of,
-    record_of_floats,
+    record_of,
     share_of,
     width_of,
 )
@@ -24,7 +24,7 @@ from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_pla
 from ohhell_env.engine.viewing import relative_seat
 from ohhell_env.jit.kernel import kernel, wide
 
-OPEN_HANDS = record_of_floats(
+OPEN_HANDS = record_of(
     trumps=PLACES,
     trump_power=PLACES,
     top_trumps=PLACES,
@@ -51,8 +51,7 @@ def _describe_all(specs: Specs, games: Games, ranks: Integers, rows: Any) -> Non
     for index in range(len(games)):
         game = games[index]
         for seat in range(spec.players):
-            for suit in range(SUIT_COUNT):
-                ranks[seat, suit] = 0
+            ranks[seat] = 0
             for slot in range(game.held[seat]):
                 card = game.hands[seat, slot]
                 ranks[seat, spec.suit[game.trump, card]] |= 1 << spec.rank[game.trump, card]

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
+from ohhell_agents.models.agent import as_rows
 from ohhell_agents.models.cards import Version
 from ohhell_agents.models.cards.features import CARD_WIDTH
 from ohhell_agents.models.cards.forward import Describer, weight_shapes
 from ohhell_agents.models.files import Arrays, shipped_policy
-from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_env import Rules, RulesLike, load_rules
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.dealing import has_hidden_bid
@@ -36,7 +36,10 @@ class Features(NamedTuple):
 def features(rules: RulesLike, observations: Any, masks: Any = None) -> Features:
     """Describes observations of the seat to act. `masks` may narrow the legal moves."""
     rules = load_rules(rules)
-    views = _checked_views(rules, observations, masks, on_turn=True)
+    seen = as_rows("observations", observations, np.float32, layout_of(rules).size)
+    if masks is not None:
+        masks = as_rows("masks", masks, np.int8, len(actions_of(rules)), len(seen))
+    views = views_of(rules, seen, masks)
     slots = max(rules.peak + 1, len(actions_of(rules).calls))
     _sort_moves(rules, views, slots)
     tables, cards, moves, (held, legal), actions = Describer(Version(), rules, _weights())(views)
@@ -83,7 +86,8 @@ def history_tokens(rules: RulesLike, observations: Any) -> Integers:
     A token is `1 + action * players + seat`, where seat 0 is the observer and 1 is on its left.
     """
     rules = load_rules(rules)
-    views = _checked_views(rules, observations)
+    seen = as_rows("observations", observations, np.float32, layout_of(rules).size)
+    views = views_of(rules, seen, on_turn=False)
     bidding = 2 * rules.players + 1 if rules.trump == "auction" else rules.players
     tokens = np.zeros((len(views), bidding + rules.players * rules.peak), np.int64)
     _write_tokens(spec_of(rules), views, tokens)
@@ -100,17 +104,3 @@ def _write_tokens(specs: Specs, views: Games, tokens: Integers) -> None:
             if seats[move] == 0 or not has_hidden_bid(spec, view, seats[move]):
                 tokens[row, length] = 1 + actions[move] * spec.players + seats[move]
                 length += 1
-
-
-def _checked_views(
-    rules: Rules, observations: Any, masks: Any = None, on_turn: bool = False
-) -> Games:
-    """The views of a user's arrays or tensors."""
-    seen, size = as_array(observations, np.float32), layout_of(rules).size
-    if seen.shape[1:] != (size,):
-        raise OhHellError(f"observations must have shape (n, {size}), not {seen.shape}")
-    if masks is not None:
-        masks, shape = as_array(masks, np.int8), (len(seen), len(actions_of(rules)))
-        if masks.shape != shape:
-            raise OhHellError(f"masks must have shape {shape}, not {masks.shape}")
-    return views_of(rules, seen, masks, on_turn=on_turn)

@@ -16,8 +16,8 @@ PLACES = 4
 Row: TypeAlias = Any  # one record of floats
 
 
-def record_of_floats(**shapes: int | tuple[int, ...]) -> np.dtype[np.void]:
-    """A shape of 0 is a single number. The width is padded to suit the matrix routines."""
+def record_of(**shapes: int | tuple[int, ...]) -> np.dtype[np.void]:
+    """Fields of float32, where a shape of 0 is one number. It is padded to suit the layers."""
     fields = np.dtype([(name, np.float32, shape or ()) for name, shape in shapes.items()])
     return np.dtype([*fields.descr, ("padding", np.float32, (-width_of(fields) % 16 or 16,))])
 

@@ -6,13 +6,12 @@ A policy that has only met itself reads every opponent as itself, so this is for
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Rules
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import CALL, NOTHING, PLAY, GameRecord, Games, Integers
+from ohhell_env.engine.state import CALL, NOTHING, PLAY, Floats, GameRecord, Games, Integers
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
 from ohhell_env.jit.kernel import kernel, wide
 
@@ -42,9 +41,7 @@ class AmateurAgent(BatchAgent):
     def reseed(self, seed: int) -> None:
         """It makes no random choice. Its habits are who it is, and stay as they were loaded."""
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Integers) -> Integers:
         views, actions = views_of(self.rules, observations, masks), np.empty(len(masks), np.int64)
         _choose_moves(spec_of(self.rules), views, self._style.view(_STYLE), actions)
         return actions

@@ -12,7 +12,6 @@ import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import FLOAT32, INT8, BatchAgent, as_array
 from ohhell_agents.hidden.views import obey_masks, views_of
@@ -58,7 +57,7 @@ NOTES = np.dtype(
     align=True,
 )
 
-Notes: TypeAlias = Any  # one NOTES record
+Notes: TypeAlias = Any  # one NOTES record, or an array of one, which is how Python passes it
 
 
 class _Weights(NamedTuple):
@@ -93,8 +92,7 @@ _RUFFS = 0.087  # the same two, for a seat that could trump
 _RUFFS_ANYWAY = 0.042
 
 
-def new_notes() -> NDArray[Any]:
-    """An array of one NOTES record, which is how Python passes it."""
+def new_notes() -> Notes:
     return np.frombuffer(bytearray(NOTES.itemsize), NOTES)  # quicker than np.zeros
 
 
@@ -320,9 +318,7 @@ class HeuristicAgent(BatchAgent):
     def reseed(self, seed: int) -> None:
         """There is nothing to start afresh."""
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Integers) -> Integers:
         seen, allowed = as_array(observations, FLOAT32), as_array(masks, INT8)
         views, actions = new_games(len(masks)), np.empty(len(masks), np.int64)
         if not _choose_moves(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
@@ -333,7 +329,7 @@ class HeuristicAgent(BatchAgent):
 @for_fixed_types
 @kernel
 def _choose_moves(
-    specs: Specs, seen: Floats, masks: Integers, views: Games, notes: NDArray[Any], out: Integers
+    specs: Specs, seen: Floats, masks: Integers, views: Games, notes: Notes, out: Integers
 ) -> bool:
     """It reads the views too, since each call into a kernel costs as much as a move."""
     if read_views(specs, seen, views, False) != NOTHING:

@@ -1,10 +1,10 @@
 """The weakest baseline."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_env import Rules
+from ohhell_env.engine.state import Floats, Integers
 
 
 class RandomAgent(BatchAgent):
@@ -17,11 +17,9 @@ class RandomAgent(BatchAgent):
     def reseed(self, seed: int | None) -> None:
         self._random = np.random.default_rng(seed)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Integers) -> Integers:
         if len(masks) == 1:  # the same draw, without the cost of arrays
-            moves: NDArray[np.int64] = masks[0].nonzero()[0]
+            moves = masks[0].nonzero()[0]
             pick = len(moves) - int(self._random.integers(len(moves)))
             return moves[pick - 1 : pick]
         legal = np.flatnonzero(masks)
@@ -29,8 +27,6 @@ class RandomAgent(BatchAgent):
         picks = counts.cumsum() - 1 - self._random.integers(counts)
         return np.asarray(legal[picks] % masks.shape[1], np.int64)
 
-    def action_probabilities(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.float32]:
+    def action_probabilities(self, observations: Floats, masks: Integers) -> Floats:
         legal = masks != 0
         return np.asarray(legal / legal.sum(axis=1, keepdims=True), np.float32)

@@ -1,7 +1,6 @@
 """The opponent of the benchmark's task `repeated-v1`. It is frozen."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_env import OhHellError, Rules
@@ -22,12 +21,8 @@ class SecretStyle(BatchAgent):
     """Draws one of `STYLES` for each game, and keeps its number as its memory."""
 
     def __init__(self, rules: Rules, seed: int | None = None) -> None:
-        if (
-            rules.cards != _COUNTED.shape[1]
-            or rules.suits > 1
-            or rules.hook
-            or rules.trump != "none"
-        ):
+        one_plain_suit = rules.suits == 1 and rules.trump == "none"
+        if not one_plain_suit or rules.cards != _COUNTED.shape[1] or rules.hook:
             raise OhHellError("these styles play only under the rules of repeated-v1")
         super().__init__(rules)
         self.reseed(seed)
@@ -41,9 +36,7 @@ class SecretStyle(BatchAgent):
     def remember(self, memories: Integers, observations: Floats) -> Integers:
         return memories
 
-    def choose(
-        self, observations: Floats, masks: NDArray[np.int8], *memories: Integers
-    ) -> Integers:
+    def choose(self, observations: Floats, masks: Integers, *memories: Integers) -> Integers:
         (styles,), cards = memories, self.rules.cards
         hands = observations[:, layout_of(self.rules).slices["hand"]]
         bids = cards + (hands * _COUNTED[styles]).sum(1).astype(np.int64)

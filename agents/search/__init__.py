@@ -1,1 +1,1 @@
-"""Search on top of another agent: `champion`, and what such a search gains against anyone."""
+"""Players that search on top of another: `montecarlo` and `champion`."""

@@ -5,17 +5,31 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from ohhell_agents.core.agent import BatchAgent, has_distribution
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.views import seed_for, views_of
-from ohhell_agents.search.estimates import Appraisal, Estimate, appraise
-from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search, likeliest_moves
+from ohhell_agents.hidden.rollouts import THOROUGH_POOL, Doubles
+from ohhell_agents.hidden.views import legal_moves, seed_for, views_of
+from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search, likeliest_moves, squares_by_hand
 from ohhell_env.deals import game_seed
-from ohhell_env.engine.state import PLAY, Floats, Games
+from ohhell_env.engine.state import PLAY, Floats, Games, Integers
 
 _TINY = 1e-300  # below any probability but 0
+_CLEAR = 2.5  # standard errors by which an estimate is clear
+_DECISIONS = 12_000  # that one sample may ask of the rollout agent, at the default effort
+_FEWEST = 8  # deals
+
+
+class Estimate(NamedTuple):
+    """What a move leads to. Its costs are against the champion's own move."""
+
+    margin: float  # for this round, in points
+    win_chance: float  # for the whole game
+    cost: float  # in points
+    win_cost: float  # in the chance of winning
+    clear: bool  # whether it is worse by more than the sampling can explain
+    cost_ci95: float  # the half-width of the cost's interval
 
 
 class _Scope(NamedTuple):
@@ -63,9 +77,7 @@ class ChampionAgent(BatchAgent):
     def reseed(self, seed: int | None) -> None:
         self._seed = game_seed(seed)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Integers) -> Integers:
         views = views_of(self.rules, observations, masks)
         priors = self.policy.action_probabilities(observations, masks)
         seeds = (seed_for(observation, self._seed) for observation in observations)
@@ -74,23 +86,16 @@ class ChampionAgent(BatchAgent):
 
     def estimates(self, observation: Mapping[str, Any]) -> dict[int, Estimate]:
         """For each legal action, its own first, on other deals than those that it chose by."""
-        return self._appraise(observation, self.act(observation)).estimates
+        return self._appraise(observation, self.act(observation))[0]
 
     def advice(self, observation: Mapping[str, Any]) -> dict[int, Estimate]:
         """As `estimates`, but if they show a clearly better move than its own, that comes first."""
-        found = self._appraise(observation, self.act(observation))
+        estimates, better = self._appraise(observation, self.act(observation))
         priors = self.policy.probabilities(observation)
-        for move in found.better:
+        for move in better:
             if priors[move] or not self._rules_out:
-                return self._appraise(observation, move, attempt=1).estimates
-        return found.estimates
-
-    def _appraise(self, observation: Mapping[str, Any], first: int, attempt: int = 0) -> Appraisal:
-        seen, masks = self.checked_single(observation)
-        view, seed = views_of(self.rules, seen, masks), seed_for(seen[0], self._seed ^ attempt)
-        legal = sorted(view["legal"][0, : view["legal_count"].item()].tolist())
-        moves = np.array([first, *(move for move in legal if move != first)])
-        return appraise(self.appraiser, view, moves, seed)
+                return self._appraise(observation, move, attempt=1)[0]
+        return estimates
 
     def _move(self, view: Games, priors: Floats, seed: int) -> int:
         usual, scope = int(priors.argmax()), _EARLIER
@@ -103,3 +108,44 @@ class ChampionAgent(BatchAgent):
         least = max(scope.least, _TINY * self._rules_out)
         moves = likeliest_moves(self.rules, view, priors, usual, least, scope.moves)
         return self._search.best(view, moves, seed)
+
+    def _appraise(
+        self, observation: Mapping[str, Any], first: int, attempt: int = 0
+    ) -> tuple[dict[int, Estimate], list[int]]:
+        """Each move's estimate against `first`, and the moves that are clearly better, best first.
+
+        One sample decides what is clear and another gives the costs, since the deals on which a
+        move came out clearly worse overstate its cost. The second must also agree about the sign.
+        """
+        seen, masks = self.checked_single(observation)
+        view, seed = views_of(self.rules, seen, masks), seed_for(seen[0], self._seed ^ attempt)
+        moves = np.array([first, *sorted(set(legal_moves(view)) - {first})])
+        search, deals = self.appraiser, self._deals_for(view, len(moves))
+        judged, priced = (search.measure(view, moves, seed ^ each, deals, True) for each in (1, 2))
+        gains, again = judged.gains.mean(axis=1), priced.gains.mean(axis=1)
+        # These errors are those of equally good moves, so that a few hands cannot settle anything.
+        errors = standard_errors(judged.gains, judged.hands)
+        clear = (abs(gains) > _CLEAR * errors) & (gains * again > 0)
+        margins, wins = priced.margins.mean(axis=1), priced.wins.mean(axis=1)
+        costs = margins[0] - margins
+        errors = standard_errors(priced.margins[0] - priced.margins - costs[:, None], priced.hands)
+        reach = stdtrit(deals - 1, 0.975) * errors * np.sqrt(deals / (deals - 1))
+        columns = (margins, wins, costs, wins[0] - wins, clear & (gains < 0), reach)
+        estimates = map(Estimate, *(column.tolist() for column in columns))
+        better = [int(moves[n]) for n in np.argsort(-gains) if clear[n] and gains[n] > 0]
+        return dict(zip(moves.tolist(), estimates, strict=True)), better
+
+    def _deals_for(self, view: Games, moves: int) -> int:
+        """As many as take about the same time in any position."""
+        players, plays, most = self.rules.players, view["plays"].item(), self.appraiser.deals
+        past, future = players + plays, players * view["size"].item() - plays
+        # A pool may be widened, and about half of all moves are forced or need not be asked.
+        each = (1.5 * THOROUGH_POOL * past + moves * future) / 2
+        return max(_FEWEST, min(most, int(_DECISIONS * most / DEFAULT_DEALS / each)))
+
+
+def standard_errors(deviations: Doubles, hands: Integers) -> Doubles:
+    """Of the mean of each row. Deals that share any seat's hand count as one piece of luck."""
+    alone = np.square(deviations).sum(axis=1)
+    shared = np.maximum(squares_by_hand(deviations, hands) - alone, 0).sum(axis=0)
+    return np.asarray(np.sqrt(alone + shared) / deviations.shape[1])

@@ -2,17 +2,15 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.inference import Posterior, Sample
-from ohhell_agents.hidden.rollouts import RolloutAgent, roll_out
-from ohhell_agents.hidden.views import equal_moves
-from ohhell_agents.scripted.heuristic_v1 import new_notes
-from ohhell_agents.search.montecarlo import play_out
+from ohhell_agents.hidden.rollouts import Doubles, Posterior, RolloutAgent, Sample, roll_out
+from ohhell_agents.hidden.views import equal_moves, legal_moves
+from ohhell_agents.scripted.heuristic_v1 import Notes, new_notes
+from ohhell_agents.search.montecarlo import MAX_DEALS, play_out
 from ohhell_env import Rules
 from ohhell_env.engine.moves import start_game
 from ohhell_env.engine.rewards import margin, win_share
@@ -21,14 +19,12 @@ from ohhell_env.engine.state import Floats, Games, Integers, new_games
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, wide
 
-DEFAULT_DEALS, MAX_DEALS = 512, 1_000_000
+DEFAULT_DEALS = 512
 
 _WIN = 3.0  # a won game's value, in standard deviations of a game's points
 _MARGIN = 0.25  # a point's value beside it, which decides once the game is as good as settled
 _FIRST_STAGE, _LARGEST_STAGE = 24, 512  # in deals
-DECISIONS_A_DEAL = (
-    20  # what a search may ask of its rollout agent, so that large hands get fewer deals
-)
+DECISIONS_A_DEAL = 20  # that a search may ask of its agent, so that large hands get fewer deals
 _CLEAR, _CERTAIN = 1.2, 3.0  # standard errors that change the move, and that end the search too
 _HOPE = 1.0  # standard errors by which a move must be able to reach a worthwhile gain
 _WORTHWHILE = 0.04  # in standard deviations of a round's points
@@ -39,37 +35,19 @@ _CARDS = 16_384  # played in the rounds simulated for each hand size, which boun
 class Outcomes(NamedTuple):
     """Where some moves led on the same deals, as (moves, deals)."""
 
-    margins: NDArray[np.float64]
-    wins: NDArray[np.float64]
-    gains: NDArray[np.float64]  # in value, over the first move
+    margins: Doubles
+    wins: Doubles
+    gains: Doubles  # in value, over the first move
     hands: Integers  # as in `Sample`
 
 
-class _Gains:
-    """Running sums for some moves, each against the first on the same deals."""
+def squares_by_hand(values: Doubles, hands: Integers) -> Doubles:
+    """(rivals, moves): each row's sum of squares, once the deals that share a hand are added up.
 
-    def __init__(self, moves: int, players: int) -> None:
-        self.deals, self._gains = np.zeros(moves, np.int64), np.zeros(moves)
-        self._squares = np.zeros((moves, players))
-
-    def add(self, places: Integers, found: Outcomes) -> None:
-        """Takes in the outcomes of some of the moves, which start with the first."""
-        gains, hands = found.gains, found.hands
-        self.deals[places] += len(hands)
-        self._gains[places] += gains.sum(axis=1)
-        # Deals that share a hand are not independent, so they count as one larger piece of luck.
-        for seat in range(1, hands.shape[1]):
-            by_hand = np.array([np.bincount(hands[:, seat], each) for each in gains])
-            self._squares[places, seat] += np.square(by_hand).sum(axis=1)
-
-    @property
-    def gains(self) -> NDArray[np.float64]:
-        return np.asarray(self._gains / self.deals)
-
-    @property
-    def errors(self) -> NDArray[np.float64]:
-        """The standard errors that the gains would have if the moves were equally good."""
-        return np.asarray(np.sqrt(self._squares.max(axis=1)) / self.deals)
+    Such deals are not independent, so they count as one larger piece of luck.
+    """
+    sums = ([np.bincount(numbers, row) for row in values] for numbers in hands.T[1:])
+    return np.array([np.square(each).sum(axis=1) for each in sums])
 
 
 class Search:
@@ -80,43 +58,37 @@ class Search:
     """
 
     def __init__(
-        self,
-        agent: Entrant,
-        rules: Rules,
-        deals: int,
-        for_the_win: bool,
-        sharpness: float | None,
+        self, agent: Entrant, rules: Rules, deals: int, for_the_win: bool, sharpness: float | None
     ) -> None:
         self.deals = in_range("a search's number of deals", deals, 1, MAX_DEALS)
         self._rules, self.agent, self._sharpness = rules, RolloutAgent(agent, rules), sharpness
         self._for_the_win = for_the_win
-
-    @property
-    def _standings(self) -> "Standings":
-        """They take a long time to compile, so loading does not wait for them."""
-        return standings_of(self._rules)
 
     def best(self, view: Games, moves: Integers, seed: int) -> int:
         """The first of `moves`, unless another proves clearly better. `view` holds one record."""
         if len(moves) == 1:
             return int(moves[0])
         posterior = Posterior(self.agent, view, seed, self._sharpness)
-        sums, running = _Gains(len(moves), self._rules.players), np.arange(len(moves))
-        spread = self._standings.spreads[view["size"].item()]
+        spread = standings_of(self._rules).spreads[view["size"].item()]
         worthwhile = _WORTHWHILE * spread * math.sqrt(DEFAULT_DEALS / self.deals)
         stage = max(_FIRST_STAGE, _FIRST_STAGE * self.deals // DEFAULT_DEALS)
         limit = self.agent.asked + self.deals * DECISIONS_A_DEAL
+        done, running = 0, np.arange(len(moves))
+        sums, squares = np.zeros(len(moves)), np.zeros((self._rules.players - 1, len(moves)))
         while len(running) > 1 and self.agent.asked < limit:
-            count = min(stage, _LARGEST_STAGE, self.deals - sums.deals[0])
-            sums.add(running, self._try(view, moves[running], posterior.sample(count)))
-            gains, errors = sums.gains[running], sums.errors[running]
-            if sums.deals[0] == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
+            count = min(stage, _LARGEST_STAGE, self.deals - done)
+            found = self._try(view, moves[running], posterior.sample(count))
+            done, stage = done + count, 2 * stage
+            sums[running] += found.gains.sum(axis=1)
+            squares[:, running] += squares_by_hand(found.gains, found.hands)
+            # These errors are those that the gains would have if the moves were equally good.
+            gains, errors = sums[running] / done, np.sqrt(squares[:, running].max(axis=0)) / done
+            if done == self.deals or (gains > _CERTAIN * errors)[gains.argmax()]:
                 break
             # The next deal might be the first on which two moves differ.
-            doubts = np.hypot(errors, 2 * spread / sums.deals[0])
-            running = running[(gains + _HOPE * doubts > worthwhile) | (running == 0)]
-            stage *= 2
-        gains, errors = sums.gains[running], sums.errors[running]
+            doubts = np.hypot(errors, 2 * spread / done)
+            hopeful = (gains + _HOPE * doubts > worthwhile) | (running == 0)
+            running, gains, errors = running[hopeful], gains[hopeful], errors[hopeful]
         return int(moves[running[np.where(gains > _CLEAR * errors, gains, 0).argmax()]])
 
     def measure(
@@ -134,17 +106,17 @@ class Search:
         return Outcomes(np.hstack(margins), np.hstack(wins), np.hstack(gains), np.vstack(hands))
 
     def _try(self, view: Games, moves: Integers, deals: Sample) -> Outcomes:
-        count, players = deals.hands.shape
+        (count, players), standings = deals.hands.shape, standings_of(self._rules)
         games = deals.games.take(np.tile(np.arange(count), len(moves)))
         roll_out(self.agent, games, moves.repeat(count))
         scores = games["scores"][:, :players].astype(np.int64)
         points = scores - view["scores"][:, :players]
         margins = margin(points[:, 0], points.sum(axis=1), players).reshape(-1, count)
-        wins = self._standings.win_chances(scores, view["round"].item(), view["dealer"].item())
+        wins = standings.win_chances(scores, view["round"].item(), view["dealer"].item())
         wins = wins.reshape(-1, count)
         values = margins
         if self._for_the_win:
-            values = _MARGIN * margins + _WIN * self._standings.spread * wins
+            values = _MARGIN * margins + _WIN * standings.spread * wins
         return Outcomes(margins, wins, values - values[0], deals.hands)
 
 
@@ -155,8 +127,7 @@ def likeliest_moves(
 
     Cards that must take the same tricks count as one move. There are at most `most`.
     """
-    legal = np.sort(view["legal"][0, : view["legal_count"].item()]).astype(np.int64)
-    groups = equal_moves(rules, view)[0]
+    legal, groups = np.sort(legal_moves(view)), equal_moves(rules, view)[0]
     shares = np.bincount(groups[legal], probabilities[legal])[groups[legal]]
     moves = {groups[first]: first}
     for place in np.lexsort((-probabilities[legal], -shares)):
@@ -173,8 +144,10 @@ class Standings:
     """
 
     def __init__(self, rules: Rules) -> None:
-        self._players, random = rules.players, np.random.default_rng(0)
-        rounds = {size: _simulate(rules, size) for size in set(rules.hand_sizes)}
+        rounds, random = {}, np.random.default_rng(0)
+        for size in set(rules.hand_sizes):
+            index, count = rules.hand_sizes.index(size), _CARDS // (size * rules.players)
+            rounds[size] = _play_rounds(spec_of(rules), index, count, new_games(1), new_notes())
         self.spreads = {size: float(points.std()) for size, points in rounds.items()}  # in a round
         # [round, future, seat]: the points from that round on, with the first dealer as seat 0.
         self._futures = np.zeros((len(rules.hand_sizes) + 1, _FUTURES, rules.players), np.int64)
@@ -183,45 +156,36 @@ class Standings:
             self._futures[index] = self._futures[index + 1] + points
         self.spread = float(self._futures[0].std())  # of a seat's points in a game
 
-    def win_chances(self, scores: Integers, after_round: int, dealer: int) -> NDArray[np.float64]:
+    def win_chances(self, scores: Integers, after_round: int, dealer: int) -> Doubles:
         """Seat 0's for each row of `scores`, (rows, players). `dealer` dealt that round."""
         futures = np.roll(self._futures[after_round + 1], dealer - after_round, axis=1)
-        chances = np.empty(len(scores))
-        _share_wins(np.array(scores, np.int64, order="C"), futures, chances)
-        return chances
+        return _share_wins(np.array(scores, np.int64, order="C"), futures)
 
 
-@functools.lru_cache(maxsize=8)
-def standings_of(rules: Rules) -> Standings:
-    return Standings(rules)
+# They take a long time to compile, so a search asks for them only once it runs.
+standings_of = functools.lru_cache(maxsize=8)(Standings)
 
 
-def _simulate(rules: Rules, size: int) -> Integers:
-    """The points of rounds of this size, (rounds, players), with the dealer as seat 0."""
-    points = np.empty((_CARDS // (size * rules.players), rules.players), np.int64)
-    _play_rounds(spec_of(rules), rules.hand_sizes.index(size), new_games(1), new_notes(), points)
+@kernel(heavy=True)
+def _play_rounds(specs: Specs, index: int, count: int, games: Games, notes: Notes) -> Integers:
+    """The points of round `index` on `count` deals, (deals, players), with the dealer as seat 0."""
+    spec, game, points = specs[0], games[0], np.empty((count, wide(specs[0].players)), np.int64)
+    for row in range(count):
+        start_game(spec, game, np.uint64(row), index)
+        play_out(spec, game, notes[0])
+        for seat in range(spec.players):
+            points[row, seat] = game.scores[(game.dealer + seat) % spec.players]
     return points
 
 
 @kernel(heavy=True)
-def _play_rounds(
-    specs: Specs, index: int, games: Games, notes: NDArray[Any], out: Integers
-) -> None:
-    spec, game = specs[0], games[0]
-    for row in range(len(out)):
-        start_game(spec, game, np.uint64(row), index)
-        play_out(spec, game, notes[0])
-        for seat in range(spec.players):
-            out[row, seat] = game.scores[(game.dealer + seat) % spec.players]
-
-
-@kernel(heavy=True)
-def _share_wins(scores: Integers, futures: Integers, out: NDArray[np.float64]) -> None:
-    final = np.empty(scores.shape[1], np.int64)
+def _share_wins(scores: Integers, futures: Integers) -> Doubles:
+    final, chances = np.empty(scores.shape[1], np.int64), np.empty(len(scores))
     for row in range(len(scores)):
         wins = 0.0
         for future in range(len(futures)):
             for seat in range(len(final)):
                 final[seat] = scores[row, seat] + futures[future, seat]
             wins += win_share(final, len(final), wide(0))
-        out[row] = wins / len(futures)
+        chances[row] = wins / len(futures)
+    return chances

@@ -1,15 +1,14 @@
 """Rounds that the heuristic plays out on sampled deals: `montecarlo`, and the odds of each bid."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ohhell_agents.core.agent import BatchAgent
-from ohhell_agents.hidden.sampler import MAX_SAMPLES, Sampler, draw, new_samplers, prepare, redeal
-from ohhell_agents.hidden.views import seed_for, views_of
+from ohhell_agents.hidden.sampler import GRAIN, LIGHT, Sampler, Samplers, draw, redeal, sampler_for
+from ohhell_agents.hidden.views import legal_moves, seed_for, views_of
 from ohhell_agents.scripted.heuristic_v1 import (
     HeuristicAgent,
     Notes,
@@ -18,30 +17,26 @@ from ohhell_agents.scripted.heuristic_v1 import (
     new_notes,
     value_bids,
 )
-from ohhell_env import OhHellError, Rules
+from ohhell_env import Rules
 from ohhell_env.deals import game_seed
 from ohhell_env.engine.dealing import has_final_bid, has_hidden_bid, place_bid, rewind
 from ohhell_env.engine.moves import apply_move, is_legal, list_legal, round_points
 from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import BID, MAX_MOVES, OVER, REBID, GameRecord, Games, new_games
+from ohhell_env.engine.state import BID, OVER, REBID, Floats, GameRecord, Games, Integers
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, wide
 
-DEFAULT_DEALS = 160
+DEFAULT_DEALS, MAX_DEALS = 160, 1_000_000
 ODDS_DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20
 
-_DEALT, _SCRATCH = range(2)  # the two game records that a search works in
-_TOTAL = np.dtype([("move", np.int64), ("margin", np.int64)])  # summed over the deals so far
 _DEALS_A_CALL = 64  # Ctrl-C is heard only between calls to a kernel
-_STIRRING = 2  # light, since a search needs fair deals but not independent ones
 _PATIENCE = 24  # deals drawn before any one will do, however odd it makes the bids look
-_BID_SLACK = 0.07  # a bid that gives up this share of its prize is e times less likely
+_BID_SLACK = 0.07  # a bid that gives up this share of what is at stake is e times less likely
 _LENIENCE = 16  # a bid up to this many times less likely than the best always passes
-_GRAIN = 2**16  # of a random chance; `draw` has no finer one
 
 
-class MonteCarloAgent(BatchAgent):
+class MonteCarloAgent(HeuristicAgent):
     """Takes the move with the best margin for the round, over `deals` deals that fit its view.
 
     A move depends on the seed and the observation alone, not on the batch or on earlier calls.
@@ -49,90 +44,48 @@ class MonteCarloAgent(BatchAgent):
 
     def __init__(self, rules: Rules, seed: int | None = 0, deals: int = DEFAULT_DEALS) -> None:
         super().__init__(rules)
-        self.deals = in_range("montecarlo's number of deals", deals, 1, MAX_SAMPLES)
+        self.deals = in_range("montecarlo's number of deals", deals, 1, MAX_DEALS)
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
         self._seed = game_seed(seed)
 
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
-        specs, views = spec_of(self.rules), views_of(self.rules, observations, masks)
-        totals = np.zeros(MAX_MOVES, _TOTAL)
-        samplers, notes, games = new_samplers(), new_notes(), new_games(2)
-        actions = np.empty(len(views), np.int64)
-        for row, observation in enumerate(observations):
-            samplers["seed"] = seed_for(observation, self._seed)
-            running = _begin(specs, views[row:], samplers, notes, games, totals)
-            if not running:
-                raise OhHellError(f"no deal fits row {row}, so it cannot have come from a game")
-            for done in range(0, self.deals if running > 1 else 0, _DEALS_A_CALL):
-                running = _search(specs, done, self.deals, running, samplers, notes, games, totals)
-            actions[row] = totals[0]["move"]
+    def choose(self, observations: Floats, masks: Integers) -> Integers:
+        views = views_of(self.rules, observations, masks)
+        actions = super().choose(observations, masks)
+        for row in np.flatnonzero(views["legal_count"] > 1):
+            seed = seed_for(observations[row], self._seed)
+            actions[row] = self._search(views[row : row + 1], actions[row], seed)
         return actions
 
-
-@kernel
-def _begin(
-    specs: Specs,
-    views: Games,
-    samplers: NDArray[Any],
-    notes: NDArray[Any],
-    games: Games,
-    totals: NDArray[Any],
-) -> Any:
-    """Sets up a search of the first view. Returns its number of moves, or 0 if no deal fits it."""
-    spec, view = specs[0], views[0]
-    running = wide(view.legal_count)
-    if running > 1 and not prepare(spec, view, samplers[0]):
-        return 0
-    # The heuristic's own choice goes first, and so wins ties.
-    favourite = choose_move(spec, view, notes[0])
-    for slot in range(running):
-        totals[slot].move, totals[slot].margin = view.legal[slot], 0
-        if view.legal[slot] == favourite:
-            totals[slot].move, totals[0].move = totals[0].move, favourite
-    games[_DEALT] = view
-    return running
+    def _search(self, view: Games, favourite: int, seed: int) -> int:
+        # The heuristic's own choice goes first, and so wins ties.
+        moves = legal_moves(view)
+        moves[moves == favourite], moves[0] = moves[0], favourite
+        samplers, margins = sampler_for(self.rules, view, seed), np.zeros_like(moves)
+        given = spec_of(self.rules), samplers, new_notes(), view.take([0, 0])
+        # Half of the moves drop out at each of three stages, so the close ones get the deals.
+        stages = [self.deals // part for part in (8, 4, 2) if self.deals // part >= 16]
+        for start, end in itertools.pairwise([0, *stages, self.deals]):
+            for done in range(start, end, _DEALS_A_CALL):
+                margins += _sum_margins(*given, moves, min(_DEALS_A_CALL, end - done))
+            kept = np.argsort(-margins, kind="stable")[: max(3, (len(moves) + 1) // 2)]
+            moves, margins = moves[kept], margins[kept]
+        return int(moves[0])
 
 
 @kernel(heavy=True)
-def _search(
-    specs: Specs,
-    done: int,
-    deals: int,
-    running: int,
-    samplers: NDArray[Any],
-    notes: NDArray[Any],
-    games: Games,
-    totals: NDArray[Any],
-) -> int:
-    """Plays out the next few of `deals` deals, and returns how many moves are still running."""
-    spec, sampler = specs[0], samplers[0]
-    for deal in range(done + 1, min(done + _DEALS_A_CALL, deals) + 1):
-        _deal_for_the_bids(spec, games[_DEALT], games[_SCRATCH], sampler, notes[0])
-        for slot in range(running):
-            games[_SCRATCH] = games[_DEALT]
-            totals[slot].margin += _margin_after(spec, games[_SCRATCH], totals[slot].move, notes[0])
-        # Half of the moves drop out at each of three stages, so the close ones get the deals.
-        if deal >= 16 and deal in (deals // 8, deals // 4, deals // 2):
-            _sort(totals, running)
-            running = max(min(running, 3), (running + 1) // 2)
-        if deal == deals:
-            _sort(totals, running)
-    return running
-
-
-@kernel
-def _sort(totals: NDArray[Any], count: int) -> None:
-    """A stable insertion sort, highest margin first. Numba's own sorts allocate."""
-    for end in range(1, count):
-        for slot in range(end, 0, -1):
-            upper, lower = totals[slot - 1], totals[slot]
-            if lower.margin > upper.margin:
-                upper.move, lower.move = lower.move, upper.move
-                upper.margin, lower.margin = lower.margin, upper.margin
+def _sum_margins(
+    specs: Specs, samplers: Samplers, notes: Notes, games: Games, moves: Integers, deals: int
+) -> Integers:
+    """Each move's, over the sampler's next deals. `games` are two copies of its view to work in."""
+    margins = np.zeros(len(moves), np.int64)
+    for _ in range(deals):
+        _deal_for_the_bids(specs[0], games[0], games[1], samplers[0], notes[0])
+        for slot in range(len(moves)):
+            games[1] = games[0]
+            margins[slot] += _margin_after(specs[0], games[1], moves[slot], notes[0])
+    return margins
 
 
 @kernel
@@ -154,7 +107,7 @@ def _deal_for_the_bids(
 ) -> None:
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
     for attempt in range(1, _PATIENCE + 1):
-        redeal(spec, game, sampler, wide(_STIRRING))
+        redeal(spec, game, sampler, wide(LIGHT))
         rewind(spec, game, scratch)
         scratch.trump = game.trump  # so that only the bids that stand are replayed
         if _bids_are_credible(spec, game, scratch, sampler, notes, (attempt / _PATIENCE) ** 2):
@@ -174,21 +127,12 @@ def _bids_are_credible(
             list_legal(spec, start)
             value_bids(spec, start, notes)
             loss = notes.bid_values[best_bid(spec, start, notes)] - notes.bid_values[bid]
-            chance = doubt + math.exp(-loss / (_BID_SLACK * _prize(spec, game, bid)))
-            if draw(sampler, wide(_GRAIN)) >= _LENIENCE * chance * _GRAIN:
+            prize = max(1, np.ptp(spec.points[game.size, bid, : game.size + 1]))
+            chance = doubt + math.exp(-loss / (_BID_SLACK * prize))
+            if draw(sampler, wide(GRAIN)) >= _LENIENCE * chance * GRAIN:
                 return False
         place_bid(spec, start, bid)
     return True
-
-
-@kernel
-def _prize(spec: Spec, game: GameRecord, bid: int) -> Any:
-    """How much the play can change what a bid pays, and at least 1."""
-    points = spec.points[game.size, bid]
-    highest = lowest = points[0]
-    for tricks in range(1, game.size + 1):
-        highest, lowest = max(highest, points[tricks]), min(lowest, points[tricks])
-    return max(1, highest - lowest)
 
 
 @kernel
@@ -216,34 +160,26 @@ def chances_of_making(
 
     The deals are drawn to suit the earlier bids. It is empty unless the seat is to bid.
     """
-    views = views_of(rules, *HeuristicAgent(rules).checked_single(observation))
-    if views["phase"].item() not in (BID, REBID):
+    view = views_of(rules, *HeuristicAgent(rules).checked_single(observation))
+    if view["phase"].item() not in (BID, REBID):
         return {}
-    actions = views["legal"][0, : views["legal_count"].item()].tolist()
-    samplers, made = new_samplers(), np.zeros(len(actions), np.int64)
-    samplers["seed"] = game_seed(seed)
-    _count_made(spec_of(rules), views, samplers, new_notes(), new_games(2), made)
-    return dict(zip(actions, (made / ODDS_DEALS).tolist(), strict=True))
+    samplers, bids = sampler_for(rules, view, game_seed(seed)), legal_moves(view)
+    made = _count_made(spec_of(rules), samplers, new_notes(), view.take([0, 0]), bids, ODDS_DEALS)
+    return dict(zip(bids.tolist(), (made / ODDS_DEALS).tolist(), strict=True))
 
 
 @kernel(heavy=True)
 def _count_made(
-    specs: Specs,
-    views: Games,
-    samplers: NDArray[Any],
-    notes: NDArray[Any],
-    games: Games,
-    made: NDArray[np.int64],
-) -> None:
-    spec, view, dealt, game = specs[0], views[0], games[0], games[1]
-    prepare(spec, view, samplers[0])  # before the first card, some deal always fits
-    games[0] = view
-    for _ in range(ODDS_DEALS):
-        _deal_for_the_bids(spec, dealt, game, samplers[0], notes[0])
-        for slot in range(len(made)):
-            games[1], bid = dealt, wide(view.legal[slot])
+    specs: Specs, samplers: Samplers, notes: Notes, games: Games, bids: Integers, deals: int
+) -> Integers:
+    spec, game, made = specs[0], games[1], np.zeros(len(bids), np.int64)
+    for _ in range(deals):
+        _deal_for_the_bids(spec, games[0], game, samplers[0], notes[0])
+        for slot in range(len(bids)):
+            games[1], bid = games[0], bids[slot]
             while game.phase != OVER:
                 # In an auction's second pass too, the seat keeps to this bid if it may.
                 keeps = game.turn == 0 and is_legal(game, bid)
                 apply_move(spec, game, bid if keeps else wide(choose_move(spec, game, notes[0])))
             made[slot] += game.tricks[0] == bid - spec.first_bid
+    return made

@@ -3,34 +3,23 @@
 Each record is a row of float32, whatever the rules. No feature says which suit is which.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from ohhell_agents.models.cards.belief_network import (
+from ohhell_agents.models.cards.beliefs import (
     CAN_TRUMP,
     ONLY,
     SEVERAL,
     VOID,
-    correct_belief,
-    suit_row,
-)
-from ohhell_agents.models.cards.beliefs import (
     Belief,
+    correct_belief,
     expected,
     form_belief,
     holds_none,
     likely_length,
 )
-from ohhell_agents.models.layout import (
-    PLACES,
-    Row,
-    height,
-    place_of,
-    record_of_floats,
-    share_of,
-    width_of,
-)
+from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
 from ohhell_env.cards import JOKER_SUIT
 from ohhell_env.engine.dealing import has_hook
 from ohhell_env.engine.moves import is_legal
@@ -39,7 +28,7 @@ from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, 
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit, winning_play
 from ohhell_env.jit.kernel import kernel, wide
 
-TABLE = record_of_floats(
+TABLE = record_of(
     # The rules and the round
     phase=4,
     players=2,
@@ -118,9 +107,9 @@ _CARD_FIELDS: dict[str, int | tuple[int, ...]] = {
     "can_trump": PLACES - 1,
     "likely_length": PLACES - 1,
 }
-CARD_WIDTH = width_of(record_of_floats(**_CARD_FIELDS))
+CARD_WIDTH = width_of(record_of(**_CARD_FIELDS))
 
-MOVE = record_of_floats(
+MOVE = record_of(
     **_CARD_FIELDS,
     is_bid=0,
     bid=9,
@@ -138,21 +127,12 @@ MOVE = record_of_floats(
 TABLE_WIDTH, MOVE_WIDTH = width_of(TABLE), width_of(MOVE)
 _TINY = 1e-9
 
-# The belief network's, or None without one. Numba compiles only the branch that a type takes.
-Answers: TypeAlias = Floats | None
-
 
 @kernel
 def describe_all(
-    specs: Specs,
-    views: Games,
-    payoffs: Floats,
-    scratch: Any,
-    factors: Floats,
-    weights: Any,
-    layers: Any,
+    specs: Specs, views: Games, payoffs: Floats, scratch: Any, factors: Floats, network: Any
 ) -> Any:
-    """The arrays of `Decisions`. `weights` and `layers` are the belief network's, or None."""
+    """The arrays of `Decisions`. `network` is the belief network, or None."""
     lengths, held, legal = np.empty((2, len(views)), np.int64), 0, 0
     for index in range(len(views)):
         lengths[0, index], lengths[1, index] = views[index].held[0], views[index].legal_count
@@ -166,16 +146,15 @@ def describe_all(
         view, table = views[index], tables[index, 0]
         pays = payoffs[view.size]  # by bid and tricks
         form_belief(spec, view, factors, belief)
-        answers = (
-            None if weights is None else correct_belief(spec, view, belief, pays, weights, layers)
-        )
+        if network is not None:
+            correct_belief(spec, view, belief, pays, network)
         _describe_round(spec, view, belief, pays, table)
         _describe_lengths(spec, view, table)
         _describe_bids(spec, view, pays, table)
-        _describe_opponents(spec, view, belief, answers, table)
+        _describe_opponents(spec, view, belief, table)
         if view.phase == PLAY:
-            _describe_play(spec, view, belief, answers, table)
-        estimate = _describe_hand(spec, view, belief, answers, cards[card:])
+            _describe_play(spec, view, belief, table)
+        estimate = _describe_hand(spec, view, belief, cards[card:])
         table.estimate = estimate / 3
         for slot in range(view.legal_count):
             actions[move] = action = view.legal[slot]
@@ -251,10 +230,7 @@ def _describe_bids(spec: Spec, view: GameRecord, payoffs: Floats, row: Row) -> N
         row.needs_all[place] += share * (need == left)
         row.cannot_make[place] += share * (need > left)
         row.next_trick_pays[place] += share * (payoffs[bid, tricks + 1] - payoffs[bid, tricks])
-        best = worst = payoffs[bid, tricks]
-        for total in range(tricks, tricks + left + 1):
-            best, worst = max(best, payoffs[bid, total]), min(worst, payoffs[bid, total])
-        row.at_stake[place] += share * (best - worst)
+        row.at_stake[place] += share * np.ptp(payoffs[bid, tricks : tricks + left + 1])
     row.surplus[max(-4, min(surplus, 3)) + 4], row.surplus[8] = 1, max(-3, min(surplus / 4, 3))
     row.bids_to_come = max(view.bids_left - 1, 0) / spec.players
     if view.bids[0] != NOTHING:
@@ -264,17 +240,15 @@ def _describe_bids(spec: Spec, view: GameRecord, payoffs: Floats, row: Row) -> N
 
 
 @kernel
-def _describe_opponents(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, row: Row
-) -> None:
+def _describe_opponents(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> None:
     trumps, led = trump_suit(view), led_suit(spec, view)
     for seat in range(1, spec.players):
         place, share = place_of(spec, seat) - 1, share_of(spec, seat)
         row.likely_trumps[place] += share * likely_length(belief, seat, trumps) / 2
         if trumps < spec.suits:
-            row.has_trump[place] += share * (1 - _void(spec, view, belief, answers, seat, trumps))
+            row.has_trump[place] += share * (1 - _void(view, belief, seat, trumps))
         if led != NOTHING:
-            row.void_in_led[place] += share * _void(spec, view, belief, answers, seat, led)
+            row.void_in_led[place] += share * _void(view, belief, seat, led)
         for suit in range(spec.suits):
             start, end = belief.suit_start[suit], belief.suit_start[suit + 1]
             few = (end - start + 3) // 4
@@ -283,9 +257,7 @@ def _describe_opponents(
 
 
 @kernel
-def _describe_play(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, row: Row
-) -> None:
+def _describe_play(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> None:
     trumps, led = trump_suit(view), led_suit(spec, view)
     row.leads, row.plays_last, row.trump_led = view.leader == 0, view.leader == 1, led == trumps
     for seat in range(1, view.leader or spec.players):
@@ -305,29 +277,25 @@ def _describe_play(
         row.winning[place_of(spec, seat)] = 1
         row.winner_need[max(-1, min(need, 2)) + 1] = 1
         row.trumped = spec.suit[view.trump, card] != led
-        _write_chances(spec, view, belief, answers, card, False, row.best_card_holds)
+        _write_chances(spec, view, belief, card, False, row.best_card_holds)
 
 
 @kernel
-def _describe_hand(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, cards: Any
-) -> float:
+def _describe_hand(spec: Spec, view: GameRecord, belief: Belief, cards: Any) -> float:
     """Returns a rough count of its tricks, which always takes the cards to be independent."""
     estimate = 0.0
     for slot in range(view.held[0]):
         card, row = wide(view.hands[0, slot]), cards[slot, 0]
-        _describe_card(spec, view, belief, answers, card, row)
-        if answers is not None:
-            _write_chances(spec, view, belief, None, card, True, belief.wins)
-        wins = row.wins_if_led if answers is None else belief.wins
+        _describe_card(spec, view, belief, card, row)
+        if belief.corrected:
+            _write_chances(spec, view, belief, card, True, belief.wins)
+        wins = belief.wins if belief.corrected else row.wins_if_led
         estimate += 0.8 * wins[0] + 0.2 * wins[1] + 0.2 * row.trump
     return estimate
 
 
 @kernel
-def _describe_card(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, card: int, row: Row
-) -> None:
+def _describe_card(spec: Spec, view: GameRecord, belief: Belief, card: int, row: Row) -> None:
     suit = spec.suit[view.trump, card]
     below = belief.place[card] - belief.suit_start[suit]
     above = belief.suit_start[suit + 1] - belief.place[card] - belief.copies[card]
@@ -336,13 +304,13 @@ def _describe_card(
     row.unseen_below[0], row.unseen_below[1] = below == 0, below / 6 / spec.decks
     row.unseen_copies = belief.copies[card]
     _describe_suit_in_hand(spec, view, card, row)
-    _describe_as_lead(spec, view, belief, answers, card, row)
+    _describe_as_lead(spec, view, belief, card, row)
     if view.phase == PLAY and is_legal(view, card):
         row.legal, row.follows = 1, suit == led_suit(spec, view)
         if takes_lead(spec, view, card):
             need = view.bids[0] - view.tricks[0]
             row.takes_lead, row.wanted[0], row.wanted[1] = 1, need > 0, need == 0
-            _write_chances(spec, view, belief, answers, card, False, row.wins_now)
+            _write_chances(spec, view, belief, card, False, row.wins_now)
 
 
 @kernel
@@ -365,13 +333,11 @@ def _describe_suit_in_hand(spec: Spec, view: GameRecord, card: int, row: Row) ->
 
 
 @kernel
-def _describe_as_lead(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, card: int, row: Row
-) -> None:
+def _describe_as_lead(spec: Spec, view: GameRecord, belief: Belief, card: int, row: Row) -> None:
     suit, trumps = wide(spec.suit[view.trump, card]), trump_suit(view)
     row.wins_if_led[0] = row.wins_if_led[1] = row.wins_if_led[2] = 1
     for seat in range(1, spec.players):
-        can_beat, must_beat, void = _threat(spec, view, belief, answers, seat, card, suit)
+        can_beat, must_beat, void = _threat(spec, view, belief, seat, card, suit, belief.corrected)
         _survive(view, seat, can_beat, must_beat, row.wins_if_led)
         place, share = place_of(spec, seat) - 1, share_of(spec, seat)
         row.can_cover[place] += share * can_beat
@@ -379,8 +345,8 @@ def _describe_as_lead(
         row.void[place] += share * void
         length = likely_length(belief, seat, suit)
         row.likely_length[place] += share * length / 2
-        if answers is not None:
-            row.can_trump[place] += share * void * answers[suit_row(spec, seat, suit), CAN_TRUMP]
+        if belief.corrected:
+            row.can_trump[place] += share * void * belief.answers[seat, suit, CAN_TRUMP]
         elif suit != trumps:
             neither = holds_none(view, seat, length + likely_length(belief, seat, trumps))
             row.can_trump[place] += share * (void - neither)
@@ -388,21 +354,18 @@ def _describe_as_lead(
 
 @kernel
 def _write_chances(
-    spec: Spec,
-    view: GameRecord,
-    belief: Belief,
-    answers: Answers,
-    card: int,
-    as_lead: Any,
-    out: Any,
+    spec: Spec, view: GameRecord, belief: Belief, card: int, rough: bool, out: Any
 ) -> None:
-    """The chances that `card` survives the seats yet to play to this trick, or all if it is taken
-    `as_lead`: if they all try to win, if they all try to lose, and if each plays for its bid."""
-    led = led_suit(spec, view)
-    led = wide(spec.suit[view.trump, card]) if as_lead or led == NOTHING else led
+    """The chances that `card` survives the seats yet to play to this trick: if they all try to win,
+    if they all try to lose, and if each plays for its bid.
+
+    The `rough` ones are for a lead, and do without the belief network's chances.
+    """
+    led, joint = led_suit(spec, view), belief.corrected and not rough
+    led = wide(spec.suit[view.trump, card]) if rough or led == NOTHING else led
     out[0] = out[1] = out[2] = 1
-    for seat in range(1, spec.players if as_lead else view.leader or spec.players):
-        can_beat, must_beat, _ = _threat(spec, view, belief, answers, seat, card, led)
+    for seat in range(1, spec.players if rough else view.leader or spec.players):
+        can_beat, must_beat, _ = _threat(spec, view, belief, seat, card, led, joint)
         _survive(view, seat, can_beat, must_beat, out)
 
 
@@ -414,25 +377,22 @@ def _survive(view: GameRecord, seat: int, can_beat: float, must_beat: float, out
 
 
 @kernel
-def _void(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, seat: int, suit: int
-) -> Any:
-    if answers is None:
-        return holds_none(view, seat, likely_length(belief, seat, suit))
-    return answers[suit_row(spec, seat, suit), VOID]
+def _void(view: GameRecord, belief: Belief, seat: int, suit: int) -> Any:
+    if belief.corrected:
+        return belief.answers[seat, suit, VOID]
+    return holds_none(view, seat, likely_length(belief, seat, suit))
 
 
 @kernel
 def _threat(
-    spec: Spec, view: GameRecord, belief: Belief, answers: Answers, seat: int, card: int, led: int
+    spec: Spec, view: GameRecord, belief: Belief, seat: int, card: int, led: int, joint: bool
 ) -> Any:
     """The chances that `seat` can beat `card`, that it has to, and that it cannot follow suit."""
     suit, trumps = wide(spec.suit[view.trump, card]), trump_suit(view)
-    higher = expected(
-        belief, seat, belief.place[card] + belief.copies[card], belief.suit_start[suit + 1]
-    )
-    if answers is not None:
-        return _joint_threat(spec, view, belief, answers, seat, suit, led, higher)
+    above = belief.place[card] + belief.copies[card]
+    higher = expected(belief, seat, above, belief.suit_start[suit + 1])
+    if joint:
+        return _joint_threat(spec, view, belief, seat, suit, led, higher)
     length = likely_length(belief, seat, led)
     void = holds_none(view, seat, length)
     if suit == led:
@@ -449,30 +409,23 @@ def _threat(
 
 @kernel
 def _joint_threat(
-    spec: Spec,
-    view: GameRecord,
-    belief: Belief,
-    answers: Floats,
-    seat: int,
-    suit: int,
-    led: int,
-    higher: float,
+    spec: Spec, view: GameRecord, belief: Belief, seat: int, suit: int, led: int, higher: float
 ) -> Any:
     """By the belief network's answers, which do not take the seat's cards to be independent."""
     length, trumps = likely_length(belief, seat, suit), trump_suit(view)
     share = max(0.0, min(higher / max(length, _TINY), 1.0))
 
     # Given that it holds the suit, it has either one card of it or `many`.
-    chances = answers[suit_row(spec, seat, suit)]
+    chances = belief.answers[seat, suit]
     holds, several = 1 - chances[VOID], chances[SEVERAL]
     many = max(2.0, (length / max(holds, _TINY) - 1 + several) / max(several, _TINY))
     many = min(many, max(view.held[seat], 2))
     some_higher = 1 - (1 - several) * (1 - share) - several * (1 - share) ** many
     all_higher = (1 - several) * share + several * share**many
 
-    of_led, can_trump, must_trump = answers[suit_row(spec, seat, led)], 0.0, 0.0
+    of_led, can_trump, must_trump = belief.answers[seat, led], 0.0, 0.0
     if led != trumps and trumps < spec.suits:
-        of_trumps = answers[suit_row(spec, seat, trumps)]
+        of_trumps = belief.answers[seat, trumps]
         can_trump = of_led[VOID] * of_led[CAN_TRUMP]
         must_trump = can_trump if spec.must_trump else (1 - of_trumps[VOID]) * of_trumps[ONLY]
     if suit == led:

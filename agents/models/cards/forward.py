@@ -1,27 +1,17 @@
 """A version's features and its network, computed without torch."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards import Version, belief_network
-from ohhell_agents.models.cards.beliefs import EVIDENCE_CLASSES, new_belief
+from ohhell_agents.models import compiled
+from ohhell_agents.models.cards import Version, beliefs
 from ohhell_agents.models.cards.features import CARD_WIDTH, MOVE_WIDTH, TABLE_WIDTH, describe_all
 from ohhell_agents.models.cards.proofs import rule_out_blunders
 from ohhell_agents.models.cards.scoring import OUTLOOK_WIDTH, STAKES_WIDTH, describe_stakes
-from ohhell_agents.models.compiled import (
-    Layers,
-    add,
-    add_spread,
-    by_action,
-    linear,
-    pack,
-    relu,
-    shapes_of,
-    with_sums,
-)
+from ohhell_agents.models.compiled import add, add_spread, by_action, linear, relu, with_sums
 from ohhell_agents.models.files import Arrays, Shape
 from ohhell_agents.models.layout import payoffs_of
 from ohhell_env import Rules
@@ -37,7 +27,7 @@ _describe, _describe_corrected = for_fixed_types(describe_all), for_fixed_types(
 _rule_out, _describe_stakes = for_fixed_types(rule_out_blunders), for_fixed_types(describe_stakes)
 
 
-def layers_of(version: Version, shape: Shape) -> Layers:
+def layers_of(version: Version, shape: Shape) -> compiled.Layers:
     width, small = shape.width, shape.card_width
     return {
         "card": (CARD_WIDTH, small),
@@ -52,8 +42,8 @@ def layers_of(version: Version, shape: Shape) -> Layers:
 
 def weight_shapes(version: Version, shape: Shape) -> dict[str, tuple[int, ...]]:
     """Those of a policy file, apart from a memory's."""
-    layers = layers_of(version, shape) | (belief_network.LAYERS if version.belief_network else {})
-    return {"tell_factors": (EVIDENCE_CLASSES,), **shapes_of(layers)}
+    layers = layers_of(version, shape) | (beliefs.LAYERS if version.belief_network else {})
+    return {"tell_factors": (beliefs.EVIDENCE_CLASSES,), **compiled.shapes_of(layers)}
 
 
 class Decisions(NamedTuple):
@@ -71,8 +61,8 @@ class Describer:
 
     def __init__(self, version: Version, rules: Rules, weights: Arrays) -> None:
         self._version, self._specs, self._payoffs = version, spec_of(rules), payoffs_of(rules).table
-        network = pack(belief_network.LAYERS, weights) if version.belief_network else (None, None)
-        self._fitted = (weights["tell_factors"].copy(), *network)
+        network = compiled.pack(beliefs.LAYERS, weights) if version.belief_network else None
+        self._fitted = weights["tell_factors"].copy(), network
 
     def __call__(self, views: Games) -> Decisions:
         """The features of views that are on turn. Proofs take moves out of the views."""
@@ -80,15 +70,12 @@ class Describer:
         if version.proofs:
             _rule_out(*given)
         describe = _describe_corrected if version.belief_network else _describe
-        tables, cards, moves, lengths, actions = rows = describe(
-            *given, new_belief(), *self._fitted
-        )
+        rows = describe(*given, beliefs.new_belief(), *self._fitted)
+        tables, cards, moves, lengths, actions = rows
         if version.scoring:
             stakes, outlooks = _describe_stakes(*given, rows)
-            tables, moves = (
-                np.concatenate((stakes, tables), 1),
-                np.concatenate((outlooks, moves), 1),
-            )
+            tables = np.concatenate((stakes, tables), 1)
+            moves = np.concatenate((outlooks, moves), 1)
         return Decisions(tables, cards, moves, lengths, actions)
 
 
@@ -96,19 +83,14 @@ class Forward:
     """A policy: the network of `network.py`, with the weights as they stand now."""
 
     def __init__(self, version: Version, rules: Rules, shape: Shape, weights: Arrays) -> None:
-        self._made_from = (
-            version,
-            rules,
-            shape,
-            {name: each.copy() for name, each in weights.items()},
-        )
+        self._made_from = version, rules, shape, copy.deepcopy(weights)
         self._rules, self._describe = rules, Describer(version, rules, weights)
-        self._weights, self._layers = pack(layers_of(version, shape), weights)
+        self._network = compiled.pack(layers_of(version, shape), weights)
         self._actions = len(actions_of(rules))
 
-    def __call__(self, observations: Floats, masks: NDArray[np.int8]) -> Floats:
+    def __call__(self, observations: Floats, masks: Integers) -> Floats:
         decisions = self._describe(views_of(self._rules, observations, masks))
-        return _forward(self._weights, self._layers, self._actions, *decisions)
+        return _forward(*self._network, self._actions, tuple(decisions))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forward, self._made_from  # a copy of packed weights would lose their alignment
@@ -116,16 +98,8 @@ class Forward:
 
 @for_fixed_types
 @kernel
-def _forward(
-    weights: Floats,
-    layers: Integers,
-    action_count: int,
-    tables: Floats,
-    cards: Floats,
-    moves: Floats,
-    lengths: Integers,
-    actions: Integers,
-) -> Floats:
+def _forward(weights: Floats, layers: Integers, action_count: int, decisions: Any) -> Floats:
+    tables, cards, moves, lengths, actions = decisions
     embedded = relu(linear(weights, layers[_CARD], cards))
     hidden = relu(linear(weights, layers[_ENTRY], with_sums(tables, embedded, lengths[0])))
     for layer in range(_TRUNK, len(layers)):

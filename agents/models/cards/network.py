@@ -19,25 +19,14 @@ from torch.nn import functional
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import Policy
 from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output, add_product
-from ohhell_agents.models.cards import VERSIONS, Version
-from ohhell_agents.models.cards.belief_network import (
-    ANSWERS,
-    BANDS,
-    CAN_TRUMP,
-    LAYERS,
-    LIMIT,
-    ONLY,
-    SEVERAL,
-    VOID,
-    examples_of,
-)
-from ohhell_agents.models.cards.beliefs import EVIDENCE_CLASSES, new_belief, tally_evidence
+from ohhell_agents.models.cards import VERSIONS, Version, beliefs
+from ohhell_agents.models.cards.beliefs import ANSWERS, BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
 from ohhell_agents.models.cards.features import CARD_WIDTH, TABLE_WIDTH
 from ohhell_agents.models.cards.forward import Describer, Forward, layers_of, weight_shapes
 from ohhell_agents.models.critic import Critic, describe_open_hands
 from ohhell_agents.models.files import Arrays, PolicyFile, Shape
 from ohhell_agents.models.inputs import Inputs, Rows
-from ohhell_agents.models.layout import STANDINGS_WIDTH, describe_standings
+from ohhell_agents.models.layout import STANDINGS_WIDTH, describe_standings, payoffs_of
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_env import Rules
 from ohhell_env.engine.spec import spec_of
@@ -59,7 +48,7 @@ class BeliefNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        layers = [nn.Linear(*sizes) for sizes in LAYERS.values()]
+        layers = [nn.Linear(*sizes) for sizes in beliefs.LAYERS.values()]
         self.suit, self.seat, self.trunk, self.context, self.mix, self.answer = layers
         nn.init.zeros_(self.answer.weight)
         nn.init.zeros_(self.answer.bias)
@@ -71,7 +60,7 @@ class BeliefNetwork(nn.Module):
         hidden = self.trunk(hidden).relu_()
         mixed = self.mix(embedded).add_(suits.spread(self.context(hidden))).relu_()
         corrections: Tensor = self.answer(mixed)
-        return corrections.clamp(-LIMIT, LIMIT)
+        return corrections.clamp(-beliefs.LIMIT, beliefs.LIMIT)
 
     def loss(self, examples: Inputs) -> Tensor:
         """Its log loss on an opponent's real hand, less that of the uncorrected beliefs."""
@@ -127,7 +116,7 @@ class Network(nn.Module):
         self.trunk = nn.ModuleList(nn.Linear(*sizes[f"trunk.{n}"]) for n in range(shape.depth - 1))
         self.context, self.move = nn.Linear(*sizes["context"]), nn.Linear(*sizes["move"])
         self.mix, self.score = nn.Linear(*sizes["mix"]), nn.Linear(*sizes["score"])
-        self.register_buffer("tell_factors", torch.ones(EVIDENCE_CLASSES))
+        self.register_buffer("tell_factors", torch.ones(beliefs.EVIDENCE_CLASSES))
         if version.belief_network:
             self.reader = BeliefNetwork()
         if version.scoring:  # drawn last, so that a seed gives the other layers the same weights
@@ -179,9 +168,10 @@ class Cards(Model):
             inputs.dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
         if self.version.memory:
             inputs.dense["standings"] = self.tensor(describe_standings(rules, observations))
-        tally = np.zeros((2, EVIDENCE_CLASSES), np.float32)
+        tally = np.zeros((2, beliefs.EVIDENCE_CLASSES), np.float32)
         sample = views[: max(len(views) // _FACTOR_SAMPLE, 1)]
-        tally_evidence(spec_of(rules), sample, games, self._factors, new_belief(), tally)
+        scratch = beliefs.new_belief()
+        beliefs.tally_evidence(spec_of(rules), sample, games, self._factors, scratch, tally)
         return dataclasses.replace(inputs, tally=torch.from_numpy(tally), examples=examples)
 
     def features(self, rules: Rules, views: Games, masks: Tensor) -> Inputs:
@@ -201,9 +191,10 @@ class Cards(Model):
 
     def examples(self, rules: Rules, views: Games, games: Games) -> Inputs:
         """What the belief network learns from, with an opponent in place of each decision."""
-        arrays = examples_of(rules, views, games, self._factors)
+        specs, payoffs, scratch = spec_of(rules), payoffs_of(rules).table, beliefs.new_belief()
+        arrays = beliefs.examples_of(specs, views, games, payoffs, self._factors, scratch)
         suits, seats, truth = (self.tensor(each).flatten(0, 1) for each in arrays)
-        lengths = torch.full((len(seats),), spec_of(rules)["suits"].item(), device=self.device)
+        lengths = torch.full((len(seats),), specs["suits"].item(), device=self.device)
         ragged = {"suits": Rows(lengths, features=suits, truth=truth)}
         return Inputs(seats.new_empty(len(seats), 0), {"seats": seats}, ragged)
 

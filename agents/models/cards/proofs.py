@@ -183,9 +183,8 @@ def _bounds(notes: Any, trick: Any, hand: int, taken: int, slot: int) -> Any:
     """The floor and the ceiling of playing `slot`."""
     can, must = wide(trick.threats[slot] < _BEATEN), wide(trick.threats[slot] == 0)
     best, worst = (hand - (1 << slot), taken + can, can), (hand - (1 << slot), taken + must, must)
-    return min(notes.floor[best], notes.floor[worst]), max(
-        notes.ceiling[best], notes.ceiling[worst]
-    )
+    floor = min(notes.floor[best], notes.floor[worst])
+    return floor, max(notes.ceiling[best], notes.ceiling[worst])
 
 
 @kernel
@@ -244,11 +243,9 @@ def _is_as_good(
 def _is_outdone(notes: Any, trick: Any, cards: int, slot: int, other: int) -> Any:
     """Whether `other` never pays less than `slot`, and may pay far more."""
     hand, none = 2**cards - 1, wide(0)
-    at_stake = (
-        _bounds(notes, trick, hand, none, other)[1] - _bounds(notes, trick, hand, none, slot)[0]
-    )
+    ceiling = _bounds(notes, trick, hand, none, other)[1]
     return (
-        at_stake > _WORTH
+        ceiling - _bounds(notes, trick, hand, none, slot)[0] > _WORTH
         and _is_as_good(notes, trick, none, hand, other, hand, slot)
         and not _is_as_good(notes, trick, none, hand, slot, hand, other)
     )

@@ -10,15 +10,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_agents.models.cards.features import MOVE, TABLE
-from ohhell_agents.models.layout import (
-    PLACES,
-    Row,
-    height,
-    place_of,
-    record_of_floats,
-    share_of,
-    width_of,
-)
+from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
 from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
     INVERSION,
@@ -36,7 +28,7 @@ _MISSES = (-3, -2, -1, 1, 2, 3)
 _GUESSES = 4  # at the tricks in the hand, from a little under the estimate upward
 _STEERING = 4.0  # how far a player bends its tricks toward those that pay
 
-STAKES = record_of_floats(
+STAKES = record_of(
     made=5,  # the pay-offs of some bids
     misses=len(_MISSES),  # of a fair bid
     nil_misses=2,
@@ -52,7 +44,7 @@ STAKES = record_of_floats(
     need=PLACES,
     first_bid=PLACES,
 )
-OUTLOOK = record_of_floats(
+OUTLOOK = record_of(
     values=(_GUESSES, 2),  # against the best bid's, by luck and steered
     misses=len(_MISSES),
     over_fair=0,
@@ -148,9 +140,7 @@ def _describe_seats(spec: Spec, view: GameRecord, pays: Floats, estimate: float,
         row.appetite[place, 0] += share * _root(won[0] - lost[0])
         row.appetite[place, 1] += share * _root(won[1] - lost[1])
         if seat == 0:
-            best = worst = ahead[0]
-            for pay in ahead:
-                best, worst = max(best, pay), min(worst, pay)
+            best, worst = np.max(ahead), np.min(ahead)
             for more in range(min(left + 1, 8)):
                 row.own_shape[more] = (ahead[more] - best) / max(best - worst, 1e-9)
             row.balance = (estimate - bid + tricks) / 2

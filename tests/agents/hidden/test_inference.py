@@ -5,8 +5,7 @@ import pytest
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.inference import _EXACT_SLIP, Posterior
-from ohhell_agents.hidden.rollouts import RolloutAgent
+from ohhell_agents.hidden.rollouts import _EXACT_SLIP, Posterior, RolloutAgent
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Game, observation_from
 from tests.agents.scripted.positions import RULE_SETS, choices, peak_round, staged

@@ -108,7 +108,7 @@ def test_the_dealers_shown_card_stays_put_and_its_twin_does_not():
 
 def test_stirring_reaches_deals_that_no_single_swap_does():
     """Three hands may each hold two of three suits, so cards can only go round in a ring."""
-    sampler = internals.new_samplers()[0]
+    sampler = np.zeros(1, internals.SAMPLER)[0]
     sampler["bound"] = sampler["dealt"] = sampler["hidden"] = 6
     sampler["voids"][:6] = 0b100, 0b100, 0b001, 0b001, 0b010, 0b010
     sampler["suit"][:6] = 0, 0, 1, 1, 2, 2
@@ -120,7 +120,7 @@ def test_stirring_reaches_deals_that_no_single_swap_does():
     )
     found = Counter()
     for _ in range(4000):
-        internals.stir(sampler, 30)
+        internals._stir(sampler, 30)
         found[tuple(sampler["cards"][:6].tolist())] += 1
     assert_fair(found, Counter(fits))
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from ohhell_agents.hidden.views import views_of
-from ohhell_agents.models.cards.belief_network import BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
+from ohhell_agents.models.cards.beliefs import BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
 from ohhell_agents.models.cards.features import MOVE
 from ohhell_agents.models.files import Shape, shipped_policy
 from ohhell_agents.models.inputs import Inputs
