@@ -19,7 +19,7 @@ class RandomAgent(BatchAgent):
 
     def choose(self, observations: Floats, masks: Integers) -> Integers:
         if len(masks) == 1:  # the same draw, without the cost of arrays
-            moves = masks[0].nonzero()[0]
+            moves: Integers = masks[0].nonzero()[0]
             pick = len(moves) - int(self._random.integers(len(moves)))
             return moves[pick - 1 : pick]
         legal = np.flatnonzero(masks)
