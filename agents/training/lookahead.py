@@ -51,6 +51,8 @@ _SAMPLE = (
 _MIXED_TABLES, _ODD_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.25, 0.3, 12.0
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
+# The usual rate and prior. A teacher with a belief network has less to gain, and more to spoil.
+_FROM_FIRST_VERSION, _FROM_LATER_VERSIONS = (0.002, 500_000), (0.0007, 3_000_000)
 _MINIBATCH, _WEIGHT_DECAY = 2048, 0.02
 _BELIEF_SPEED = 3  # the belief network's learning rate, as a multiple of the student's
 
@@ -65,8 +67,8 @@ class Lookahead(PPO):
     defaults: ClassVar[dict[str, Any]] = {
         "self_play": None,  # the share of the budget for PPO: 0.4, or none after `init`
         "teacher": None,  # its model: the quick cards-v1 for a new cards policy, else the student's
-        "branch_rate": None,  # the student's learning rate: 0.002 from cards-v1, and else 0.0007
-        "prior": 1_500_000,  # the teacher's opinion counts as this many branches
+        "branch_rate": None,  # the student's learning rate
+        "prior": None,  # the teacher's opinion counts as this many branches
         "bids": False,  # branch at bids four times as often
         "strangers": False,  # amateurs fill some tables, and some bids are odd
     }
@@ -80,8 +82,9 @@ class Lookahead(PPO):
         if teacher != settings.model and not (is_cards and teacher in CARD_MODELS):
             raise OhHellError("the teacher must be of the student's model, or both of cards models")
         self._self_play = as_amount("self_play", self._option("self_play", 0.4 * is_new), 0.99)
-        rate = self._option("branch_rate", 0.002 if teacher == "cards-v1" else 0.0007)
-        self._rate, self.branches = as_amount("branch_rate", rate, zero=False), 0
+        rate, prior = _FROM_FIRST_VERSION if teacher == "cards-v1" else _FROM_LATER_VERSIONS
+        self._rate = as_amount("branch_rate", self._option("branch_rate", rate), zero=False)
+        self._prior, self.branches = as_amount("prior", self._option("prior", prior), zero=False), 0
         self.student, model.critic = model, None
         self.model = build_model(teacher, settings.fixed_rules or Rules(), settings.shape, True)
         _copy_weights(*((self.model, model) if is_new else (model, self.model)))
@@ -136,7 +139,7 @@ class Lookahead(PPO):
     def learn_from_branches(self, batch: Batch) -> Named:
         optimizer, metrics = self.optimizer, []
         parts = math.ceil(len(batch) * optimizer.world.size / _MINIBATCH)
-        trust = self.options["prior"] / (self.options["prior"] + self.branches + 1)
+        trust = self._prior / (self._prior + self.branches)
         optimizer.pace = Pace(self._rate, _WEIGHT_DECAY, self.settings.optimizer)
         for rows in torch.randperm(len(batch)).tensor_split(min(parts, len(batch))):
             part = batch.take(rows)
