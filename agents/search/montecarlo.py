@@ -25,7 +25,7 @@ from ohhell_env.engine.rewards import margin
 from ohhell_env.engine.spec import Spec, Specs, spec_of
 from ohhell_env.engine.state import BID, OVER, REBID, Floats, GameRecord, Games, Integers
 from ohhell_env.errors import in_range
-from ohhell_env.jit.kernel import kernel, wide
+from ohhell_env.jit.kernel import for_fixed_types, kernel, wide
 
 DEFAULT_DEALS, MAX_DEALS = 160, 1_000_000
 ODDS_DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20
@@ -69,11 +69,12 @@ class MonteCarloAgent(HeuristicAgent):
         for start, end in itertools.pairwise([0, *stages, self.deals]):
             for done in range(start, end, _DEALS_A_CALL):
                 margins += _sum_margins(*given, moves, min(_DEALS_A_CALL, end - done))
-            kept = np.argsort(-margins, kind="stable")[: max(3, (len(moves) + 1) // 2)]
+            kept = (-margins).argsort(kind="stable")[: max(3, (len(moves) + 1) // 2)]
             moves, margins = moves[kept], margins[kept]
         return int(moves[0])
 
 
+@for_fixed_types
 @kernel(heavy=True)
 def _sum_margins(
     specs: Specs, samplers: Samplers, notes: Notes, games: Games, moves: Integers, deals: int
