@@ -111,7 +111,10 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
         return actions_of(self.rules).id(name)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Starts a game. Without a seed, it is the one that follows from the last game's seed."""
+        """Starts a game. Without a seed, it is the one that follows from the last game's seed.
+
+        `options` may hold the `dealer` and the `deals` of `Game`.
+        """
         if options is not None and not isinstance(options, Mapping):
             raise OhHellError("options must be a mapping, with 'dealer' or 'deals'")
         game = self._game.following() if seed is None and self._game is not None else None

@@ -160,7 +160,7 @@ class VectorEnv:
         """
         rows = np.arange(self.tables)[np.asarray(tables)]
         if not len(self._endings) or not self._step.round_over[rows].all():
-            raise OhHellError("last views need keep_last_views=True, and a round that just ended")
+            raise OhHellError("last_views needs keep_last_views=True, and a round that just ended")
         out = np.empty((len(rows), self.rules.players, self.layout.size), np.float32)
         engine.write_views(self._specs, self._endings.take(rows), out)
         return out

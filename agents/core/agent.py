@@ -24,7 +24,7 @@ class AgentError(OhHellError):
 class Agent(Protocol):
     """A player. It gets observations and nothing else, and keeps no state for any table.
 
-    One that `remembers` also gets, as a last argument, each seat's memory of earlier rounds.
+    One with a memory also gets, as a last argument, each seat's memory of earlier rounds.
     """
 
     def act(self, observation: Mapping[str, Any]) -> int:
@@ -42,7 +42,7 @@ def remembers(agent: object) -> bool:
 class BatchAgent(abc.ABC):
     """A base for agents. Write `choose`, and get the public methods with their input checked.
 
-    In one that `remembers`, `choose` and `action_probabilities` take the memories too, and a caller
+    In one with a memory, `choose` and `action_probabilities` take the memories too, and a caller
     may leave them out only in a game's first round.
 
     Add `reseed(seed)`, which starts it afresh with random choices that follow from `seed` alone,

@@ -14,6 +14,8 @@ import pytest
 from ohhell_agents.runtime.workers import Pool, WorkerLostError, spawn, worker_count
 from ohhell_env import OhHellError
 
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals")
 
 
@@ -64,7 +66,9 @@ def unpicklable(_):
         (lambda _: worker_count(0), OhHellError, "^workers must be from 1[^\n]*$"),
         (lambda _: 1 / 0, ZeroDivisionError, "in <lambda>"),
         (types.FunctionType(unpicklable.__code__, {}), RuntimeError, r"Odd\('odd'\)"),
-        (lambda _: os.kill(os.getpid(), signal.SIGKILL), WorkerLostError, "signal 9.*memory"),
+        pytest.param(
+            lambda _: os.kill(os.getpid(), 9), WorkerLostError, "signal 9.*memory", marks=posix
+        ),
         (lambda _: os._exit(3), WorkerLostError, "status 3"),
     ],
 )
@@ -128,6 +132,7 @@ except KeyboardInterrupt:
 """
 
 
+@posix
 @pytest.mark.parametrize(
     ("send", "name", "message"),
     [
@@ -147,6 +152,7 @@ def test_a_stopped_script_leaves_one_message_and_no_process(send, name, message,
     assert message in line
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
 def test_the_default_count_follows_the_cores_and_the_memory(monkeypatch):
     assert 1 <= worker_count(None) <= len(os.sched_getaffinity(0))
     assert worker_count(None, bytes_each=10**15) == worker_count(None, most=1) == 1
