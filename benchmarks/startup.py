@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,7 +100,7 @@ def train(variables: dict[str, str]) -> float:
             return time.perf_counter() - start
 
 
-JOBS = {
+JOBS: dict[str, tuple[str, Callable[[dict[str, str]], float]]] = {
     "random": ("A random game in the PettingZoo environment", lambda v: script(v, RANDOM)),
     "expert": ("The README's example: a whole game by `expert`", lambda v: script(v, EXPERT)),
     "play": ("`ohhell play`: the longest wait in the first round", play),
@@ -122,7 +122,8 @@ def main(options: Options) -> None:
     print("| seconds |", " | ".join(["cold", "warm", *others]), "|")
     print("|---|" + "--:|" * (2 + len(others)))
     for job in options.only or JOBS:
-        cells = ours = cold_and_warm(job, Path(__file__).resolve().parents[1])
+        ours = cold_and_warm(job, Path(__file__).resolve().parents[1])
+        cells = [*ours]
         if options.against:
             theirs = cold_and_warm(job, options.against.resolve())
             cells += (*theirs, ours[0] / theirs[0], ours[1] / theirs[1])
