@@ -36,6 +36,7 @@ ALLOWANCES = {"auto": 8, "large": 1, "background": math.inf, "compiled": 0, "int
 _MOST_COMPILERS, _BYTES_EACH = 8, 500_000_000
 _PATIENCE = 180  # seconds, with a lock whose holder may have been suspended
 _IDLE = 3  # seconds that a compiler waits for more work, since starting one takes about two
+_PAUSE = 0.5  # seconds between tries at a lock, each of which is costly on some file systems
 _MESSAGE = "ohhell: compiling for this machine, which happens once"
 
 _modes: list[str] = []
@@ -142,27 +143,29 @@ def _hold(stack: contextlib.ExitStack, path: Path) -> bool:
 def _drive_compiler(folder: Path) -> None:
     """Takes the largest kernels first. Jobs that start together share the cores and the work."""
     cores = [folder / f"{platform.node()}-core-{core}" for core in range(_cores())]
-    compiler, started = None, time.monotonic()
+    compiler, has_core, started = None, False, time.monotonic()
     last_done = started
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         while queued or time.monotonic() < last_done + _IDLE:
-            time.sleep(0.05)
             is_late = time.monotonic() > started + _PATIENCE
+            if queued and not has_core:
+                has_core = is_late or any(_hold(stack, core) for core in cores)
             for build, turn in sorted(queued.copy().values(), key=lambda job: -job[0].size):
                 with contextlib.ExitStack() as claim:
                     if not turn.acquire(blocking=False):
                         continue
                     claim.callback(turn.release)
-                    if not (_hold(claim, folder / build.name) or is_late):
-                        continue
-                    is_cached = bool(build.read())
-                    if is_cached or compiler or is_late or any(_hold(stack, c) for c in cores):
+                    is_ours = has_core and (_hold(claim, folder / build.name) or is_late)
+                    if build.read():
+                        queued.pop(build.name, None)
+                    elif is_ours:
                         claim.callback(queued.pop, build.name, None)
-                        if not is_cached:
-                            compiler = compiler or stack.enter_context(_compiler(folder))
-                            compiler(build)
-                            last_done = time.monotonic()
+                        compiler = compiler or stack.enter_context(_compiler(folder))
+                        compiler(build)
+                        last_done = time.monotonic()
                         break
+            else:
+                time.sleep(_PAUSE if queued else 0.05)
 
 
 @contextlib.contextmanager
