@@ -31,8 +31,8 @@ class Options(MatchOptions):
     """Seats an agent against copies of each opponent, playing the same deals from every seat."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-    """random, heuristic, montecarlo, beginner, casual, strong, expert, generalist, champion, a
-    policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples at a
+    """random, amateur, heuristic, montecarlo, beginner, casual, strong, expert, generalist,
+    champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples at a
     temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""
     against: tuple[str, ...] = ("random", "heuristic", "montecarlo")
     """The opponents, named in the same way."""
@@ -88,7 +88,7 @@ def run(options: Options) -> None:
                         break
     if failures:
         reasons = (f"{quoted(options.against[n])}: {why}" for n, why in failures.items())
-        raise OhHellError("; ".join(f"no result against {reason}" for reason in reasons))
+        raise OhHellError("\n".join(f"no result against {reason}" for reason in reasons))
 
 
 def _report(

@@ -83,10 +83,13 @@ def load_model(file: PolicyFile, rules: Rules, model: ModelLike | None) -> "Mode
     elif not file.needs_model:
         raise OhHellError(f"{file.label} needs a newer ohhell, with {quoted(header.model)}")
     elif model is None or model_name(model) in MODELS:
+        advice = f"pass --model {quoted(header.model)}, or model={quoted(header.model)} in Python"
+        if header.model.startswith("__main__:"):
+            advice = "save the class in a file such as mine.py, and pass --model mine:CLASS"
+            advice += ", or in Python pass the class as model"
         raise OhHellError(
             f"{file.label} holds weights for the model {quoted(header.model)}, and a file never "
-            f"causes an import. If that code is yours, pass --model {quoted(header.model)}, or "
-            f"model={quoted(header.model)} in Python"
+            f"causes an import. If that code is yours, {advice}"
         )
     # As in training, for a class that draws a constant which its state dict leaves out.
     with drawing_from(header.seed):

@@ -37,7 +37,7 @@ _MOST_COMPILERS, _BYTES_EACH = 8, 500_000_000
 _PATIENCE = 180  # seconds, with a lock whose holder may have been suspended
 _IDLE = 3  # seconds that a compiler waits for more work, since starting one takes about two
 _PAUSE = 0.5  # seconds between tries at a lock, each of which is costly on some file systems
-_MESSAGE = "ohhell: compiling for this machine, which happens once"
+_MESSAGE = "ohhell: compiling what this job needs, which later jobs will reuse"
 
 _modes: list[str] = []
 _threads: list[threading.Thread] = []

@@ -174,7 +174,7 @@ def test_a_wait_says_what_it_is_for(job, tmp_path, place):
     (tmp_path / "kernels.py").write_text(KERNELS + slow)
     script = "sys.modules['ipykernel'] = sys; heavy(7)" if place == "notebook" else "heavy(7)"
     printed, shown = job(script).communicate(timeout=300)
-    message = "ohhell: compiling for this machine, which happens once"
+    message = "ohhell: compiling what this job needs, which later jobs will reuse"
     assert printed == ""
     assert f"{message} [-" in shown if place == "notebook" else shown == f"{message}\n"
 

@@ -132,4 +132,4 @@ ohhell_env.env().reset()
 def test_compiling_says_so_once_and_asks_little_of_its_surroundings(tmp_path):
     empty = str(tmp_path / "empty")
     done = run(tmp_path, A_LOGGER_FOR_STDERR, NUMBA_CACHE_DIR=empty, OHHELL_JIT="compiled")
-    assert done.stdout == "ohhell: compiling for this machine, which happens once\n"
+    assert done.stdout == "ohhell: compiling what this job needs, which later jobs will reuse\n"
