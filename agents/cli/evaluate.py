@@ -32,8 +32,8 @@ class Options(MatchOptions):
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
     """random, amateur, heuristic, montecarlo, beginner, casual, strong, expert, generalist,
-    champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples at a
-    temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""
+    champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples
+    at a temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""
     against: tuple[str, ...] = ("random", "heuristic", "montecarlo")
     """The opponents, named in the same way."""
     json: Path | None = None
