@@ -27,7 +27,9 @@ BROKEN_WORDS = """(names) => names.filter((name) => {
     const who = name.firstChild;
     word.setStart(who.firstChild, 0);
     word.setEnd(who.firstChild, who.textContent.split(" ")[0].length);
-    const cut = [name, who].some((node) => node.scrollWidth > node.clientWidth);
+    // An inline element clips nothing, and Firefox gives it a scrollWidth but no clientWidth.
+    const boxes = [name, who].filter((node) => getComputedStyle(node).display !== "inline");
+    const cut = boxes.some((node) => node.scrollWidth > node.clientWidth);
     return word.getClientRects().length > 1 || cut;
 }).map((name) => name.textContent)"""
 WITHIN_A_FRAME = """(keys) => keys.forEach((key) =>
