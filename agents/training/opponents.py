@@ -9,6 +9,7 @@ from torch import nn
 
 from ohhell_agents.core.agent import Agent
 from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.evaluation.lineup import may_copy
 from ohhell_agents.loading import AgentSpec
 from ohhell_agents.models.agent import policy_agent
 from ohhell_agents.models.base import Model
@@ -52,7 +53,7 @@ class Matchmaker:
         self.stateful_agents = {
             f"opponent {index} ({import_path(agent)})": agent
             for index, agent in enumerate(self._loaded)
-            if agent is not None and not hasattr(agent, "reseed")
+            if agent is not None and not may_copy(agent)
         }
 
     def take_snapshots(self, before: float, progress: float) -> None:
@@ -112,6 +113,6 @@ class Matchmaker:
             return policy_agent(self._past[random.integers(taken)].policy(rules), rules, seed, 1)
         if not self._rules or spec.name.family == "amateur":  # whose habits follow from its seed
             return spec.load(rules, seed, warn=False)
-        if hasattr(agent, "reseed"):
-            agent.reseed(seed)
+        if may_copy(agent):
+            Entrant(str(spec), agent).reseed(seed)
         return agent

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ohhell_agents.evaluation.lineup import may_copy
 from ohhell_agents.models.files import POLICY_NAME
 from ohhell_agents.models.registry import CARD_MODELS
 from ohhell_agents.runtime.signals import handle_stops
@@ -128,7 +129,7 @@ def count_ranks(run: Run) -> int:
     require_ram(f"a batch of {settings.batch:,}", int(4 * floats))
 
     for spec in filter(None, run.opponents):
-        if spec.name.kind in ("program", "object") and not hasattr(spec.agent, "reseed"):
+        if spec.name.kind in ("program", "object") and not may_copy(spec.agent):
             return 1  # it has not said that it may be copied
     if settings.workers is not None:
         require_ram(f"a run with {settings.workers} workers", (settings.workers - 1) * _RANK_BYTES)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ohhell_agents.core.names import LATEST, parse_name
 from ohhell_agents.loading import AgentLike, AgentSpec, resolve
-from ohhell_agents.models.files import PolicyFile, read_fields
+from ohhell_agents.models.files import PolicyFile, is_onnx, read_fields
 from ohhell_agents.runtime.console import command_line
 from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
 from ohhell_agents.training.settings import (
@@ -115,7 +115,7 @@ def _versioned(settings: Settings) -> tuple[AgentLike, ...]:
 def opponent_copies(settings: Settings) -> list[Path]:
     """Where the run keeps its own copy of each opponent, if that is a policy file."""
     names = (opponent_name(agent).base for agent in settings.opponents)
-    endings = (".onnx" if name.lower().endswith(".onnx") else ".safetensors" for name in names)
+    endings = (".onnx" if is_onnx(Path(name)) else ".safetensors" for name in names)
     return [Path(settings.out or "", OPPONENTS_NAME, f"{n}{end}") for n, end in enumerate(endings)]
 
 

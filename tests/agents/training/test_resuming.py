@@ -259,3 +259,10 @@ def test_a_second_ctrl_c_ends_a_run_whose_opponent_blocks(tmp_path, caplog):
     with pytest.raises(KeyboardInterrupt):
         train(tiny(tmp_path, opponents=[opponent]), on_status=block)
     train(tiny(tmp_path, opponents=[load("heuristic", SMALL)], resume=True))
+
+
+def test_an_opponent_may_opt_out_of_reseeding_as_in_a_match(tmp_path):
+    opponent = load("random", SMALL)
+    opponent.reseed = None
+    train(tiny(tmp_path, steps=500, opponents=[opponent], workers=2))
+    assert "--workers 1" in resolve(tmp_path).file.header.command
