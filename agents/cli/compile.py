@@ -82,8 +82,8 @@ def _tools() -> None:
     tables.reset()
     ohhell_env.Game(Rules(2, [1]), deals=[{"hands": [["2C"], ["3C"]], "turned": "4C"}])
     env, learner = ohhell_env.env(_SMALL), LearnerEnv(_SMALL, "random")
-    for each in (env, env, learner):
-        each.reset()
+    for each in (env, learner):
+        each.reset(seed=0)  # a deal in which some seat must follow suit
     game = env.game
     game.state()
     history_tokens(_SMALL, game.observe()["observation"][None])

@@ -91,6 +91,7 @@ class PPO(Algorithm):
         "normalize_advantages": True,
         "final_entropy_share": 0.1,  # of `settings.entropy`, which falls in a straight line
         "exploration": 0.0,  # the share of moves that are drawn at a high temperature
+        "sure_share": 1.0,  # of the moves that the policy was sure of, which it learns from
     }
 
     def act(self, turn: Turn) -> tuple[Tensor, Named]:
@@ -117,8 +118,14 @@ class PPO(Algorithm):
         return super().learn(rollout) | {"explained_variance": explained_variance}
 
     def minibatches(self, rollout: Batch) -> Iterator[Batch]:
-        explored = rollout.extras.get("explored")
-        return super().minibatches(rollout if explored is None else rollout.take(~explored))
+        if (explored := rollout.extras.get("explored")) is not None:
+            rollout = rollout.take(~explored)
+        if (least := as_amount("sure_share", self.options["sure_share"], 1, zero=False)) < 1:
+            # A move's gradient shrinks with the policy's doubt, so this sample adds little noise.
+            chances = (3 * (1 - rollout.extras["log_probs"].exp())).clamp(least, 1)
+            rollout.extras["weights"] = chances.mean() / chances
+            rollout = rollout.take(torch.rand_like(chances) < chances)
+        return super().minibatches(rollout)
 
     def loss(self, batch: Batch) -> tuple[Tensor, Named]:
         logits, values = self.model(batch.inputs)
@@ -126,10 +133,11 @@ class PPO(Algorithm):
         log_ratio = at_actions(log_probs, batch.actions) - batch.extras["log_probs"]
         ratio, advantages = log_ratio.clamp(max=10).exp(), batch.extras["advantages"]
         surrogate = torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
-        entropy = -(logits.softmax(1) * log_probs).sum(1).mean()
-        value_loss = (values - batch.extras["returns"]).square().mean()
+        weights = batch.extras.get("weights", 1)
+        entropy = -(weights * (logits.softmax(1) * log_probs).sum(1)).mean()
+        value_loss = (weights * (values - batch.extras["returns"]).square()).mean()
         loss = (
-            -surrogate.mean()
+            -(weights * surrogate).mean()
             + self.options["value_coef"] * value_loss
             - self.entropy_coef * entropy
             + self.penalty(log_probs, batch)

@@ -45,16 +45,14 @@ from ohhell_env.errors import as_amount
 # of the gain is at close choices of card, and a branch at a bid costs a whole round.
 _TEMPERATURE, _BRANCHING, _BID_SHARE = 3.0, 2.5, 0.125
 _CHEAP_HAND = _CHEAP_TABLE = 4  # larger ones cost more to play out, and branch less often
-_SAMPLE = (
-    0.05  # of all decisions, which teach the belief network and hold the student's other moves
-)
+_SAMPLE = 0.08  # of all decisions, for the belief network and to hold the student's other moves
 _MIXED_TABLES, _ODD_TABLES, _ODD_BIDS, _ODD_TEMPERATURE = 0.35, 0.25, 0.3, 12.0
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
-# The usual rate and prior. A teacher with a belief network has less to gain, and more to spoil.
-_FROM_FIRST_VERSION, _FROM_LATER_VERSIONS = (0.002, 500_000), (0.0007, 3_000_000)
+# The student's rate. A teacher with a belief network has less to gain, and more to spoil.
+_FROM_FIRST_VERSION, _FROM_LATER_VERSIONS = 0.004, 0.0007
 _MINIBATCH, _WEIGHT_DECAY = 2048, 0.02
-_BELIEF_SPEED = 3  # the belief network's learning rate, as a multiple of the student's
+_BELIEF_SPEED = 2  # the belief network's learning rate, as a multiple of the student's
 
 
 class Lookahead(PPO):
@@ -65,10 +63,11 @@ class Lookahead(PPO):
     """
 
     defaults: ClassVar[dict[str, Any]] = {
-        "self_play": None,  # the share of the budget for PPO: 0.4, or none after `init`
+        "self_play": None,  # the share of the budget for PPO: 0.6, or none after `init`
+        "sure_share": 0.2,
         "teacher": None,  # its model: the quick cards-v1 for a new cards policy, else the student's
         "branch_rate": None,  # the student's learning rate
-        "prior": None,  # the teacher's opinion counts as this many branches
+        "prior": 3e6,  # the teacher's opinion counts as this many branches
         "bids": False,  # branch at bids four times as often
         "strangers": False,  # amateurs fill some tables, and some bids are odd
     }
@@ -81,10 +80,10 @@ class Lookahead(PPO):
         teacher = self._option("teacher", "cards-v1" if is_new and is_cards else settings.model)
         if teacher != settings.model and not (is_cards and teacher in CARD_MODELS):
             raise OhHellError("the teacher must be of the student's model, or both of cards models")
-        self._self_play = as_amount("self_play", self._option("self_play", 0.4 * is_new), 0.99)
-        rate, prior = _FROM_FIRST_VERSION if teacher == "cards-v1" else _FROM_LATER_VERSIONS
+        self._self_play = as_amount("self_play", self._option("self_play", 0.6 * is_new), 0.99)
+        rate = _FROM_FIRST_VERSION if teacher == "cards-v1" else _FROM_LATER_VERSIONS
         self._rate = as_amount("branch_rate", self._option("branch_rate", rate), zero=False)
-        self._prior, self.branches = as_amount("prior", self._option("prior", prior), zero=False), 0
+        self._prior, self.branches = as_amount("prior", self.options["prior"], zero=False), 0
         self.student, model.critic = model, None
         self.model = build_model(teacher, settings.fixed_rules or Rules(), settings.shape, True)
         _copy_weights(*((self.model, model) if is_new else (model, self.model)))

@@ -321,6 +321,8 @@ def _by_budget(given: Settings) -> dict[str, Any]:
     defaults: dict[str, Any] = dict(zip(_COLUMNS, row, strict=True), depth=2)
     if given.init is not None:
         defaults |= _FROM_INIT | {"batch": min(4 * defaults["batch"], 32_768)}
+    elif given.algo == LOOKAHEAD:
+        defaults["batch"] *= 2  # it learns from under half of the decisions
     if (model := model_name(given.model)) not in MODELS:
         defaults = {name: value for name, value in defaults.items() if name not in _SIZES}
     elif model.startswith("mlp"):
