@@ -23,16 +23,16 @@ from ohhell_agents import BatchAgent, load
 from ohhell_agents.core.arena import CALLER, Arena
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.core.names import LATEST
-from ohhell_agents.evaluation.lineup import deal_seeds, margins_of
+from ohhell_agents.evaluation.lineup import deal_seeds
 from ohhell_agents.evaluation.statistics import mean_interval, with_interval
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.loading import CHAMPIONS
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search
-from ohhell_env import Game, VectorEnv, load_rules
-from ohhell_env.engine.rewards import win_shares
-from ohhell_env.engine.state import Floats, Integers
-from ohhell_env.observation import SCORE_SCALE, layout_of
+from ohhell_env import Game, VectorEnv, layout_of, load_rules
+from ohhell_env.engine import Floats, Integers
+from ohhell_env.engine.rewards import margin, win_shares
+from ohhell_env.observation import SCORE_SCALE
 
 CLOSE = 20  # staged scores are drawn from 0 to this
 JUDGED = 192  # the fresh deals on which a changed move is scored
@@ -136,7 +136,9 @@ def play(mover: Callable[..., Integers], options: Options, games: int) -> NDArra
             after[step.game_over] = step.scores[step.game_over]
             arena.active &= ~step.game_over
         if not len(rows := np.flatnonzero(arena.active)):
-            return np.array([margins_of(after - before)[:, 0], 100 * win_shares(after)[:, 0]])
+            points = after - before
+            lead = margin(points[:, 0], points.sum(axis=1), points.shape[1])
+            return np.array([lead, 100 * win_shares(after)[:, 0]])
         actions = np.zeros(games, np.int64)
         actions[rows] = mover(step.observation[rows], step.action_mask[rows], rows)
 

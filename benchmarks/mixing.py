@@ -13,10 +13,10 @@ from scipy import optimize, sparse
 
 from ohhell_agents import load, nash_conv
 from ohhell_agents.benchmark.tasks import TASKS
-from ohhell_agents.evaluation.exact import Doubles, gains, payoffs
+from ohhell_agents.evaluation.exact import gains, payoffs
 from ohhell_agents.evaluation.game_tree import GameTree, game_tree
 from ohhell_env import Rules, to_openspiel
-from ohhell_env.engine.state import Flags
+from ohhell_env.engine import Doubles, Flags
 from ohhell_env.jit.kernel import kernel
 
 ITERATIONS, ROUNDINGS, AFTER_EACH = 100, 6, 25

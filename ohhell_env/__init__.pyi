@@ -1,3 +1,4 @@
+from .actions import actions_of as actions_of
 from .aec import OhHellEnv as OhHellEnv
 from .aec import env as env
 from .conversion import observation_from as observation_from
@@ -6,6 +7,7 @@ from .conversion import to_openspiel as to_openspiel
 from .engine.tables import Step as Step
 from .errors import OhHellError as OhHellError
 from .game import Game as Game
+from .observation import layout_of as layout_of
 from .record import Record as Record
 from .rules import PRESETS as PRESETS
 from .rules import Rules as Rules

@@ -54,6 +54,7 @@ class Actions:
 
 @once_for_each
 def actions_of(rules: Rules) -> Actions:
+    """The names and numbers of a rule set's actions."""
     return Actions(rules)
 
 

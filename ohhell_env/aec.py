@@ -10,8 +10,8 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from ohhell_env.actions import actions_of
+from ohhell_env.engine import Floats
 from ohhell_env.engine.rewards import REWARDS
-from ohhell_env.engine.state import Floats
 from ohhell_env.errors import OhHellError, as_integer, one_of
 from ohhell_env.game import Game, Observation
 from ohhell_env.observation import layout_of
@@ -61,7 +61,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
     }
     _has_rewards: bool  # whether `rewards` needs clearing at the next step
     _seen: Observation | None  # what the last step wrote for `_seer`, until it is handed out
-    _seer: str | None
+    _seer: str | None  # the agent whose turn it is in the game
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
             game = Game(self.rules, seed, dealer=dealer, deals=deals, skip_forced=self.skip_forced)
         self._game = game
         self._seat_agents(self.possible_agents)
-        self.agent_selection = self.agents[game.turn]
+        self.agent_selection = self._seer = self.agents[game.turn]
         if self.render_mode == "human":
             self.render()
 
@@ -152,7 +152,8 @@ class OhHellEnv(AECEnv[str, Observation, Any]):
 
     def observe(self, agent: str) -> Observation:
         if (seen := self._seen) is None or agent is not self._seer:
-            return self.game.observe(self._seats[one_of("agent", agent, self._seats)])
+            seat = None if agent is self._seer else self._seats[one_of("agent", agent, self._seats)]
+            return self.game.observe(seat)
         self._seen = None
         return seen
 

@@ -8,21 +8,19 @@ import numpy as np
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import listed, read_shown
-from ohhell_env.engine import tables, viewing
+from ohhell_env.engine import Floats, Games, tables, viewing
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, OVER, PLAY, Floats, Games, new_games
+from ohhell_env.engine.state import NOTHING, OVER, PLAY, new_games
 from ohhell_env.errors import OhHellError, in_range, quoted
 from ohhell_env.game import Game, Observation
-from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
 from ohhell_env.rounds import HIDDEN_BID, KEYS, Position, Round, describe_position, describe_round
 from ohhell_env.rules import MAX_SCORE, Rules
 from ohhell_env.rules_file import RulesLike, load_rules
 
 _Start: TypeAlias = tuple[int, int, int, int]  # the observer, dealer, round and shown card
+_Attempt: TypeAlias = tuple[Games, str, str | None]  # with words that blame a move, and any fault
 
-_read_views, _replay = for_fixed_types(viewing.read_views), for_fixed_types(viewing.replay)
-_observe = for_fixed_types(tables.observe)
 _MISFITS = {
     viewing.TOO_MANY_COPIES: "{card} appears {copies} times among the hand, the shown card and the "
     "cards played, but the deck has {decks}",
@@ -75,16 +73,14 @@ def position_from(rules: RulesLike, observation: Mapping[str, Any], seat: int = 
         mask = np.reshape(observation["action_mask"], (1, len(actions_of(rules))))
         return positions_from(rules, seen, mask, seat)[0]
     except (LookupError, TypeError, ValueError):
-        raise OhHellError(
-            f"this is not an observation dict of the {rules.name} rules that were given"
-        ) from None
+        raise OhHellError(f"this is not an observation dict of the {rules.name} rules") from None
 
 
 def positions_from(rules: Rules, observations: Any, masks: Any, seat: int = 0) -> list[Position]:
     """`position_from` for each row of a batch."""
     seen, views = np.array(observations, np.float32, order="C"), new_games(len(masks))
-    has_shape = seen.shape == (len(masks), layout_of(rules).size)
-    if not has_shape or _read_views(spec_of(rules), seen, views, True) != NOTHING:
+    fits = seen.shape == (len(masks), layout_of(rules).size)
+    if not fits or viewing.read_views.unchecked(spec_of(rules), seen, views, True) != NOTHING:
         raise OhHellError(f"these are not observations of the {rules.name} rules")
     return [
         describe_position(rules, views[row:], 0, mask.nonzero()[0].tolist(), seat)
@@ -123,7 +119,7 @@ def _observed(rules: Rules, position: tuple[Any, ...]) -> tuple[Observation, boo
         games["scores"][0, : rules.players] = checked
     seen = np.empty(layout_of(rules).size, np.float32)
     mask = np.empty(len(actions_of(rules)), np.int8)
-    _observe(spec_of(rules), games, seat, seen, mask)
+    tables.observe.unchecked(spec_of(rules), games, seat, seen, mask)
     return {"observation": seen, "action_mask": mask}, games["phase"].item() == OVER
 
 
@@ -174,13 +170,10 @@ def _played(rules: Rules, start: _Start, hand: list[int], given: Sequence[str]) 
     return games
 
 
-def _attempt(
-    rules: Rules, start: _Start, hand: list[int], actions: list[int]
-) -> tuple[Games, str, str | None]:
-    """The game after `actions`, words that blame the last of them, and any fault."""
+def _attempt(rules: Rules, start: _Start, hand: list[int], actions: list[int]) -> _Attempt:
     games, specs = new_games(1), spec_of(rules)
     cards, moves = np.array(hand, np.int64), np.array(actions, np.int64)
-    made, seat, verdict, card = _replay(specs, games, start, cards, moves)
+    made, seat, verdict, card = viewing.replay.unchecked(specs, games, start, cards, moves)
     if verdict == viewing.FITS and made == len(actions):
         return games, "", None
     game, fault = games[0], None

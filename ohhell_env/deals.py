@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ohhell_env.actions import actions_of
-from ohhell_env.engine.spec import TURN_UP, Specs, spec_of
-from ohhell_env.engine.state import NOTHING, Games
+from ohhell_env.engine import Games, Specs
+from ohhell_env.engine.spec import TURN_UP, spec_of
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.engine.tables import take_up_hands
 from ohhell_env.errors import OhHellError, in_range, one_of, quoted, within
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, Rules
@@ -81,9 +82,8 @@ def _read_deal(rules: Rules, deal: Any, index: int, dealer: int) -> Deal:
 
     card, copies = used.most_common(1)[0]
     if copies > rules.decks:
-        raise OhHellError(
-            f"{actions.name(card)} appears {copies} times, but the deck has {rules.decks}"
-        )
+        name = actions.name(card)
+        raise OhHellError(f"{name} appears {copies} times, but the deck has {rules.decks}")
     return Deal(hands, shown)
 
 

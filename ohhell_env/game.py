@@ -1,7 +1,5 @@
 """One game that can be stepped, copied and looked at. The AEC environment is an adapter over it."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,14 +8,13 @@ from numpy.typing import NDArray
 from ohhell_env.actions import actions_of
 from ohhell_env.cards import SUIT_NAMES
 from ohhell_env.deals import Deal, game_seed, read_deals, use_given_deal
-from ohhell_env.engine import tables
+from ohhell_env.engine import Floats, Games, tables
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, OVER, Floats, Games, games_from_bytes, new_games
+from ohhell_env.engine.state import NOTHING, OVER, games_from_bytes, new_games
 from ohhell_env.engine.tricks import DUTIES
 from ohhell_env.engine.viewing import write_states
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of, quoted
-from ohhell_env.jit.kernel import specialised
 from ohhell_env.observation import layout_of
 from ohhell_env.rounds import Position, Round, describe_position, describe_round, in_brief
 from ohhell_env.rules import Rules
@@ -26,7 +23,9 @@ from ohhell_env.text import Snapshot
 
 Observation: TypeAlias = dict[str, NDArray[Any]]
 
-_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # looked up once, not at every move
+# These are looked up once, and not at every move.
+_FLOAT32, _INT8, _empty = np.dtype(np.float32), np.dtype(np.int8), np.empty
+_INT64: Any = np.int64
 
 
 class Game:
@@ -56,8 +55,9 @@ class Game:
         dealer = NOTHING if dealer is None else in_range("dealer", dealer, 0, rules.players - 1)
         start = in_range("first_round", first_round, 0, len(rules.hand_sizes) - 1)
         self._adopt(rules, new_games(1), skip_forced)
+        bits = np.uint64(game_seed(seed))
         self.deals, self._finished, self.over = (), (), False
-        self.turn = _kernels.begin(self._specs, self._games, game_seed(seed), dealer, start)
+        self.turn = tables.begin.unchecked(self._specs, self._games, bits, dealer, start)
         if deals is not None:
             self.deals = read_deals(rules, deals, self._games["dealer"].item() - start)
             use_given_deal(self._specs, self._games, self.deals)
@@ -97,7 +97,7 @@ class Game:
         """A new game, whose seed follows from this one's."""
         game = self.copy()
         game.deals, game._finished, game.over = (), (), False
-        game.turn = _kernels.begin_next(self._specs, game._games)
+        game.turn = tables.begin_next.unchecked(self._specs, game._games)
         return game
 
     def step(self, action: Any) -> bool:
@@ -106,7 +106,7 @@ class Game:
             action = int(action) if type(action) is np.int64 else as_integer("an action", action)
         turn = tables.ILLEGAL
         if 0 <= action < 2**63:
-            turn = _kernels.play(self._specs, self._games, action, self.skip_forced)
+            turn = tables.play.unchecked(self._specs, self._games, action, self.skip_forced)
         if turn < 0:
             return self._ended(turn, action)
         self.turn = turn
@@ -114,10 +114,10 @@ class Game:
 
     def step_and_observe(self, action: Any) -> Observation | None:
         """`step` and `observe` in one call to the engine. It gives None if the round ended."""
-        if type(action) is not np.int64 and not (type(action) is int and 0 <= action < 2**63):
+        if type(action) is not _INT64 and not (type(action) is int and 0 <= action < 256):
             return None if self.step(action) else self.observe()
-        seen, mask = np.empty(self._size, _FLOAT32), np.empty(self._action_count, _INT8)
-        play = _kernels.play_and_observe
+        seen, mask = _empty(self._size, _FLOAT32), _empty(self._action_count, _INT8)
+        play = tables.play_and_observe.unchecked
         turn = play(self._specs, self._games, action, self.skip_forced, seen, mask)
         if turn < 0:
             self._ended(turn, int(action))
@@ -169,8 +169,8 @@ class Game:
     def observe(self, seat: int | None = None) -> Observation:
         """What `seat` (by default the one to act) may know, in fresh arrays."""
         seat = NOTHING if seat is None else self._seat(seat)
-        seen, mask = np.empty(self._size, _FLOAT32), np.empty(self._action_count, _INT8)
-        _kernels.observe(self._specs, self._games, seat, seen, mask)
+        seen, mask = _empty(self._size, _FLOAT32), _empty(self._action_count, _INT8)
+        tables.observe.unchecked(self._specs, self._games, seat, seen, mask)
         return {"observation": seen, "action_mask": mask}
 
     def last_views(self, round: int = -1) -> Floats:
@@ -214,7 +214,8 @@ class Game:
         kind = REWARDS.index(one_of("reward", reward, REWARDS))
         out = np.zeros(self.rules.players, _FLOAT32)
         if self._finished:
-            _kernels.rewards(self._specs, games_from_bytes(self._finished[-1]), kind, out)
+            last = games_from_bytes(self._finished[-1])
+            tables.round_rewards.unchecked(self._specs, last, kind, out)
         return out
 
     @property
@@ -250,31 +251,9 @@ class Game:
         if outcome == tables.ILLEGAL:
             raise OhHellError(self.refusal(action))
         self._finished += (self._games.tobytes(),)
-        self.over = not _kernels.deal_next(self._specs, self._games)
+        turn = tables.deal_next.unchecked(self._specs, self._games)
+        self.over = turn == NOTHING
+        self.turn = self._games["turn"].item() if self.over else turn
         if self.deals and not self.over:
             use_given_deal(self._specs, self._games, self.deals)
-        self.turn = self._games["turn"].item()
         return True
-
-
-def _for_one_table(function: Callable[..., Any], *example: Any) -> Any:
-    """An attribute that compiles its kernel when it is first needed."""
-    return functools.cached_property(
-        lambda _: specialised(function, spec_of(Rules()), new_games(1), *example)
-    )
-
-
-class _Kernels:
-    """Those that every game calls, where a look at the types would cost more than their work."""
-
-    _row, _mask = np.empty(1, _FLOAT32), np.empty(1, _INT8)
-    begin = _for_one_table(tables.begin, np.uint64(0), 0, 0)
-    begin_next = _for_one_table(tables.begin_next)
-    play = _for_one_table(tables.play, 0, False)
-    observe = _for_one_table(tables.observe, 0, _row, _mask)
-    play_and_observe = _for_one_table(tables.play_and_observe, 0, False, _row, _mask)
-    rewards = _for_one_table(tables.round_rewards, 0, _row)
-    deal_next = _for_one_table(tables.deal_next)
-
-
-_kernels = _Kernels()

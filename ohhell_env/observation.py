@@ -56,6 +56,7 @@ class Layout:
 
 @once_for_each
 def layout_of(rules: Rules) -> Layout:
+    """The size and the parts of a rule set's observations."""
     return Layout(rules)
 
 

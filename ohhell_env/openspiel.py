@@ -11,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from ohhell_env.actions import actions_of
+from ohhell_env.engine import Flags, Integers
 from ohhell_env.engine.rewards import REWARDS, margin, win_shares
 from ohhell_env.engine.spec import TURN_UP, spec_of
-from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Flags, Integers, new_games
+from ohhell_env.engine.state import NOTHING, SUIT_COUNT, new_games
 from ohhell_env.engine.viewing import dealers_known_card, read_views
 from ohhell_env.errors import OhHellError, missing_extra, one_of
 from ohhell_env.game import Game

@@ -21,6 +21,8 @@ MARGIN, BANNER, ROW, TABLE_WIDTH = 16, 40, 112, 352
 SMOOTHING = 4  # Pillow's shapes have hard edges, so they are drawn larger and then reduced
 VIDEO_BLOCK = 16  # encoders rescale frames whose sides are not multiples of this
 
+_Box = tuple[int, int, int, int]
+
 
 def draw_table(game: text.Snapshot) -> NDArray[np.uint8]:
     """The table as RGB of shape (height, width, 3), which depends on the rules alone."""
@@ -30,8 +32,8 @@ def draw_table(game: text.Snapshot) -> NDArray[np.uint8]:
     height = 2 * BANNER + ROW * max(3, math.ceil(rules.players / 2)) + 2 * MARGIN
     width, height = width + -width % VIDEO_BLOCK, height + -height % VIDEO_BLOCK
     image = _empty_table(width, height).copy()
-    _write(image, (width // 2, BANNER // 2), text.heading(rules, now), 18)
-    _write(image, (width // 2, height - BANNER // 2), text.status(rules, now, names), 18)
+    _write(image, (width // 2, BANNER // 2), text.heading(rules, now), 18, PAPER)
+    _write(image, (width // 2, height - BANNER // 2), text.status(rules, now, names), 18, PAPER)
     _draw_trump(image, now)
 
     played = dict(text.cards_on_table(now))
@@ -66,18 +68,16 @@ def _draw_trump(image: Image.Image, now: Round) -> None:
     elif now.trump in tuple(SUITS):
         _lay(image, _card(str(now.trump)), x, y - 24)
     _write(image, (x, y + 22), "Trump", 13, GREY)
-    _write(image, (x, y + 40), text.TRUMP_WORDS[now.trump], 15)
+    _write(image, (x, y + 40), text.TRUMP_WORDS[now.trump], 15, PAPER)
     if now.carried:
         _write(image, (x, y + 66), f"{text.counted(now.carried, 'trick')} carried", 15, GOLD)
 
 
-def _draw_seat(
-    image: Image.Image, now: Round, seat: int, name: str, box: tuple[int, int, int, int]
-) -> None:
+def _draw_seat(image: Image.Image, now: Round, seat: int, name: str, box: _Box) -> None:
     left, top, right, _ = box
     canvas = ImageDraw.Draw(image)
     canvas.rounded_rectangle(box, 8, PANEL, GOLD if seat == now.turn else None, 2)
-    _write(image, (left + 10, top + 17), name, 15, anchor="lm")
+    _write(image, (left + 10, top + 17), name, 15, PAPER, anchor="lm")
     if seat == now.dealer:
         _write(image, (left + 22 + round(_font(15).getlength(name)), top + 17), "D", 13, GOLD)
     blank = "?" if seat in now.sealed else "-"
@@ -115,18 +115,18 @@ def _card(name: str, won: bool = False) -> Image.Image:
     colour = {"D": RED, "H": RED, "star": PURPLE}.get(suit, BLACK)
     if rank:
         canvas.text((11 * scale, 12 * scale), rank, colour, _font(15 * scale), "mm", stroke_width=1)
-        _draw_pip(canvas, suit, colour, 11 * scale, 28 * scale, 6.5 * scale)
-        _draw_pip(canvas, suit, colour, 31 * scale, 45 * scale, 9.5 * scale)
+        _draw_pip(canvas, suit, colour, (11 + 28j) * scale, 6.5 * scale)
+        _draw_pip(canvas, suit, colour, (31 + 45j) * scale, 9.5 * scale)
     else:
-        _draw_pip(canvas, suit, colour, face.width / 2, face.height / 2, 15 * scale)
+        _draw_pip(canvas, suit, colour, complex(*face.size) / 2, 15 * scale)
     return face.reduce(scale)
 
 
 def _draw_pip(
-    canvas: ImageDraw.ImageDraw, suit: str, colour: str, x: float, y: float, radius: float
+    canvas: ImageDraw.ImageDraw, suit: str, colour: str, at: complex, radius: float
 ) -> None:
     for outline in _outlines(suit):
-        points = complex(x, y) + radius * np.asarray(outline)
+        points = at + radius * np.asarray(outline)
         canvas.polygon(list(zip(points.real, points.imag, strict=True)), colour)
 
 
@@ -152,14 +152,9 @@ def _lay(image: Image.Image, card: Image.Image, x: int, y: int) -> None:
 
 
 def _write(
-    image: Image.Image,
-    place: tuple[int, int],
-    words: str,
-    size: int,
-    colour: str = PAPER,
-    anchor: str = "mm",
+    image: Image.Image, at: tuple[int, int], words: str, size: int, colour: str, anchor: str = "mm"
 ) -> None:
-    ImageDraw.Draw(image).text(place, words, colour, _font(size), anchor)
+    ImageDraw.Draw(image).text(at, words, colour, _font(size), anchor)
 
 
 @functools.cache

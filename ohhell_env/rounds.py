@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ohhell_env.actions import TRUMPS, actions_of
+from ohhell_env.engine import Games
 from ohhell_env.engine.moves import LONGEST_ROUND
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import GAME, NOTHING, OVER, UNNAMED, Games
+from ohhell_env.engine.state import GAME, NOTHING, OVER, UNNAMED
 from ohhell_env.engine.tables import moves_made
-from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import PHASES
 from ohhell_env.rules import Rules
 
@@ -23,7 +23,6 @@ HIDDEN_BID = "bid ?"
 
 _PHASES = (*PHASES, "over")
 _Fields: Any = namedtuple("_Fields", GAME.names or ())  # type: ignore[misc]
-_moves_made = for_fixed_types(moves_made)
 
 
 class Play(NamedTuple):
@@ -156,7 +155,7 @@ def in_brief(position: Position) -> Position:
 def _read(rules: Rules, games: Games) -> tuple[Any, list[int], list[int], bool]:
     """The record's fields, who made each move, its action, and whether those are hidden bids."""
     seats, actions = np.empty(LONGEST_ROUND, np.int64), np.empty(LONGEST_ROUND, np.int64)
-    made, are_hidden = _moves_made(spec_of(rules), games, seats, actions)
+    made, are_hidden = moves_made.unchecked(spec_of(rules), games, seats, actions)
     return _Fields._make(games.item(0)), seats[:made].tolist(), actions[:made].tolist(), are_hidden
 
 

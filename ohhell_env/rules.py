@@ -228,9 +228,7 @@ class Rules:
         if self.deck != "standard" and (self.ranks, self.suits) != (ALL_RANKS, len(SUIT_NAMES)):
             raise OhHellError(f"ranks and suits shorten the standard deck, not deck {self.deck!r}")
         if self.cards < self.players:
-            raise OhHellError(
-                f"ranks and suits leave {self.cards} cards, too few for {self.players} players"
-            )
+            raise OhHellError(f"ranks and suits leave {self.cards} cards, too few for the players")
         for suit in SUIT_NAMES[self.suits :]:
             if suit in self.trump_rotation:
                 raise OhHellError(
@@ -243,9 +241,7 @@ class Rules:
     def _checked_schedule(self, hand_sizes: Iterable[int]) -> tuple[int, ...]:
         is_many = isinstance(hand_sizes, Iterable) and getattr(hand_sizes, "ndim", 1) > 0
         if not is_many or isinstance(hand_sizes, str | bytes | Mapping | Set):
-            raise OhHellError(
-                f"hand_sizes must be a list with one size a round, not {quoted(hand_sizes)}"
-            )
+            raise OhHellError(f"hand_sizes must be a list of sizes, not {quoted(hand_sizes)}")
         sizes = tuple(
             in_range("each of hand_sizes", size, 1, MAX_HAND)
             for size in itertools.islice(hand_sizes, MAX_ROUNDS + 1)

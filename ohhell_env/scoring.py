@@ -215,9 +215,7 @@ class Formulas:
         for key in fields:
             one_of("key of scoring", key, ("made", "missed"))
         if len(fields) < 2:
-            raise OhHellError(
-                'scoring needs two formulas, as in {made = "10 + bid", missed = "-off"}'
-            )
+            raise OhHellError('scoring needs two formulas: {made = "10 + bid", missed = "-off"}')
         return cls(**fields)
 
     def __post_init__(self) -> None:

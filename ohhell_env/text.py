@@ -5,6 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from rich.cells import cell_len, set_cell_size
 
@@ -15,6 +16,8 @@ from ohhell_env.rounds import Play, Position, Round
 from ohhell_env.rules import Rules, default_names
 from ohhell_env.rules_file import RulesLike, load_rules
 from ohhell_env.scoring import Formulas
+
+Face: TypeAlias = Callable[[str], str]  # how to write a card
 
 TRUMP_WORDS: dict[str | None, str] = dict(zip(SUITS, SUIT_NAMES, strict=True)) | {
     "none": "none",
@@ -83,12 +86,7 @@ def _earlier_round(past: Position) -> str:
 
 
 def table_text(
-    rules: Rules,
-    now: Round,
-    names: Sequence[str],
-    *,
-    open_hands: bool = True,
-    face: Callable[[str], str] = str,
+    rules: Rules, now: Round, names: Sequence[str], face: Face = str, open_hands: bool = True
 ) -> str:
     """A heading and a line a seat. `face` restyles a card's name without changing its width."""
     shown = f" ({face(now.shown)} shown)" if now.shown else ""

@@ -13,15 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from ohhell_env.actions import actions_of
 from ohhell_env.deals import Deal, game_seed, table_seeds, use_given_deal
+from ohhell_env.engine import Flags, Floats, Integers
 from ohhell_env.engine import tables as engine
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers, games_from_bytes, new_games
+from ohhell_env.engine.state import NOTHING, games_from_bytes, new_games
 from ohhell_env.engine.tables import Step
 from ohhell_env.engine.viewing import write_states
 from ohhell_env.errors import OhHellError, as_integer, in_range, one_of
 from ohhell_env.game import Game
-from ohhell_env.jit.kernel import for_fixed_types
 from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_SCORE, Rules
@@ -31,7 +31,6 @@ MAX_TABLES = 2**22
 MAX_THREADS = 1024
 
 _INT64 = np.dtype(np.int64)  # looked up once, not at every step
-_step_tables = for_fixed_types(engine.step_tables)  # a look at the types costs as much as 30 tables
 
 
 class VectorEnv:
@@ -127,15 +126,17 @@ class VectorEnv:
             int(at): Game(self.rules, seeds[at], dealer=dealer, deals=deals, first_round=rounds[at])
             for at in (np.flatnonzero(active) if dealer is not None or deals is not None else ())
         }
-        engine.start_games(self._specs, self.games, seeds, rounds, active)
+        self.games["seed"][active], self.games["round"][active] = seeds[active], rounds[active]
+        moves = np.full(self.tables, engine.FIRST_DEAL)
         self._deals = {table: kept for table, kept in self._deals.items() if not active[table]}
         for table, game in given.items():
             self.games[table], self._deals[table] = game.to_record()[0], game.deals
+            moves[table] = NOTHING
         np.copyto(self.games["scores"][:, : self.rules.players], totals, "unsafe", active[:, None])
         self._started = True
         for of_last_round in (self._step.bids, self._step.tricks, self._step.hand_size):
             of_last_round[active] = 0
-        return self._advance(np.full(self.tables, NOTHING), active, check=False)
+        return self._advance(moves, active, check=False)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Makes one move at each table, or only at those that the booleans `where` pick.
@@ -186,9 +187,9 @@ class VectorEnv:
         settings = self._specs, REWARDS.index(self.reward), bool(self.skip_forced)
         arguments = (*settings, self.games, self._endings, moves, active, masks, step, is_fresh)
         if self.threads == 1:
-            table = _step_tables(*arguments, check, 0, self.tables)
+            table = engine.step_tables.unchecked(*arguments, check, 0, self.tables)
         elif (table := engine.first_illegal(masks, moves, active) if check else NOTHING) == NOTHING:
-            self._share(functools.partial(_step_tables, *arguments, False))
+            self._share(functools.partial(engine.step_tables.unchecked, *arguments, False))
         if table != NOTHING:
             raise OhHellError(f"table {table}: {self.game(table).refusal(int(moves[table]))}")
         for table in [each for each in self._deals if step.round_over[each]]:

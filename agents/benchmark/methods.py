@@ -17,8 +17,7 @@ from ohhell_agents.models.registry import MODELS, ModelLike, model_name
 from ohhell_agents.runtime.imports import import_callable, import_path
 from ohhell_agents.training.settings import ALGORITHMS, LOOKAHEAD, Settings, read_options
 from ohhell_agents.training.trainer import algorithm_class
-from ohhell_env import OhHellError
-from ohhell_env.errors import quoted, unknown
+from ohhell_env.errors import OhHellError, quoted, unknown
 
 Code: TypeAlias = Callable[..., Any]  # an algorithm's class, or a whole trainer
 MethodLike: TypeAlias = str | Code | tuple[str | Code, Mapping[str, Any]]

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.benchmark.fingerprint import FILE, POLICY, Fingerprint
 from ohhell_agents.benchmark.methods import Method
@@ -23,6 +22,7 @@ from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.outputs import RESULTS_VERSION, json_bytes
 from ohhell_agents.training.run_folder import stored_settings
 from ohhell_env import OhHellError
+from ohhell_env.engine import Doubles
 from ohhell_env.files import file_label, read_json, write_atomically
 
 RUN_NAME, MARGINS_NAME = "run.json", "margins.npy"
@@ -113,7 +113,7 @@ class Case:
             return Run.read(file, self.task)
         return Run(seed, source=dict(self.fingerprint.digests))
 
-    def margins(self, runs: Sequence[Run]) -> NDArray[np.float64] | None:
+    def margins(self, runs: Sequence[Run]) -> Doubles | None:
         """(runs, opponents, deal sequences), or None if any run is from before they were kept."""
         files = [self.run_folder(run.seed) / MARGINS_NAME for run in runs]
         shape = len(files), len(self.opponents), self.task.games

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from ohhell_agents.core.names import BUILT_IN, parse_name
 from ohhell_env import PRESETS, OhHellError, Rules, files, load_rules
-from ohhell_env.errors import in_range, quoted, unknown
+from ohhell_env.errors import in_range, quoted, unknown, within
 from ohhell_env.rules_file import MAX_BYTES, MAX_DEPTH, rules_from_fields
 
 _LIMITS = {
@@ -49,7 +49,7 @@ class Task:
         name = self.name
         if not (isinstance(name, str) and name.isprintable() and _FOLDER_NAME.fullmatch(name)):
             raise OhHellError(
-                f"a task's name must suit a folder and have at most 80 letters, not {quoted(name)}"
+                f"a task's name must suit a folder, in 80 letters, not {quoted(name)}"
             )
         for key in _SWITCHES:
             if not isinstance(given := getattr(self, key), bool):
@@ -155,7 +155,7 @@ def _read_file(path: Path) -> Task:
     text = files.plain_syntax(files.read_text(path, "task file", MAX_BYTES))
     label = files.file_label(path, "task file")
     document = files.parse_toml(text, label.removeprefix("the "), MAX_DEPTH)
-    try:
+    with within(label):
         fields = files.plain_fields(document, "a task", ("rules", "opponents", *_SWITCHES, *COUNTS))
         for key in ("steps", "rules"):
             if key not in fields:
@@ -165,8 +165,6 @@ def _read_file(path: Path) -> Task:
         if "opponents" in fields:
             fields["opponents"], fields["aliases"] = _opponents(fields["opponents"], path.parent)
         return Task(path.stem, **fields)
-    except OhHellError as error:
-        raise OhHellError(f"{label}: {error}") from None
 
 
 def _rules(given: Any, folder: Path) -> Rules:

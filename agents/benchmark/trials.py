@@ -18,6 +18,7 @@ from ohhell_agents.loading import AgentLike, resolve
 from ohhell_agents.runtime.imports import users_code
 from ohhell_agents.runtime.outputs import json_bytes
 from ohhell_agents.runtime.signals import handle_stops
+from ohhell_agents.runtime.workers import Tell
 from ohhell_agents.training import train
 from ohhell_agents.training.ranks import using_device
 from ohhell_agents.training.run_folder import KEPT_NAME, Status, stored_settings
@@ -48,9 +49,7 @@ class Trial:
 class Runner:
     """Trains and scores a run, from wherever it has come to. `tell` gets its steps and points."""
 
-    def __init__(
-        self, case: Case, seed: int, threads: int, tell: Callable[[int | Point], object]
-    ) -> None:
+    def __init__(self, case: Case, seed: int, threads: int, tell: Tell) -> None:
         self.case, self.task, self.method = case, case.task, case.method
         self.run, self.folder = case.run(seed), case.run_folder(seed)
         self.threads, self.tell, self.clock = threads, tell, 0.0

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import tyro
 
@@ -34,6 +34,8 @@ COMMANDS = {
     "compile": "fill the cache of compiled code, for a container image or a cluster",
 }
 USER_MISTAKE, INTERRUPTED = 2, 130
+
+AgentName = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
 
 
 @dataclass(frozen=True, kw_only=True)

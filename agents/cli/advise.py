@@ -5,7 +5,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from ohhell_agents.loading import resolve
 from ohhell_agents.runtime.console import Console, write_out
+from ohhell_agents.search.montecarlo import ODDS_DEALS
 from ohhell_env import load_rules
 from ohhell_env.errors import printable
 
@@ -41,8 +43,6 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.loading import resolve
-    from ohhell_agents.search.montecarlo import ODDS_DEALS
     from ohhell_agents.table.hand import Hand
 
     changes = {} if options.players is None else {"players": options.players}

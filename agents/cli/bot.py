@@ -8,16 +8,20 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Annotated, cast
+from typing import IO, cast
 
-import tyro
+from ohhell_agents.cli import AgentName
+from ohhell_agents.core.entrant import Entrant
+from ohhell_agents.external.bot import Bot
+from ohhell_agents.loading import resolve, rules_for
+from ohhell_env import Rules, jit
 
 
 @dataclass(frozen=True)
 class Options:
     """Reads positions, one line of JSON each, and answers each with a line that has its move."""
 
-    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
+    agent: AgentName
     """Any agent that `ohhell evaluate` takes."""
     rules: str | None = None
     """A preset or a rules file. By default a position's own rules, or else those that AGENT was
@@ -29,10 +33,6 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.core.entrant import Entrant
-    from ohhell_agents.external.bot import Bot
-    from ohhell_agents.loading import resolve, rules_for
-    from ohhell_env import Rules, jit
 
     seeds = itertools.count(options.seed)
 

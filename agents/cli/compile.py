@@ -9,8 +9,12 @@ from pathlib import Path
 
 import ohhell_agents
 import ohhell_env
+from ohhell_agents.models import history_tokens
 from ohhell_agents.runtime.console import Console, progress_bar, say
 from ohhell_agents.runtime.workers import Pool, Tell, worker_count
+from ohhell_agents.scripted.random_agent import RandomAgent
+from ohhell_agents.search.champion import ChampionAgent
+from ohhell_agents.search.montecarlo import chances_of_making
 from ohhell_env import Rules, jit
 
 _SMALL = Rules(hand_sizes=[2])
@@ -54,7 +58,6 @@ def _models() -> None:
 
 
 def _scripted_players() -> None:
-    from ohhell_agents.search.montecarlo import chances_of_making
 
     ohhell_agents.play_match("amateur", "heuristic", _SMALL, 1)
     observation = ohhell_env.Game(_SMALL, 0).observe()
@@ -64,8 +67,6 @@ def _scripted_players() -> None:
 
 
 def _searches() -> None:
-    from ohhell_agents.scripted.random_agent import RandomAgent
-    from ohhell_agents.search.champion import ChampionAgent
 
     for rules in (_SMALL, _SMALL.replace(bidding="simultaneous")):
         champion = ChampionAgent(RandomAgent(rules, 0), deals=2)
@@ -74,7 +75,6 @@ def _searches() -> None:
 
 def _tools() -> None:
     from ohhell_agents.learner import LearnerEnv
-    from ohhell_agents.models import history_tokens
 
     ohhell_agents.nash_conv("random", Rules(2, [1], ranks=3, suits=1))
     tables = ohhell_env.VectorEnv(2, _SMALL, threads=2)

@@ -4,11 +4,9 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import tyro
-
-from ohhell_agents.cli import MatchOptions
+from ohhell_agents.cli import AgentName, MatchOptions
 from ohhell_agents.evaluation.duplicate import default_games, summarise
 from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, PlayedGames, Referee, deal_numbers
 from ohhell_agents.evaluation.report import DecisionRow, MatchResult, RoundRow, match_tables
@@ -30,7 +28,7 @@ _ROW_BYTES = 500  # of memory, while a CSV file is put together
 class Options(MatchOptions):
     """Seats an agent against copies of each opponent, playing the same deals from every seat."""
 
-    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
+    agent: AgentName
     """random, amateur, heuristic, montecarlo, beginner, casual, strong, expert, generalist,
     champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples
     at a temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""

@@ -7,6 +7,9 @@ from typing import Annotated
 
 import tyro
 
+from ohhell_agents.table import saving
+from ohhell_agents.table.sitting import Sitting
+from ohhell_agents.table.terminal import TerminalPlay
 from ohhell_env import OhHellError, Rules, RulesLike, jit, load_rules
 from ohhell_env.files import home_expanded
 
@@ -41,9 +44,6 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table import saving
-    from ohhell_agents.table.sitting import Sitting
-    from ohhell_agents.table.terminal import TerminalPlay
 
     record = options.record and Path(home_expanded(options.record))
     source = Path(home_expanded(*options.resume)) if options.resume else None
@@ -58,7 +58,7 @@ def run(options: Options) -> None:
 
             listener = stack.enter_context(listen(options.port))
         if source:
-            sitting = saving.resume(source, options.opponents, options.hints, options.model)
+            sitting = saving.resume(source, options.opponents or (), options.hints, options.model)
             same_rules = _rules(options, sitting.rules) == sitting.rules
             if not same_rules or options.seed not in (None, sitting.game.seed):
                 raise OhHellError("a resumed game keeps its own --rules, --players and --seed")

@@ -12,8 +12,8 @@ import tyro
 from ohhell_agents.runtime.console import Console, say
 from ohhell_agents.runtime.outputs import PICTURE, check_outputs, write_output
 from ohhell_agents.runtime.pictures import picture_format
-from ohhell_agents.training.curves import groups_picture, read_metrics
-from ohhell_agents.training.run_folder import stored_settings
+from ohhell_agents.training.curves import curves_picture
+from ohhell_agents.training.run_folder import read_metrics, stored_settings
 from ohhell_env import OhHellError
 
 
@@ -46,7 +46,7 @@ def run(options: Options) -> None:
         raise OhHellError(f"give one label for each of the {len(groups)} lines, or for each run")
     reports = ([read_metrics(runs[at]) for at in group] for group in groups)
     named = dict(zip(labels, reports, strict=True))
-    write_output(options.out, PICTURE, groups_picture(named, options.by, options.out))
+    write_output(options.out, PICTURE, curves_picture(named, options.by, options.out))
     say(Console(), f"The curves are in {options.out}")
 
 

@@ -6,6 +6,9 @@ from pathlib import Path
 import tyro
 
 from ohhell_agents.runtime.console import Console
+from ohhell_agents.table.sitting import Review
+from ohhell_agents.table.terminal import TerminalReplay
+from ohhell_env import Record
 
 
 @dataclass
@@ -26,9 +29,6 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from ohhell_agents.table.sitting import Review
-    from ohhell_agents.table.terminal import TerminalReplay
-    from ohhell_env import Record
 
     record = Record.load(options.file)
 

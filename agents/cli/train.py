@@ -1,14 +1,23 @@
 """`ohhell train`, and how any command shows a run's progress and says how to resume it."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from ohhell_agents.evaluation.duplicate import games_within, play_match
+from ohhell_agents.evaluation.report import results_table
+from ohhell_agents.evaluation.statistics import with_interval
 from ohhell_agents.loading import resolve
 from ohhell_agents.models.registry import CARD_MODELS
 from ohhell_agents.runtime.console import Console, command_line, ohhell_command, progress_bar, say
 from ohhell_agents.training.run import is_leader, torchrun_command, train
-from ohhell_agents.training.run_folder import Status, code_names, stored_settings
+from ohhell_agents.training.run_folder import (
+    Listener,
+    Status,
+    code_names,
+    read_metrics,
+    stored_settings,
+)
 from ohhell_agents.training.settings import Settings
 from ohhell_env import Rules
 
@@ -35,10 +44,6 @@ def run(options: Options) -> None:
     folder, console = train_with_progress(options), Console()
     if not is_leader():
         return
-    from ohhell_agents.evaluation.duplicate import games_within, play_match
-    from ohhell_agents.evaluation.report import results_table
-    from ohhell_agents.evaluation.statistics import with_interval
-    from ohhell_agents.training.curves import read_metrics
     from ohhell_agents.training.reports import AGAINST
 
     settings, last = stored_settings(folder), read_metrics(folder)[-1]
@@ -70,9 +75,7 @@ def _next_steps(settings: Settings, folder: Path) -> dict[str, list[object]]:
 
 
 def train_with_progress(
-    settings: Settings,
-    command: Sequence[object] = (),
-    on_start: Callable[[Path], None] = lambda _: None,
+    settings: Settings, command: Sequence[object] = (), on_start: Listener = lambda _: None
 ) -> Path:
     """Shows a bar on a terminal, and a line for each report anywhere else.
 

@@ -7,9 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import actions_of
-from ohhell_env.observation import layout_of
+from ohhell_env import OhHellError, Rules, actions_of, layout_of
+from ohhell_env.engine import Floats, Integers, Masks
 
 FLOAT32, INT8 = np.dtype(np.float32), np.dtype(np.int8)  # quicker to compare than the types
 
@@ -30,7 +29,7 @@ class Agent(Protocol):
     def act(self, observation: Mapping[str, Any]) -> int:
         """The action for one of the environment's observation dicts."""
 
-    def act_batch(self, observations: Any, masks: Any) -> NDArray[np.int64]:
+    def act_batch(self, observations: Any, masks: Any) -> Integers:
         """An action for each row. The rows may come from any tables, seats and moments."""
 
 
@@ -54,14 +53,12 @@ class BatchAgent(abc.ABC):
         self._widths = (layout_of(rules).size, len(actions_of(rules)))
 
     @abc.abstractmethod
-    def choose(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8]
-    ) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Masks) -> Integers:
         """An action for each row. There is at least one row, and each has a legal action."""
 
     def action_probabilities(
-        self, observations: NDArray[np.float32], masks: NDArray[np.int8], *rest: Any, **named: Any
-    ) -> NDArray[np.float32]:
+        self, observations: Floats, masks: Masks, *rest: Any, **named: Any
+    ) -> Floats:
         """(rows, actions), for input like `choose`'s. By default, 1 for the action it takes."""
         actions = self.choose(observations, masks, *rest, **named)
         return np.eye(masks.shape[1], dtype=np.float32)[actions]
@@ -72,20 +69,18 @@ class BatchAgent(abc.ABC):
 
     def act_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
-    ) -> NDArray[np.int64]:
+    ) -> Integers:
         """An action for each row. The rows may come from any tables, seats and moments."""
         rows = self._batch(observations, masks, memories)
         return self.choose(*rows) if len(rows[1]) else np.zeros(0, np.int64)
 
-    def probabilities(
-        self, observation: Mapping[str, Any], memory: Any = None
-    ) -> NDArray[np.float32]:
+    def probabilities(self, observation: Mapping[str, Any], memory: Any = None) -> Floats:
         """The probability of each action, which is 0 where the mask is."""
         return self.action_probabilities(*self._single(observation, memory)).reshape(-1)
 
     def probabilities_batch(
         self, observations: ArrayLike, masks: ArrayLike, memories: Any = None
-    ) -> NDArray[np.float32]:
+    ) -> Floats:
         """`probabilities` for each row: (rows, actions)."""
         rows = self._batch(observations, masks, memories)
         return self.action_probabilities(*rows) if len(rows[1]) else rows[1].astype(np.float32)
@@ -105,7 +100,7 @@ class BatchAgent(abc.ABC):
             return seen, allowed
         return seen, allowed, self._missing_memories(seen) if memories is None else memories
 
-    def _missing_memories(self: Any, seen: NDArray[np.float32]) -> Any:
+    def _missing_memories(self: Any, seen: Floats) -> Any:
         if seen[:, layout_of(self.rules).slices["round"]].any():
             raise OhHellError(
                 "this agent remembers earlier rounds, so pass the seat's memory as a last "
@@ -115,16 +110,12 @@ class BatchAgent(abc.ABC):
             )
         return self.new_memories(len(seen))
 
-    def checked_single(
-        self, observation: Mapping[str, Any]
-    ) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
+    def checked_single(self, observation: Mapping[str, Any]) -> tuple[Floats, Masks]:
         """One observation dict as a batch of one."""
         try:
             seen, allowed = observation["observation"], observation["action_mask"]
         except (LookupError, TypeError, ValueError):
-            raise OhHellError(
-                "an observation must be a dict with 'observation' and 'action_mask'"
-            ) from None
+            raise OhHellError("give a dict with 'observation' and 'action_mask'") from None
         return self._fitting(as_array(seen, FLOAT32)[None], as_array(allowed, INT8)[None])
 
     def _fitting(self, seen: NDArray[Any], allowed: NDArray[Any]) -> tuple[Any, Any]:

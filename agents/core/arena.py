@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from ohhell_agents.core.agent import on_the_cpu, remembers
 from ohhell_agents.core.entrant import Entrant, are_legal
 from ohhell_env import Step, VectorEnv
-from ohhell_env.engine.state import NOTHING, Flags, Floats, Games, Integers
-from ohhell_env.jit.kernel import for_fixed_types, kernel
+from ohhell_env.engine import Flags, Floats, Games, Integers
+from ohhell_env.engine.state import NOTHING
+from ohhell_env.jit.kernel import kernel
 
 CALLER = -1  # in a seating: the caller moves for this seat
 
@@ -70,7 +71,7 @@ class Arena:
             actions, moving = np.zeros(count, np.int64), np.zeros(count, bool)
             asked = np.empty((len(self.entrants), 1 + count), np.int64)
             state = self.tables.games, self.seating, self.active, skips
-            if not _find_turns(*state, actions, moving, asked):
+            if not _find_turns.unchecked(*state, actions, moving, asked):
                 return
             for index, entrant in enumerate(self.entrants):
                 if wanted := asked.item(index, 0):
@@ -149,7 +150,6 @@ class _Memories:
         self._rows[places] = rows
 
 
-@for_fixed_types
 @kernel
 def _find_turns(
     games: Games,

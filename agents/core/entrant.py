@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import AgentError, declares, on_the_cpu, remembers
 from ohhell_env import Game, OhHellError
-from ohhell_env.engine.state import NOTHING, Flags, Floats, Integers
+from ohhell_env.engine import Doubles, Flags, Floats, Integers, Masks
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.engine.tables import first_illegal
 from ohhell_env.errors import UnknownMoveError, as_integer, quoted
 from ohhell_env.game import Observation
-from ohhell_env.jit.kernel import for_fixed_types
 
 _Result = TypeVar("_Result")
-_first_illegal, _EVERY_ROW = for_fixed_types(first_illegal), np.zeros(0, bool)
+_EVERY_ROW = np.zeros(0, bool)
 _TOLERANCE = 1e-2  # of the sum of a row of probabilities, wide enough for bfloat16
 
 
@@ -44,15 +44,15 @@ class Entrant:
             raise self._fault("chose an illegal action")
         return action
 
-    def probabilities(self, game: Game) -> NDArray[np.float64] | None:
+    def probabilities(self, game: Game) -> Doubles | None:
         """What it declares for the seat to act, if anything."""
         seen, masks = (row[None] for row in game.observe().values())
         declared = self.distribution(seen, masks, self.memories_in(game, game.turn))
         return None if declared is None else declared[0]
 
     def distribution(
-        self, observations: Floats, masks: NDArray[np.int8], memories: Any = None
-    ) -> NDArray[np.float64] | None:
+        self, observations: Floats, masks: Masks, memories: Any = None
+    ) -> Doubles | None:
         """The checked probabilities, (rows, actions), that it declares. None if it declares none.
 
         What `BatchAgent` supplies by default is no declaration: it is one move, perhaps a random
@@ -84,7 +84,7 @@ class Entrant:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
         allowed = masks.take(rows, 0).astype(np.int8, copy=False)
         actions = self._ask("act_batch", observations.take(rows, 0), allowed.copy(), memories)
-        if (place := _first_illegal(allowed, actions, _EVERY_ROW)) != NOTHING:
+        if (place := first_illegal.unchecked(allowed, actions, _EVERY_ROW)) != NOTHING:
             raise self._illegal(int(actions[place]), game_at(rows[place]) if game_at else None)
         return actions
 
@@ -179,7 +179,7 @@ class Entrant:
         return error
 
 
-def _normalised(odds: NDArray[Any], masks: NDArray[np.int8]) -> NDArray[np.float64]:
+def _normalised(odds: NDArray[Any], masks: Masks) -> Doubles:
     if odds.shape != masks.shape:
         raise OhHellError(f"probabilities must have shape {masks.shape}, not {odds.shape}")
     legal = odds.astype(np.float64) * masks

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.names import parse_name
 from ohhell_agents.evaluation.duplicate import default_games, match_rules, summarise
@@ -18,9 +17,10 @@ from ohhell_agents.evaluation.statistics import finite_or_none, t_quantile, with
 from ohhell_agents.loading import AgentLike, resolve
 from ohhell_agents.models.registry import ModelLike
 from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_env.engine import Doubles
 from ohhell_env.errors import as_amount, in_range, quoted
 
-Margins: TypeAlias = NDArray[np.float64]  # (runs, deal sequences)
+Margins: TypeAlias = Doubles  # (runs, deal sequences)
 
 _UNSEEN = 3  # deals of the largest difference, which a sample may have missed by chance
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.evaluation import lineup
 from ohhell_agents.evaluation.lineup import AGENT, OPPONENT, PlayedGames, Progress, Referee
@@ -11,6 +10,7 @@ from ohhell_agents.evaluation.report import HandSizeResult, MatchResult, PlaceRe
 from ohhell_agents.evaluation.statistics import interval_from_sums, mean_interval
 from ohhell_agents.loading import AgentLike, AgentSpec, resolve, rules_for
 from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_env.engine import Doubles
 from ohhell_env.engine.rewards import win_shares
 
 DEFAULT_GAMES = 1000
@@ -103,7 +103,7 @@ def summarise(batches: Iterable[PlayedGames], keep_games: bool = False) -> Match
     )
 
 
-def _round_sums(batch: PlayedGames) -> NDArray[np.float64]:
+def _round_sums(batch: PlayedGames) -> Doubles:
     """A row for all of the agent's rounds, for each place, and for each hand size.
 
     The sums are of whole numbers, and so are exact: a lead is counted once for each opponent.

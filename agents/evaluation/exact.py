@@ -1,13 +1,11 @@
 """NashConv: exactly how much an agent can be exploited, in a game small enough to list."""
 
-import contextlib
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import bdtr
 
 from ohhell_agents.core.agent import Agent
 from ohhell_agents.core.entrant import Entrant
@@ -15,23 +13,15 @@ from ohhell_agents.evaluation.game_tree import GameTree, game_tree
 from ohhell_agents.evaluation.lineup import is_built_in
 from ohhell_agents.loading import AgentLike, resolve, rules_for
 from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_env.engine import Doubles, Floats, Masks
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.state import Floats, Integers
 from ohhell_env.errors import one_of, quoted
 from ohhell_env.jit.kernel import kernel
-
-Doubles = NDArray[np.float64]
-Masks = NDArray[np.int8]
 
 _BATCH = 16_384
 _SPOT_CHECK = 256  # rows, a whole number of a policy's chunks
 _ROUNDING = 0.02  # of a declared probability, wide enough for bfloat16
-_DRAWS, _PATIENCE = 2**18, 0.5  # the most moves and CPU seconds for which one batch is asked
-_BY_CHANCE = 1e-10  # how often a check may refuse an honest agent
-
-
-class _Misfit(Exception):
-    """The agent does not move as it was taken to."""
+_DRAWS, _REPEATS, _PATIENCE = 2**18, 2048, 0.5  # the most moves, calls and seconds for a batch
 
 
 def nash_conv(agent: AgentLike, rules: RulesLike | None = None, reward: str = "relative") -> float:
@@ -41,8 +31,8 @@ def nash_conv(agent: AgentLike, rules: RulesLike | None = None, reward: str = "r
     the agent was made or trained for. `reward` is `relative` or `points`.
 
     The agent is taken as it acts, so a policy at temperature 0 plays its best move. One that
-    samples must declare the probabilities that it samples from, and is refused if its moves
-    plainly contradict them. If `act_batch` raises `NotImplementedError`, they are taken on trust.
+    samples must declare the probabilities that it samples from, and is taken at its word. So is one
+    whose `act_batch` raises `NotImplementedError`.
     """
     spec = resolve(agent)
     one_of("reward", reward, ("relative", "points"))
@@ -61,20 +51,18 @@ def response_gain(response: Agent, agent: Agent, rules: Rules) -> tuple[float, f
 def plan_of(agent: Agent, tree: GameTree) -> Doubles:
     """For each sequence, the probability that the agent makes all of its moves, if it is let."""
     entrant, readings = Entrant(str(resolve(agent)), agent), [_one_move, _declared]
-    if _is_trusted(agent):
-        readings.reverse()
-    reasons = {}
+    if is_built_in(agent) and getattr(agent, "temperature", None) != 0:
+        readings.reverse()  # ours sample from whatever they declare
     for reading in readings:
-        try:
-            return _plan(reading, entrant, tree)
-        except _Misfit as misfit:
-            reasons[reading] = misfit
-    raise OhHellError(f"agent {quoted(entrant.name)} moves at random, {reasons[_declared]}")
+        if (plan := _plan(functools.partial(reading, entrant), tree)) is not None:
+            return plan
+    raise OhHellError(
+        f"agent {quoted(entrant.name)} moves at random, so exact results need a method "
+        "probabilities_batch(observations, masks) that returns the same (rows, actions) each time"
+    )
 
 
-def _plan(
-    reading: Callable[[Entrant, Floats, Masks], Doubles], entrant: Entrant, tree: GameTree
-) -> Doubles:
+def _plan(read: Callable[[Floats, Masks], Doubles | None], tree: GameTree) -> Doubles | None:
     plan = np.zeros(len(tree.actions))
     plan[: tree.rules.players] = 1
     parents, levels = tree.sets["parent"], tree.sets["level"]
@@ -82,84 +70,45 @@ def _plan(
         reached = np.flatnonzero((levels == level) & (plan[parents] > 0))
         for start in range(0, len(reached), _BATCH):
             sets = reached[start : start + _BATCH]
-            probabilities = reading(entrant, *tree.observe(sets))
+            if (probabilities := read(*tree.observe(sets))) is None:
+                return None
             sequences, rows = tree.sequences_of(sets)
             chosen = probabilities[rows, tree.actions[sequences]]
             plan[sequences] = plan[parents[sets]][rows] * chosen
     return plan
 
 
-def _is_trusted(agent: object) -> bool:
-    """Ours sample from whatever they declare, but for a policy that plays its best move."""
-    return is_built_in(agent) and getattr(agent, "temperature", None) != 0
+def _one_move(entrant: Entrant, seen: Floats, masks: Masks) -> Doubles | None:
+    """Its moves, if it makes the same ones however often it is asked."""
+    try:
+        moves = entrant.answers(seen, masks, every := np.arange(len(seen)))
+    except OhHellError as error:
+        if isinstance(error.__cause__, NotImplementedError):
+            return None
+        raise
+    # Ours get a spot check, since the network may be a user's. Others may reseed for each call.
+    shuffler, deadline = np.random.default_rng(0), time.process_time() + _PATIENCE
+    asked = map(shuffler.permutation, [every] * min(_DRAWS // len(seen), _REPEATS))
+    for rows in [every[:_SPOT_CHECK]] if is_built_in(entrant.agent) else asked:
+        if (entrant.answers(seen, masks, rows) != moves[rows]).any():
+            return None
+        if len(seen) == _BATCH or time.process_time() > deadline:
+            break
+    return np.eye(masks.shape[1])[moves]
 
 
-def _one_move(entrant: Entrant, seen: Floats, masks: Masks) -> Doubles:
-    if is_built_in(entrant.agent):  # only a spot check, since its network may be a user's
-        rows = np.arange(len(seen))
-        moves = entrant.answers(seen, masks, rows)
-        if (entrant.answers(seen, masks, rows[:_SPOT_CHECK]) != moves[:_SPOT_CHECK]).any():
-            raise _Misfit
-        return np.eye(masks.shape[1])[moves]
-    made = _counts(entrant, seen, masks) > 0
-    varies, act = False, entrant.agent.act
-    with contextlib.suppress(Exception):  # a subclass may sample in `act`, which matches never call
-        singly = [{"observation": o, "action_mask": m} for o, m in zip(seen, masks, strict=True)]
-        varies = any(act(each) != act(each) for each in singly[:_SPOT_CHECK])
-    if varies or (made.sum(axis=1) != 1).any():
-        raise _Misfit
-    return made.astype(np.float64)
-
-
-def _declared(entrant: Entrant, seen: Floats, masks: Masks) -> Doubles:
-    if (declared := entrant.distribution(seen, masks)) is None:
-        raise _Misfit(
-            "so exact results need its probabilities: give it a method "
-            "probabilities_batch(observations, masks) that returns (rows, actions)"
-        )
-    again = entrant.distribution(seen[:_SPOT_CHECK], masks[:_SPOT_CHECK])
-    if again is None or abs(again - declared[:_SPOT_CHECK]).max() > _ROUNDING:
-        raise _Misfit("and the probabilities that it declares change from one call to the next")
-    if not _is_trusted(entrant.agent) and _contradict(_counts(entrant, seen, masks), declared):
-        raise _Misfit(
-            "but not with the probabilities that it declares; exact results need a method "
-            "probabilities_batch(observations, masks) that gives those of its own moves"
-        )
+def _declared(entrant: Entrant, seen: Floats, masks: Masks) -> Doubles | None:
+    """Its probabilities, if it has any and they stay the same."""
+    declared, again = (entrant.distribution(seen[:n], masks[:n]) for n in (None, _SPOT_CHECK))
+    if declared is None or again is None or abs(again - declared[:_SPOT_CHECK]).max() > _ROUNDING:
+        return None
     return declared
-
-
-def _counts(entrant: Entrant, seen: Floats, masks: Masks) -> Integers:
-    """(rows, actions): how often it makes each move. All zero if it has only probabilities."""
-    counts, shuffler = np.zeros(masks.shape, np.int64), np.random.default_rng(0)
-    fewest, deadline = np.clip(_BATCH // len(seen), 3, 64), time.process_time() + _PATIENCE
-    for repeat in range(min(_DRAWS // len(seen), 2048)):
-        if repeat >= fewest and (len(seen) == _BATCH or time.process_time() > deadline):
-            break
-        rows = shuffler.permutation(len(seen))  # in case it starts from one seed in every call
-        try:
-            counts[rows, entrant.answers(seen, masks, rows)] += 1
-        except OhHellError as error:
-            if not isinstance(error.__cause__, NotImplementedError):
-                raise
-            break
-    return counts
-
-
-def _contradict(counts: Integers, declared: Doubles) -> bool:
-    """Whether one move is made too rarely or too often, or all the unlikely moves together are."""
-    draws, chances = int(counts[0].sum()), declared.clip(0, 1)
-    tails = np.minimum(bdtr(counts, draws, chances), bdtr(draws - counts, draws, 1 - chances))
-    unlikely = declared < 0.05
-    surplus = abs(counts[unlikely].sum() - draws * declared[unlikely].sum())
-    spread, limit = draws * declared[unlikely].sum(), -np.log(_BY_CHANCE)
-    too_far = surplus**2 > 2 * limit * (spread + surplus / 3)  # by Bernstein's inequality
-    return bool(tails.min() < _BY_CHANCE / tails.size or too_far)
 
 
 def payoffs(tree: GameTree, plan: Doubles, reward: str = "relative") -> Doubles:
     """What each sequence earns from the leaves where it is its seat's last, against `plan`."""
-    earned, probability = np.zeros(len(plan)), tree.deals.probability
-    _add_leaves(tree.leaves, tree.points, tree.ends, probability, plan, reward != "points", earned)
+    earned, chances = np.zeros(len(plan)), tree.deals.probability
+    _add_leaves((tree.leaves, tree.points, tree.ends, chances), plan, reward != "points", earned)
     return earned
 
 
@@ -173,15 +122,8 @@ def gains(tree: GameTree, plan: Doubles, reward: str = "relative") -> Doubles:
 
 
 @kernel(heavy=True)
-def _add_leaves(
-    leaves: Integers,
-    points: Integers,
-    ends: Integers,
-    probability: Doubles,
-    plan: Doubles,
-    relative: bool,
-    out: Doubles,
-) -> None:
+def _add_leaves(tree: Any, plan: Doubles, relative: bool, out: Doubles) -> None:
+    leaves, points, ends, probability = tree
     players, deal = leaves.shape[1], 0
     for leaf in range(len(leaves)):
         deal += leaf == ends[deal]

@@ -16,19 +16,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env import Game, OhHellError, Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Game, OhHellError, Rules, actions_of, layout_of
+from ohhell_env.engine import Doubles, Floats, Games, Integers, Masks, Spec, Specs, State
 from ohhell_env.engine.dealing import open_round, scramble
 from ohhell_env.engine.moves import apply_choice, list_legal
-from ohhell_env.engine.spec import TURN_UP, Spec, Specs, spec_of
-from ohhell_env.engine.state import NOTHING, OVER, Floats, GameRecord, Games, Integers, new_games
+from ohhell_env.engine.spec import TURN_UP, spec_of
+from ohhell_env.engine.state import NOTHING, OVER, new_games
 from ohhell_env.engine.viewing import write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 from ohhell_env.rules import MAX_PLAYERS
 
 MAX_ENDINGS = 50_000_000
+_WORD = np.dtype(np.uint32)
 _PROBES = 200  # random games, to estimate the endings by
 
 Counts = tuple[int, int, int]  # of leaves, information sets and sequences
@@ -61,7 +61,7 @@ _STEP = np.dtype(
 class Deals(NamedTuple):
     hands: NDArray[np.int8]  # (deals, players, hand size), each hand sorted; the last seat deals
     shown: NDArray[np.int8]  # (deals,)
-    probability: NDArray[np.float64]  # (deals,)
+    probability: Doubles  # (deals,)
 
 
 class GameTree(NamedTuple):
@@ -110,8 +110,7 @@ def game_tree(rules: Rules) -> GameTree:
     def walk(leaf_count: int, set_count: int, sequence_count: int) -> tuple[GameTree, Counts]:
         sets, actions = np.empty(set_count, INFORMATION_SET), np.zeros(sequence_count, np.int8)
         leaves, points = np.empty((2, leaf_count, players), np.int32)
-        bits = seen.view(np.uint32)
-        counts = _walk(specs, deals, sets, actions, leaves, points, ends, stack, steps, seen, bits)
+        counts = _walk(specs, deals, (sets, actions, leaves, points, ends), stack, steps, seen)
         sets, actions = sets[: counts[1]].copy(), actions[: counts[2]].copy()
         return GameTree(rules, deals, sets, actions, leaves, points, ends), counts
 
@@ -175,31 +174,20 @@ def _left(rules: Rules, cards: NDArray[np.int8]) -> NDArray[np.int8]:
 
 
 def _extended(
-    cards: NDArray[np.int8], weights: NDArray[np.float64], choices: NDArray[np.int8]
-) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
+    cards: NDArray[np.int8], weights: Doubles, choices: NDArray[np.int8]
+) -> tuple[NDArray[np.int8], Doubles]:
     rows, added = np.nonzero(choices)
     longer = np.column_stack([cards[rows], added.astype(np.int8)])
     return longer, weights[rows] * choices[rows, added]
 
 
 @kernel(heavy=True)
-def _walk(
-    specs: Specs,
-    deals: Deals,
-    sets: Any,
-    actions: Integers,
-    leaves: Integers,
-    points: Integers,
-    ends: Integers,
-    stack: Games,
-    steps: Any,
-    seen: Floats,
-    seen_bits: Any,
-) -> Counts:
+def _walk(specs: Specs, deals: Deals, tree: Any, stack: Games, steps: Any, seen: Floats) -> Counts:
     """Goes through the tree depth first, and counts what is in it.
 
-    Given empty arrays it fills nothing, and counts every choice as a set of its own.
+    If the arrays of `tree` are empty it fills nothing, and counts every choice as a set of its own.
     """
+    sets, actions, leaves, points, ends = tree
     spec, filling = specs[0], len(leaves) > 0
     known = {np.uint64(0): 0}  # from the hash of an observation to its set's first sequence
     leaf_count, set_count, sequence_count = 0, 0, spec.players
@@ -220,7 +208,7 @@ def _walk(
                 step.first = sequence_count
                 if filling:
                     write_observation(spec, game, wide(game.turn), seen)
-                    step.first = known.setdefault(_hash(seen_bits), sequence_count)
+                    step.first = known.setdefault(_hash(seen.view(_WORD)), sequence_count)
                 if step.first == sequence_count:
                     if filling:
                         _note_set(game, step, deal, depth, sets[set_count], actions)
@@ -243,7 +231,7 @@ def _walk(
 
 
 @kernel
-def _open(spec: Spec, deals: Deals, deal: int, game: GameRecord) -> None:
+def _open(spec: Spec, deals: Deals, deal: int, game: State) -> None:
     game.dealer = spec.players - 1
     for seat in range(spec.players):
         game.scores[seat] = 0
@@ -263,9 +251,7 @@ def _hash(words: Any) -> Any:
 
 
 @kernel
-def _note_set(
-    game: GameRecord, step: Any, deal: int, depth: int, new: Any, actions: Integers
-) -> None:
+def _note_set(game: State, step: Any, deal: int, depth: int, new: Any, actions: Integers) -> None:
     new.parent, new.level, new.seat = step.last[game.turn], step.level[game.turn], game.turn
     new.first, new.count = step.first, game.legal_count
     new.deal, new.depth, new.path = deal, depth, step.path
@@ -275,7 +261,7 @@ def _note_set(
 
 @kernel
 def _observe(
-    specs: Specs, deals: Deals, sets: Any, games: Games, seen: Floats, masks: Integers
+    specs: Specs, deals: Deals, sets: Any, games: Games, seen: Floats, masks: Masks
 ) -> None:
     spec, game = specs[0], games[0]
     for row in range(len(sets)):

@@ -26,10 +26,11 @@ from ohhell_agents.loading import AgentSpec
 from ohhell_agents.runtime.imports import import_callable, seed_global_generators
 from ohhell_agents.runtime.workers import Pool, UnsendableError, worker_count
 from ohhell_env import Game, Rules, VectorEnv, jit
+from ohhell_env.engine import Doubles, Games, Integers, Specs
 from ohhell_env.engine.dealing import place_in_bidding
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import NOTHING, Games, Integers
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import in_range, one_of
 from ohhell_env.jit.kernel import kernel
 
@@ -110,12 +111,13 @@ class PlayedGames:
         return np.asarray(self.points.sum(axis=2))
 
     @property
-    def margins(self) -> NDArray[np.float64]:
+    def margins(self) -> Doubles:
         """(sequences, slots). Dividing last keeps that of equal agents at exactly 0."""
-        return margins_of(self.scores.sum(axis=1)) / self.rules.players
+        totals, players = self.scores.sum(axis=1), self.rules.players
+        return np.asarray(margin(totals, totals.sum(axis=1, keepdims=True), players) / players)
 
     @functools.cached_property
-    def others_points(self) -> NDArray[np.float64]:
+    def others_points(self) -> Doubles:
         """(sequences, rotations, rounds): the other slots' mean with the first slot's cards."""
         others = range(1, self.rules.players)
         return np.asarray(np.mean([np.roll(self.points[..., s], s, axis=1) for s in others], 0))
@@ -131,11 +133,6 @@ class PlayedGames:
         return game, [self.names[entrant] for entrant in np.roll(self.lineups[sequence], rotation)]
 
 
-def margins_of(scores: Integers) -> NDArray[np.float64]:
-    """Each score less the mean of the others on the last axis."""
-    return np.asarray(margin(scores, scores.sum(axis=-1, keepdims=True), scores.shape[-1]))
-
-
 class Referee(contextlib.ExitStack):
     """Plays the matches of one command or call. Leaving its block ends its workers and programs.
 
@@ -144,12 +141,7 @@ class Referee(contextlib.ExitStack):
     """
 
     def __init__(
-        self,
-        rules: Rules,
-        seed: int,
-        workers: int | None = 1,
-        illegal: str = "raise",
-        owns_process: bool = False,
+        self, rules: Rules, seed: int, workers: int | None, illegal: str, owns_process: bool = False
     ) -> None:
         super().__init__()
         self.rules, self.seed, self._owns_process = rules, in_range("seed", seed, 0), owns_process
@@ -179,11 +171,7 @@ class Referee(contextlib.ExitStack):
         return self.play([agent, opponent], lineup, deals, progress)
 
     def play(
-        self,
-        entrants: Sequence[Entrant],
-        lineups: ArrayLike,
-        deals: range,
-        progress: Progress | None = None,
+        self, entrants: list[Entrant], lineups: ArrayLike, deals: range, progress: Progress | None
     ) -> Iterator[PlayedGames]:
         """The games of the seed's deal sequences with these numbers, in order, a batch at a time.
 

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ohhell_agents.evaluation.lineup import PlayedGames
 from ohhell_agents.evaluation.statistics import finite_or_none, with_interval
 from ohhell_agents.runtime.sheet import Sheet, short_names
 from ohhell_env import Game, OhHellError
+from ohhell_env.engine import Doubles
 from ohhell_env.rounds import Round
 
 ILLEGAL_TITLE = "Illegal moves, each replaced by the lowest legal one"
@@ -96,7 +94,7 @@ class MatchResult:
     opponent_version: str
     illegal_actions: int  # moves of either side that `illegal="substitute"` replaced
     opponent_illegal_actions: int  # the opponent's share of those
-    margins: NDArray[np.float64] = field(compare=False)  # by deal sequence
+    margins: Doubles = field(compare=False)  # by deal sequence
     played: tuple[PlayedGames, ...] = field(default=(), compare=False)  # with `keep_games`
 
     def to_dict(self) -> dict[str, Any]:

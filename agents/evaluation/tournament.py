@@ -23,8 +23,8 @@ from ohhell_agents.runtime.outputs import RESULTS_VERSION
 from ohhell_agents.runtime.pictures import label, picture
 from ohhell_agents.runtime.sheet import Sheet, code, short_names, table
 from ohhell_env import OhHellError, Rules, RulesLike
+from ohhell_env.engine import Integers
 from ohhell_env.engine.rewards import win_shares
-from ohhell_env.engine.state import Integers
 from ohhell_env.errors import printable, quoted
 from ohhell_env.files import PathLike
 

@@ -12,6 +12,7 @@ import sys
 import time
 import weakref
 from collections import deque
+from subprocess import DEVNULL, PIPE
 from threading import Lock, Thread, current_thread
 from typing import IO, Any
 
@@ -21,12 +22,12 @@ from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import AgentError, BatchAgent
 from ohhell_agents.core.names import PROGRAM
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import Actions, actions_of
+from ohhell_env import OhHellError, Rules, actions_of, layout_of
+from ohhell_env.actions import Actions
 from ohhell_env.conversion import positions_from
+from ohhell_env.engine import Floats, Integers
 from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import as_amount, printable, quoted
-from ohhell_env.observation import layout_of
 from ohhell_env.rounds import Position, in_brief
 
 PROTOCOL = 1
@@ -70,22 +71,22 @@ class ProgramAgent(BatchAgent):
     def new_memories(self, count: int) -> NDArray[Any]:
         return np.full(count, "", object)
 
-    def remember(self, memories: NDArray[Any], observations: NDArray[np.float32]) -> NDArray[Any]:
+    def remember(self, memories: NDArray[Any], observations: Floats) -> NDArray[Any]:
         ends = positions_from(self.rules, observations, np.zeros((len(observations), 0)))
         rounds = (f"{{{fields}}}" for fields in _fields_of(list(map(in_brief, ends))))
         both = zip(memories, rounds, strict=True)
         return np.array([f"{old},{new}" if old else new for old, new in both], object)
 
-    def _missing_memories(self, seen: NDArray[np.float32]) -> Any:
+    def _missing_memories(self, seen: Floats) -> Any:
         """Most programs need none. One that reads `finished` fails, since it is left out."""
         return [None if later else "" for later in layout_of(self.rules).split(seen)["round"][:, 0]]
 
-    def choose(self, observations: Any, masks: Any, memories: Any = None) -> NDArray[np.int64]:
+    def choose(self, observations: Any, masks: Any, memories: Any = None) -> Integers:
         return self.attempt_batch(observations, masks, memories, strict=True)
 
     def attempt_batch(
         self, observations: Any, masks: Any, memories: Any, strict: bool = False
-    ) -> NDArray[np.int64]:
+    ) -> Integers:
         """Like `act_batch`, but an action may be illegal, or NOTHING for an unreadable reply."""
         positions = positions_from(self.rules, observations, masks)
         finished = ("" if past is None else f'"finished":[{past}],' for past in memories)
@@ -144,9 +145,9 @@ class _Program:
         self._patience, self._parent = _patience(), os.getpid()
         try:
             with contextlib.ExitStack() as on_failure:
-                words, pipe = _words_of(command), subprocess.PIPE
+                words = _words_of(command)
                 group = _new_group(on_failure)  # which is spared our Ctrl-C
-                process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, **group)
+                process = subprocess.Popen(words, stdin=PIPE, stdout=PIPE, stderr=PIPE, **group)
                 self._process, self._kill_group = process, on_failure.pop_all().close
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
@@ -259,10 +260,8 @@ def _new_group(ending: contextlib.ExitStack) -> dict[str, Any]:
     """`Popen`'s keywords for joining a new process group, which `ending` kills."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    words, nowhere = [sys.executable, "-I", "-S", "-c", _GUARD], subprocess.DEVNULL
-    guard = subprocess.Popen(
-        words, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, process_group=0
-    )
+    words = [sys.executable, "-I", "-S", "-c", _GUARD]
+    guard = subprocess.Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0)
 
     def kill() -> None:
         with guard, contextlib.suppress(OSError):

@@ -14,11 +14,10 @@ from ohhell_agents.core.agent import remembers
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.external.agent import PROTOCOL, ProgramAgent
 from ohhell_agents.models.agent import PolicyAgent
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import OhHellError, Rules, actions_of
 from ohhell_env.conversion import last_view_from, observation_from
 from ohhell_env.deals import listed
-from ohhell_env.errors import quoted
+from ohhell_env.errors import quoted, within
 from ohhell_env.files import whole_number
 from ohhell_env.game import Observation
 from ohhell_env.rounds import KEYS, Position
@@ -26,6 +25,7 @@ from ohhell_env.rules import MAX_ROUNDS
 from ohhell_env.rules_file import embedded_rules
 
 MAX_LINE = 1_000_000  # bytes
+Enter = Callable[[Rules], Entrant]
 
 # Many languages write every number as a float, so 10.0 is 10.
 _parse = json.JSONDecoder(parse_float=lambda text: whole_number(float(text))).decode
@@ -65,9 +65,7 @@ class Bot:
     A `quick` agent is asked about all the lines that are waiting at once.
     """
 
-    def __init__(
-        self, enter: Callable[[Rules], Entrant], rules: Rules, fixed: bool, quick: bool
-    ) -> None:
+    def __init__(self, enter: Enter, rules: Rules, fixed: bool, quick: bool) -> None:
         self._enter, self._rules, self._fixed = functools.lru_cache(8)(enter), rules, fixed
         self._fields: Any = rules.to_dict()
         self._default, self._quick = rules, not remembers(self._enter(rules).agent) and quick
@@ -167,11 +165,9 @@ def _memories(entrant: Entrant, rules: Rules, position: Position) -> Any:
     if not isinstance(finished, list) or len(finished) > MAX_ROUNDS:
         raise OhHellError("finished must be a list of this game's earlier rounds")
     for number, past in enumerate(finished, start=1):
-        try:
+        with within(f"finished round {number}"):
             view = last_view_from(rules, **_keywords(past))
             if past["seat"] != position["seat"] or not before < past["round"] < position["round"]:
                 raise OhHellError("it must be the same seat's, and the rounds must be in order")
-        except OhHellError as error:
-            raise OhHellError(f"finished round {number}: {error}") from None
         memories, before = entrant.remember(memories, view[None]), past["round"]
     return memories

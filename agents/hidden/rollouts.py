@@ -3,21 +3,17 @@
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.sampler import GRAIN, LIGHT, Sampler, Samplers, deal, draw, sampler_for
-from ohhell_env import Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Rules, actions_of, layout_of
+from ohhell_env.engine import Doubles, Flags, Floats, Games, Integers, Specs, State
 from ohhell_env.engine.dealing import bids_are_hidden, rewind
 from ohhell_env.engine.moves import LONGEST_ROUND, apply_choice, apply_move, list_legal, list_moves
-from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import OVER, Flags, Floats, GameRecord, Games, Integers, new_games
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import OVER, new_games
 from ohhell_env.engine.viewing import count_unseen, write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.observation import layout_of
-
-Doubles: TypeAlias = NDArray[np.float64]
 
 _POOL, THOROUGH_POOL = 3, 6  # uniform deals for each deal that is wanted
 _WIDER = 3  # further pools, for one seat alone
@@ -73,12 +69,10 @@ def _observe(specs: Specs, games: Games, rows: Integers, seen: Floats, masks: In
         write_mask(game, wide(game.turn), masks[index])
 
 
-Seated: TypeAlias = tuple[RolloutAgent, Flags]  # with the seats that it takes: (games, players)
+Seated: TypeAlias = tuple[RolloutAgent, Flags] | None  # with its seats: (games, players)
 
 
-def roll_out(
-    agent: RolloutAgent, games: Games, actions: Integers, other: Seated | None = None
-) -> None:
+def roll_out(agent: RolloutAgent, games: Games, actions: Integers, other: Seated = None) -> None:
     """Makes each game's action and finishes its round. An `other` agent may take some seats."""
     specs, rows, actions = spec_of(agent.rules), np.arange(len(games)), actions.astype(np.int64)
     while len(rows := _advance(specs, games, rows, actions)):
@@ -250,15 +244,13 @@ def _mix(
 
 
 @kernel
-def _count(game: GameRecord, seat: int, free: Integers, change: int) -> None:
+def _count(game: State, seat: int, free: Integers, change: int) -> None:
     for slot in range(game.held[seat]):
         free[game.hands[seat, slot]] += change
 
 
 @kernel
-def _has_room(
-    game: GameRecord, seat: int, unseen: Integers, free: Integers, sampler: Sampler
-) -> bool:
+def _has_room(game: State, seat: int, unseen: Integers, free: Integers, sampler: Sampler) -> bool:
     """Whether the seat's cards are all free, taking each to be any one of its unseen copies."""
     for slot in range(game.held[seat]):
         card, taken = game.hands[seat, slot], 0

@@ -14,24 +14,16 @@ from numpy.typing import NDArray
 
 from ohhell_agents.core.agent import as_array
 from ohhell_agents.hidden.views import views_of
-from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
+from ohhell_env import Game, OhHellError, Rules, RulesLike, layout_of, load_rules
 from ohhell_env.deals import game_seed
+from ohhell_env.engine import Games, Spec, Specs, State
 from ohhell_env.engine.dealing import has_hidden_bid, random_below, scramble
 from ohhell_env.engine.moves import list_legal
-from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import (
-    MAX_CARDS,
-    MAX_KINDS,
-    NOTHING,
-    SUIT_COUNT,
-    GameRecord,
-    Games,
-    new_games,
-)
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import MAX_CARDS, MAX_KINDS, NOTHING, SUIT_COUNT, new_games
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, outlined, wide
-from ohhell_env.observation import layout_of
 
 MAX_SAMPLES = 1_000_000
 _SHUFFLES = 24  # tried before stirring
@@ -143,7 +135,7 @@ def _prepare(specs: Specs, views: Games, samplers: Samplers) -> bool:
 
 
 @outlined
-def redeal(spec: Spec, game: GameRecord, sampler: Sampler, stirring: int) -> None:
+def redeal(spec: Spec, game: State, sampler: Sampler, stirring: int) -> None:
     """Gives a copy of the sampler's view new hidden hands, and any hidden bids at random.
 
     With little `stirring`, successive deals of a tight view are alike, but no less fair.

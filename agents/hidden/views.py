@@ -5,38 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import actions_of
-from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import (
-    BID,
-    NOTHING,
-    PLAY,
-    REBID,
-    Floats,
-    GameRecord,
-    Games,
-    Integers,
-    new_games,
-)
+from ohhell_env import OhHellError, Rules, actions_of, layout_of
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import BID, NOTHING, PLAY, REBID, new_games
 from ohhell_env.engine.viewing import count_unseen, read_views
 from ohhell_env.jit.kernel import kernel, wide
-from ohhell_env.observation import layout_of
 
 
 def views_of(
-    rules: Rules, observations: Floats, masks: Integers | None = None, *, on_turn: bool = True
+    rules: Rules, seen: Floats, masks: Integers | None = None, on_turn: bool = True
 ) -> Games:
     """A game record for each row, with the observer as seat 0 and the other hands unknown.
 
-    `observations` and `masks` must be C-contiguous, of the rules' widths. With `masks`, a view's
+    `seen` and `masks` must be C-contiguous, of the rules' widths. With `masks`, a view's
     legal moves are only those that its mask allows. With `on_turn`, each observer must be the seat
     to act.
     """
-    specs, views = spec_of(rules), new_games(len(observations))
-    row = read_views(specs, observations, views, False)
+    specs, views = spec_of(rules), new_games(len(seen))
+    row = read_views(specs, seen, views, False)
     if row != NOTHING:
-        raise OhHellError(f"row {row} {_why_unreadable(rules, observations[row])}")
+        raise OhHellError(f"row {row} {_why_unreadable(rules, seen[row])}")
     if masks is not None:
         row = obey_masks(specs, views, masks)
     elif on_turn and views["turn"].any():
@@ -120,7 +109,7 @@ def obey_masks(specs: Specs, views: Games, masks: Integers) -> int:
 
 
 @kernel
-def _is_possible(spec: Spec, view: GameRecord, action: int) -> Any:
+def _is_possible(spec: Spec, view: State, action: int) -> Any:
     """Whether `action` is a bid that the hand has room for, or a card that it holds."""
     if view.phase in (BID, REBID):
         return 0 <= action - spec.first_bid <= view.size

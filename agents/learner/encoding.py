@@ -14,14 +14,14 @@ from pettingzoo.utils.wrappers.base import BaseWrapper
 from ohhell_agents.core.agent import BatchAgent, on_the_cpu
 from ohhell_agents.core.entrant import are_legal
 from ohhell_agents.models import features
-from ohhell_env import Game, OhHellError, Rules, RulesLike, load_rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Game, OhHellError, Rules, RulesLike, actions_of, layout_of, load_rules
 from ohhell_env.aec import observation_space_of
-from ohhell_env.engine.state import NOTHING, Floats, Integers
+from ohhell_env.engine import Floats, Integers, Masks
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import one_of, quoted
 from ohhell_env.game import Observation
-from ohhell_env.observation import layout_of
 
+Policy = Callable[[Observation], Any]
 _FEATURE_LIMIT = 128  # far beyond any feature's size
 
 
@@ -87,11 +87,7 @@ class Encoding:
 
 
 def as_agent(
-    policy: Callable[[dict[str, NDArray[Any]]], Any],
-    rules: RulesLike = "river",
-    *,
-    observation: str = "raw",
-    actions: str = "raw",
+    policy: Policy, rules: RulesLike = "river", *, observation: str = "raw", actions: str = "raw"
 ) -> BatchAgent:
     """An agent from what was trained in an environment with these options.
 
@@ -101,17 +97,17 @@ def as_agent(
 
 
 class _TrainedAgent(BatchAgent):
-    def __init__(self, policy: Callable[..., Any], encoding: Encoding) -> None:
+    def __init__(self, policy: Policy, encoding: Encoding) -> None:
         super().__init__(encoding.rules)
         self._policy, self._encoding = policy, encoding
         self.name = getattr(policy, "__name__", type(policy).__name__)
 
-    def choose(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
+    def choose(self, observations: Floats, masks: Masks) -> Integers:
         if (illegal := (actions := self.attempt_batch(observations, masks)) == NOTHING).any():
             raise OhHellError(f"row {illegal.argmax()}: the policy chose what its mask forbids")
         return actions
 
-    def attempt_batch(self, observations: Floats, masks: NDArray[np.int8]) -> NDArray[np.int64]:
+    def attempt_batch(self, observations: Floats, masks: Masks) -> Integers:
         batch = self._encoding.encode(observations, masks)
         return batch.actions_for(as_choices(self._policy(batch.to_dict()), len(masks)))
 
@@ -155,13 +151,10 @@ class _ForEverySeat(BaseWrapper[str, Any, Any]):
 
 
 def _converted(observation: Any) -> Observation:
-    return {
-        "observations": observation["observation"],
-        "action_mask": observation["action_mask"].astype(np.float32),
-    }
+    mask = observation["action_mask"].astype(np.float32)
+    return {"observations": observation["observation"], "action_mask": mask}
 
 
 def _converted_space(space: Any) -> spaces.Dict:
-    return spaces.Dict(
-        observations=space["observation"], action_mask=spaces.Box(0, 1, space["action_mask"].shape)
-    )
+    mask = spaces.Box(0, 1, space["action_mask"].shape)
+    return spaces.Dict(observations=space["observation"], action_mask=mask)

@@ -14,13 +14,9 @@ class SlotActor(nn.Module):
 
     def __init__(self, width: int = 48) -> None:
         super().__init__()
-        self.context = nn.Sequential(
-            nn.Linear(_SHARED, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
-        )
+        self.context = nn.Sequential(*_layers(_SHARED, 2 * width, width))
         self.move = nn.Linear(MOVE_WIDTH, width)
-        self.score = nn.Sequential(
-            nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
-        )
+        self.score = nn.Sequential(nn.ReLU(), *_layers(width, width, 1))
 
     def forward(self, observation: Tensor, action_mask: Tensor) -> Tensor:
         """The logits, (..., slots). An illegal slot's gives it no probability."""
@@ -40,15 +36,13 @@ class SlotCritic(nn.Module):
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(_SHARED, width),
-            nn.ReLU(),
-            nn.Linear(width, width),
-            nn.ReLU(),
-            nn.Linear(width, 1),
-        )
+        self.layers = nn.Sequential(*_layers(_SHARED, width, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, observation: Tensor) -> Tensor:
         """The values, (..., 1)."""
         values: Tensor = self.layers(observation[..., :_SHARED])
         return values
+
+
+def _layers(inputs: int, hidden: int, outputs: int) -> list[nn.Module]:
+    return [nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs)]

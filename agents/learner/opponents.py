@@ -12,7 +12,7 @@ from ohhell_agents.core.arena import CALLER
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import AgentLike, resolve
 from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.state import Integers
+from ohhell_env.engine import Integers
 from ohhell_env.errors import in_range, quoted
 
 _Item = TypeVar("_Item")
@@ -46,11 +46,9 @@ class Pool:
     def check(self) -> None:
         if not self.agents or any(isinstance(agent, Pool) for agent in self.agents):
             raise OhHellError("a pool needs at least one agent, and cannot hold another pool")
-        if (
-            len(self.weights) != len(self.agents)
-            or not all(isinstance(each, numbers.Real) and not each < 0 for each in self.weights)
-            or not 0 < sum(self.weights) < math.inf
-        ):
+        are_amounts = all(isinstance(each, numbers.Real) and not each < 0 for each in self.weights)
+        can_draw = are_amounts and 0 < sum(self.weights) < math.inf
+        if not can_draw or len(self.weights) != len(self.agents):
             raise OhHellError(
                 f"a pool of {len(self.agents)} needs as many weights, finite, none negative and "
                 f"not all zero; got {quoted(list(self.weights))}"

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,9 +26,8 @@ def for_sb3(
     """An SB3 `VecEnv` with action masks. `options` are those of `LearnerVectorEnv`."""
     if "autoreset_mode" in options:
         raise OhHellError("for_sb3 takes no autoreset_mode: SB3 always restarts in the same step")
-    return _Sb3Env(
-        LearnerVectorEnv(num_envs, rules, opponents, autoreset_mode="SameStep", **options)
-    )
+    tables = LearnerVectorEnv(num_envs, rules, opponents, autoreset_mode="SameStep", **options)
+    return _Sb3Env(tables)
 
 
 class _Sb3Env(VecEnv):
@@ -89,9 +87,7 @@ class _Sb3Env(VecEnv):
         self._require_all(method_name, indices)
         return [getattr(self._tables, method_name)(*arguments, **keywords)] * self.num_envs
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: Any = None
-    ) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
     def _require_all(self, name: str, indices: VecEnvIndices) -> None:

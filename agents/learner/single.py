@@ -5,20 +5,18 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.core.arena import CALLER
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.learner.encoding import Encoded, Encoding
 from ohhell_agents.learner.opponents import Lineup, Opponents
-from ohhell_env import Game, OhHellError, RulesLike, load_rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Game, OhHellError, RulesLike, actions_of, layout_of, load_rules
 from ohhell_env.aec import ILLEGAL, RENDER_MODES, OhHellEnv, rendered
+from ohhell_env.engine import Flags
 from ohhell_env.engine.rewards import REWARDS
 from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import as_integer, in_range, one_of
 from ohhell_env.game import Observation
-from ohhell_env.observation import layout_of
 from ohhell_env.text import Snapshot
 
 
@@ -126,7 +124,7 @@ class LearnerEnv(LearnerBase, gymnasium.Env[Observation, Any]):
             raise OhHellError(f"{name} is in no slot, since it is not a legal move now")
         return int((self._shown.moves[0] == action).argmax())
 
-    def action_masks(self) -> NDArray[np.bool_]:
+    def action_masks(self) -> Flags:
         """The current observation's mask as booleans, where sb3-contrib looks for it."""
         return np.array(self._require_turn().action_mask[0], bool)
 

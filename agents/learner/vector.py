@@ -15,7 +15,8 @@ from ohhell_agents.learner.opponents import Opponents
 from ohhell_agents.learner.single import LearnerBase, LearnerEnv
 from ohhell_env import OhHellError, RulesLike, Step, VectorEnv
 from ohhell_env.aec import rendered
-from ohhell_env.engine.state import NOTHING, Flags, Integers
+from ohhell_env.engine import Doubles, Flags, Integers
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import in_range, one_of
 from ohhell_env.game import Observation
 
@@ -68,7 +69,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
         super().set_opponents(opponents)
         self._enter_lineup()
 
-    def action_masks(self) -> NDArray[np.bool_]:
+    def action_masks(self) -> Flags:
         """The current observations' masks as booleans, (num_envs, actions)."""
         return self._require_turn().action_mask.astype(bool)
 
@@ -98,9 +99,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
             self._show(self._arena.moved)
         return self._observation(), _info(self._facts, where)
 
-    def step(
-        self, actions: Any
-    ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Observation, Doubles, Flags, Flags, dict[str, Any]]:
         """Makes each learner's move, and then the opponents' up to its next turn."""
         mode, moving = self.autoreset_mode, self._playing.copy()
         if mode is AutoresetMode.DISABLED and not moving.all():
@@ -169,7 +168,7 @@ class LearnerVectorEnv(LearnerBase, gymnasium.vector.VectorEnv[Observation, Any,
             self._facts[:, rows] = self._unseated[rows] = 0
             self._facts[_SEAT, rows] = (seating == CALLER).argmax(axis=1)
 
-    def _end_rounds(self, step: Step, rewards: NDArray[np.float64]) -> Flags:
+    def _end_rounds(self, step: Step, rewards: Doubles) -> Flags:
         """Rewards the learners, and stops and returns the tables whose episode this ends."""
         rows, seats = np.flatnonzero(step.round_over), self._facts[_SEAT]
         rewards[rows] += step.rewards[rows, seats[rows]]

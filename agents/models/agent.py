@@ -8,10 +8,9 @@ import numpy as np
 
 from ohhell_agents.core.agent import BatchAgent, as_array
 from ohhell_agents.models.files import PolicyFile
-from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.state import Floats, Integers
+from ohhell_env import OhHellError, Rules, layout_of
+from ohhell_env.engine import Floats, Integers
 from ohhell_env.errors import as_amount
-from ohhell_env.observation import layout_of
 
 # From observations, masks and any memories to logits, which are minus infinity where illegal.
 Policy: TypeAlias = Callable[..., Floats]

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ohhell_agents.models.agent import Policy, PolicyWithMemory
 from ohhell_agents.models.files import Header, PolicyFile, write_policy
 from ohhell_agents.models.inputs import Inputs
-from ohhell_agents.models.layout import describe_standings
+from ohhell_agents.models.layout import STANDINGS_WIDTH, describe_standings, width_of
+from ohhell_agents.models.open_hands import OPEN_HANDS
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
 from ohhell_env import Rules
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env.engine import Floats, Games, Integers
 
 ILLEGAL_LOGIT = -1e9  # finite, so that no sum or product can become NaN
 
@@ -50,8 +52,8 @@ class Model(nn.Module, abc.ABC):
     def forward(self, inputs: Inputs) -> Output: ...
 
     @abc.abstractmethod
-    def policy(self, rules: Rules) -> Policy:
-        """The network as it stands, for an agent to play by."""
+    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
+        """The network as it stands, for an agent to play by. Only some can be `compiled`."""
 
     def load(self, file: PolicyFile) -> None:
         """Takes the weights in a policy file."""
@@ -61,13 +63,11 @@ class Model(nn.Module, abc.ABC):
     def save(self, path: Path, header: Header) -> None:
         write_policy(path, header, as_arrays(self.network.state_dict()))
 
-    def encode_in_game(
-        self, rules: Rules, observations: Floats, masks: Integers, games: Games
-    ) -> Inputs:
+    def encode_in_game(self, rules: Rules, seen: Floats, masks: Integers, games: Games) -> Inputs:
         """`encode` for whole games, whose critic must `read_standings`."""
-        inputs = self.encode(rules, observations, masks, games)
+        inputs = self.encode(rules, seen, masks, games)
         if self.critic is not None:
-            standings = self.tensor(describe_standings(rules, observations))
+            standings = self.tensor(describe_standings(rules, seen))
             inputs.dense["open_hands"] = torch.cat([inputs.dense["open_hands"], standings], 1)
         return inputs
 
@@ -108,3 +108,24 @@ class Model(nn.Module, abc.ABC):
 def add_product(total: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
     """Adds a linear layer's output to `total` in place, which saves two passes over it."""
     return total.addmm_(inputs.to(total), weight.T.to(total))  # autocast skips in-place calls
+
+
+class Critic(nn.Module):
+    """A value function that sees every hand. It lowers the noise of training, and never ships."""
+
+    def __init__(self, seen_width: int, width: int = 64) -> None:
+        super().__init__()
+        self.seen = nn.Linear(seen_width, width)
+        self.unseen = nn.Linear(width_of(OPEN_HANDS), width)
+        self.mix = nn.Linear(width, width)
+        self.value = nn.Linear(width, 1)
+
+    def read_standings(self) -> None:
+        """From now on, each row of `open_hands` ends with the standings."""
+        self.unseen = nn.Linear(self.unseen.in_features + STANDINGS_WIDTH, self.unseen.out_features)
+
+    def forward(self, seen: Tensor, open_hands: Tensor) -> Tensor:
+        hidden = functional.linear(seen, self.seen.weight, self.seen.bias + self.unseen.bias)
+        hidden = add_product(hidden, open_hands, self.unseen.weight).relu_()
+        values: Tensor = self.value(self.mix(hidden).relu_())
+        return values.squeeze(1)

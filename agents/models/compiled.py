@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 
 from ohhell_agents.models.files import Arrays
-from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.engine import Floats, Integers
 from ohhell_env.jit.cache import processor
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 
@@ -61,6 +61,7 @@ def _emit_tile(rows: int, columns: int, code: Any, column: Any, places: Any) -> 
     inputs, weights, out, size, across, width = places
     integer, vector = ir.IntType(64), ir.VectorType(ir.FloatType(), columns)
     everywhere = ir.Constant(ir.VectorType(ir.IntType(32), columns), None)
+    single = ir.VectorType(ir.FloatType(), 1)
 
     def pointer(start: Any, row: Any, length: Any, column: Any, kind: Any = vector) -> Any:
         offset = code.mul(code.add(code.mul(row, length), column), integer(4))
@@ -76,9 +77,7 @@ def _emit_tile(rows: int, columns: int, code: Any, column: Any, places: Any) -> 
     place.add_incoming(following, loop)
     factors = code.load(pointer(weights, following, width, column), align=4)
     for row, earlier in enumerate(sums):
-        one = code.load(
-            pointer(inputs, integer(row), across, place, ir.VectorType(vector.element, 1))
-        )
+        one = code.load(pointer(inputs, integer(row), across, place, single))
         product = code.fmul(code.shuffle_vector(one, one, everywhere), factors, flags=["contract"])
         totals.append(code.fadd(earlier, product, flags=["contract"]))
         earlier.add_incoming(biases, entry)
@@ -106,9 +105,8 @@ _write_tile: Any = kernel(intrinsic=True)(_tile_for_numba)
 @functools.cache
 def _tile_for_python(columns: int) -> Any:
     """A tile of one row. LLVM alone takes milliseconds, and NumPy cannot fuse a multiply-add."""
-    function = ir.Function(
-        ir.Module(), ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 7), "tile"
-    )
+    kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 7)
+    function = ir.Function(ir.Module(), kind, "tile")
     code = ir.IRBuilder(function.append_basic_block())
     _emit_tile(1, columns, code, function.args[0], function.args[1:])
     code.ret_void()
@@ -125,10 +123,8 @@ def _tile_for_python(columns: int) -> Any:
 
 def _linear_in_python(weights: Floats, layer: Integers, inputs: Floats) -> Floats:
     (start, size, width), out = layer.tolist(), np.empty((len(inputs), layer[2]), np.float32)
-    tile, packed = (
-        _tile_for_python(columns := math.gcd(width, _COLUMNS)),
-        weights[start:].ctypes.data,
-    )
+    columns = math.gcd(width, _COLUMNS)
+    tile, packed = _tile_for_python(columns), weights[start:].ctypes.data
     for source, target in zip(inputs, out, strict=True):
         places = source.ctypes.data, packed, target.ctypes.data, size, 0, width
         for column in range(0, width, columns):

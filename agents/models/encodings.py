@@ -11,15 +11,14 @@ from ohhell_agents.models.cards import Version
 from ohhell_agents.models.cards.features import CARD_WIDTH
 from ohhell_agents.models.cards.forward import Describer, weight_shapes
 from ohhell_agents.models.files import Arrays, shipped_policy
-from ohhell_env import Rules, RulesLike, load_rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Rules, RulesLike, actions_of, layout_of, load_rules
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine import Floats, Games, Integers, Specs
 from ohhell_env.engine.dealing import has_hidden_bid
 from ohhell_env.engine.moves import LONGEST_ROUND, list_moves
-from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import NOTHING, Floats, Games, Integers
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import NOTHING
 from ohhell_env.jit.kernel import kernel
-from ohhell_env.observation import layout_of
 
 _TRUMPS, _UNUSED = 64, 256  # sorting keys: above every rank, and above every move
 

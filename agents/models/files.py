@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from ohhell_agents.models import onnx_file
 from ohhell_env import OhHellError, Rules
+from ohhell_env.engine import Floats
 from ohhell_env.errors import in_range, quoted
 from ohhell_env.files import file_label, parse_json, write_atomically
 from ohhell_env.observation import OBSERVATION_VERSION
@@ -26,6 +27,7 @@ from ohhell_env.rules import FIELDS
 from ohhell_env.rules_file import rules_from_fields
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+_Contents: TypeAlias = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
 # A model's name says which features it reads, so their version stays as it is.
 VERSIONS = {"format_version": 2, "observation_version": OBSERVATION_VERSION, "feature_version": 1}
@@ -44,43 +46,36 @@ def _sealed(fields: Mapping[str, Any], arrays: Arrays) -> str:
     return json.dumps(header | {"sha256": _checksum(header, arrays)}, allow_nan=False)
 
 
-def read_fields(path: Path, kind: str, max_bytes: int, max_header_bytes: int) -> dict[str, Any]:
-    """The header alone, once the file's size and versions have been checked."""
-    label = file_label(path, kind)
-    return _fields(_read(path, label, max_bytes, 8 + max_header_bytes + 1), label, max_header_bytes)
-
-
-def read_tensors(
-    path: Path, kind: str, max_bytes: int, max_header_bytes: int
-) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def read_tensors(path: Path, kind: str, max_bytes: int, max_header_bytes: int) -> _Contents:
     """The header and the arrays, from one reading, since a run may replace the file at any time."""
     label = file_label(path, kind)
     return _tensors(_read(path, label, max_bytes), label, max_header_bytes)
 
 
-def _read(path: Path, label: str, max_bytes: int, count: int = -1) -> bytes:
+def _read(path: Path, label: str, max_bytes: int) -> bytes:
     try:
         if not path.is_file():
             raise OhHellError(f"{label} does not exist, or is not a regular file")
         if path.stat().st_size > max_bytes:
             raise OhHellError(f"{label} is larger than the limit of {max_bytes:,} bytes")
-        with path.open("rb") as file:
-            return file.read(count)
+        return path.read_bytes()
     except OSError as error:
         raise OhHellError(f"cannot read {label}: {error.strerror or error}") from None
 
 
-def _fields(data: bytes, label: str, max_header_bytes: int) -> dict[str, Any]:
+def _tensors(data: bytes, label: str, max_header_bytes: int) -> _Contents:
     """The library gives no metadata from bytes. The format opens with a length and then JSON."""
     length = int.from_bytes(data[:8], "little")
     if length > max_header_bytes and len(data) > max_header_bytes and data[8:9] == b"{":
         raise OhHellError(f"{label} has a header over {max_header_bytes:,} bytes")
     try:
-        text = json.loads(data[8 : 8 + min(length, max_header_bytes)]).get("__metadata__", {})
-        text = text.get(_KEY)
-    except (ValueError, AttributeError, RecursionError):
-        raise _unreadable(label) from None
-    return _parsed(text, label)
+        metadata = json.loads(data[8 : 8 + min(length, max_header_bytes)]).get("__metadata__", {})
+        fields, arrays = _parsed(metadata.get(_KEY), label), safetensors.numpy.load(data)
+    except OhHellError:
+        raise
+    except (ValueError, AttributeError, RecursionError, KeyError, safetensors.SafetensorError):
+        raise OhHellError(f"{label} is cut short, damaged, or not in safetensors format") from None
+    return _verified(fields, arrays, label), arrays
 
 
 def _parsed(text: object, label: str) -> dict[str, Any]:
@@ -97,26 +92,11 @@ def _parsed(text: object, label: str) -> dict[str, Any]:
     return fields
 
 
-def _tensors(
-    data: bytes, label: str, max_header_bytes: int
-) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    fields = _fields(data, label, max_header_bytes)
-    try:
-        arrays = safetensors.numpy.load(data)
-    except (safetensors.SafetensorError, KeyError):  # the second for a type that NumPy lacks
-        raise _unreadable(label) from None
-    return _verified(fields, arrays, label), arrays
-
-
 def _verified(fields: dict[str, Any], arrays: Arrays, label: str) -> dict[str, Any]:
     stored = fields.pop("sha256", None)  # only format 1 has none
     if (stored or fields["format_version"] > 1) and stored != _checksum(fields, arrays):
         raise OhHellError(f"{label} is damaged: its contents do not match its checksum")
     return fields
-
-
-def _unreadable(label: str) -> OhHellError:
-    return OhHellError(f"{label} is cut short, damaged, or not in safetensors format")
 
 
 def _checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
@@ -155,7 +135,7 @@ class Probe(NamedTuple):
     logits: tuple[float, ...]
     tolerance: float  # in their arcsinh, so that one huge logit does not excuse the rest
 
-    def fits(self, logits: NDArray[np.float32], noise: float) -> bool:
+    def fits(self, logits: Floats, noise: float) -> bool:
         if len(logits) != len(self.logits):
             return False
         found, stored = np.arcsinh(np.array([logits, self.logits]))
@@ -186,11 +166,8 @@ class Header:
             "hook_from": played.hook,
             "zero_multiplier": played.scoring == "progressive",
         }
-        return [
-            field
-            for field in FIELDS
-            if matters.get(field, True) and getattr(trained, field) != getattr(played, field)
-        ]
+        fields = (field for field in FIELDS if matters.get(field, True))
+        return [field for field in fields if getattr(trained, field) != getattr(played, field)]
 
 
 @dataclass(frozen=True)

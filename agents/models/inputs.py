@@ -99,9 +99,8 @@ class Rows:
             return _transposed(values, self.sum, self.spread)
         if values.is_cpu or values.is_cuda:  # MPS has no kernel for this
             return functional.embedding_bag(_count(values), values, self.starts, mode="sum")
-        return values.new_zeros(len(self.lengths), values.shape[1]).index_add_(
-            0, self.owners, values
-        )
+        sums = values.new_zeros(len(self.lengths), values.shape[1])
+        return sums.index_add_(0, self.owners, values)
 
     def spread(self, values: Tensor) -> Tensor:
         """(decisions, width) -> (rows, width)"""

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ohhell_env import Rules
+from ohhell_env import Rules, layout_of
 from ohhell_env.cards import ALL_RANKS, RANKS
-from ohhell_env.engine.spec import Spec, spec_of
-from ohhell_env.engine.state import INVERSION, Floats, GameRecord
+from ohhell_env.engine import Floats, Spec, State
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import INVERSION
 from ohhell_env.jit.kernel import kernel
-from ohhell_env.observation import SCORE_SCALE, layout_of
+from ohhell_env.observation import SCORE_SCALE
 
 PLACES = 4
 Row: TypeAlias = Any  # one record of floats
@@ -38,7 +39,7 @@ def share_of(spec: Spec, seat: int) -> float:
 
 
 @kernel
-def height(spec: Spec, view: GameRecord, card: int) -> float:
+def height(spec: Spec, view: State, card: int) -> float:
     """A card's rank from 0 for the lowest to 1 for the ace, with no gap for ranks not in play."""
     length = spec.ranks
     if length < ALL_RANKS:  # a short pack

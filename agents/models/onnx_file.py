@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import OhHellError, Rules, actions_of, layout_of
 from ohhell_env.errors import in_range, missing_extra
-from ohhell_env.observation import layout_of
 
 
 def from_the_extra(module: str, purpose: str) -> Any:

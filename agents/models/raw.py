@@ -19,17 +19,15 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output
-from ohhell_agents.models.critic import Critic, describe_open_hands
+from ohhell_agents.models.base import ILLEGAL_LOGIT, Critic, Model, Output
 from ohhell_agents.models.files import Header, PolicyFile, Probe, Shape
 from ohhell_agents.models.inputs import Inputs
+from ohhell_agents.models.open_hands import describe_open_hands
 from ohhell_agents.models.state import as_arrays
 from ohhell_agents.runtime.imports import users_code
-from ohhell_env import Game, OhHellError, Rules, VectorEnv
-from ohhell_env.actions import actions_of
-from ohhell_env.engine.state import Floats, Games, Integers
+from ohhell_env import Game, OhHellError, Rules, VectorEnv, actions_of, layout_of
+from ohhell_env.engine import Floats, Games, Integers
 from ohhell_env.errors import in_range, quoted
-from ohhell_env.observation import layout_of
 
 _MAX_MEMORY = 2**16
 # Shares of the values' size. The second is for 16-bit floats, and a GPU's rounding of float32.
@@ -56,7 +54,7 @@ class RawModel(Model):
     """The module returns logits, or logits and values. Without values, it gets our critic."""
 
     def __init__(
-        self, name: str, make: Callable[[Rules], object], rules: Rules, needs_values: bool
+        self, name: str, make: Callable[..., Any], rules: Rules, needs_values: bool
     ) -> None:
         with users_code(f"{name}(rules)"):
             network = make(rules)
@@ -98,7 +96,7 @@ class RawModel(Model):
         masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
         return Output(masked, logits.new_empty(0) if values is None else values)
 
-    def policy(self, rules: Rules) -> Policy:
+    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
         return self.with_memory(self._logits)
 
     def remember(self, memories: Tensor, views: Tensor) -> Tensor:
@@ -210,21 +208,18 @@ class RawModel(Model):
         with users_code(f"the model {self.name}"):
             # It may write to what it is given.
             result = self.network(*(each.clone() for each in (seen, *memories)))
-        logits, values = (
-            result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-        )
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        logits, values = result if is_pair else (result, None)
         if isinstance(values, Tensor) and values.shape[1:] == (1,):
             values = values[:, 0]
-        return (
-            self._checked("logits", logits, masks),
-            None if values is None else self._checked("values", values, masks.any(1)),
-        )
+        logits = self._checked("logits", logits, masks)
+        return logits, None if values is None else self._checked("values", values, masks.any(1))
 
     def _checked(self, kind: str, output: object, matters: Tensor) -> Tensor:
         if not isinstance(output, Tensor) or not output.is_floating_point():
             found = output.dtype if isinstance(output, Tensor) else quoted(type(output).__name__)
             raise OhHellError(
-                f"the model {self.name} must return its {kind} as a tensor of floats, not {found}"
+                f"{self.name} must return its {kind} as a tensor of floats, not {found}"
             )
         if output.shape != matters.shape:
             raise OhHellError(

@@ -98,9 +98,7 @@ def load_model(file: PolicyFile, rules: Rules, model: ModelLike | None) -> "Mode
     return built
 
 
-def load_policy(
-    file: PolicyFile, rules: Rules, model: ModelLike | None, threads: int = 1
-) -> Policy:
+def load_policy(file: PolicyFile, rules: Rules, model: ModelLike | None, threads: int) -> Policy:
     if is_onnx(file.path):
         return OnnxPolicy(file.data, file.label, rules, threads)
     if file.header.model not in CARD_MODELS:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ohhell_agents.core.agent import Agent
 from ohhell_agents.models.agent import PolicyAgent
 from ohhell_agents.models.cards import VERSIONS
 from ohhell_agents.models.files import ONNX, Header, PolicyFile, Shape, is_onnx, onnx_bytes
@@ -23,9 +24,7 @@ _USE_A_BOT = "To play it elsewhere, run `ohhell bot`, which speaks JSON to any p
 _TOLERANCE = 1e-2  # of the logits' size, by which an exported network may differ
 
 
-def save_policy(
-    network: nn.Module | PolicyAgent, path: PathLike, rules: RulesLike = "river"
-) -> None:
+def save_policy(network: nn.Module | Agent, path: PathLike, rules: RulesLike = "river") -> None:
     """Writes a policy file, which loads wherever an agent's name goes.
 
     `network` is a torch module from observations to logits, or a policy that `load` gave. It is
@@ -45,9 +44,7 @@ def save_policy(
         _convert(*network.source, path)
         return
     if not isinstance(network, nn.Module):
-        raise OhHellError(
-            f"only a torch module or a loaded policy can be saved, not {quoted(network)}"
-        )
+        raise OhHellError(f"only a torch module or a loaded policy is saved, not {quoted(network)}")
     name, trained = import_path(type(network)), load_rules(rules)
     modes = [(module, module.training) for module in network.modules()]
     try:
@@ -91,9 +88,7 @@ class _Logits(nn.Module):
 def _export(model: RawModel, path: Path, header: Header, rules: Rules) -> None:
     refusal = f"the model {model.name} cannot be exported to ONNX"
     if model.memory_size:
-        raise OhHellError(
-            f"{refusal}, since it has a memory: save it as .safetensors. {_USE_A_BOT}"
-        )
+        raise OhHellError(f"{refusal}: it has a memory. Save it as .safetensors. {_USE_A_BOT}")
     from_the_extra("onnxscript", "exporting a policy")
     seen, masks = probe_decisions(rules)
     try:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ohhell_agents.models.files import Arrays
-from ohhell_env import OhHellError
-from ohhell_env.errors import quoted
+from ohhell_env.errors import OhHellError, quoted
 
 _JSON = ".json"  # ends the name of an array that holds the text of any other value
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset, bytes, torch.Size)}

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from ohhell_agents.core.names import IMPORT_PATH
-from ohhell_env import OhHellError
-from ohhell_env.errors import quoted
+from ohhell_env.errors import OhHellError, quoted
 
 
 @contextlib.contextmanager

@@ -7,19 +7,17 @@ if that would otherwise be flat, and the final values in rank order, which serve
 import contextlib
 import dataclasses
 import io
-import itertools
 import os
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ohhell_env import OhHellError
-from ohhell_env.errors import printable
+from ohhell_env.engine import Doubles
+from ohhell_env.errors import OhHellError, printable
 from ohhell_env.files import PathLike
 
 if TYPE_CHECKING:
@@ -32,12 +30,8 @@ FORMATS = ("png", "svg", "pdf", *_SIGNED_IN)
 # No text is read as a formula, and a PDF has no Type 3 fonts, which many venues reject.
 _SETTINGS: Any = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}
 _SETTINGS |= {"axes.titlelocation": "left", "axes.titlesize": "medium"}
-_LOOKS = [
-    {"color": f"C{colour}", "marker": marker, "linestyle": line}
-    for (marker, line), colour in itertools.product(
-        zip("os^", ("-", "--", ":"), strict=True), range(10)
-    )
-]
+_LINES = ("o", "-"), ("s", "--"), ("^", ":")
+_LOOKS = [{"color": f"C{n}", "marker": m, "ls": line} for m, line in _LINES for n in range(10)]
 _MOST_BANDS = 4  # more would hide each other
 _EARLY = 0.15  # the share of a run that the close-up may leave out
 _LABEL_WIDTH = 40
@@ -52,10 +46,7 @@ def picture_format(path: PathLike) -> str:
 
 
 def picture(
-    draw: Callable[["Figure"], None],
-    inches: tuple[float, float],
-    path: PathLike,
-    names: Iterable[str] = (),
+    draw: Callable[["Figure"], None], inches: tuple[float, float], path: PathLike, names: list[str]
 ) -> bytes:
     """What `draw` puts on a figure, as the contents for a file called `path`.
 
@@ -106,10 +97,10 @@ def _fonts(text: str) -> list[str]:
 @dataclasses.dataclass(frozen=True, eq=False)
 class Curve:
     name: str
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
-    ci95: NDArray[np.float64]  # half-widths, which are not finite where there is no interval
-    details: Mapping[str, NDArray[np.float64]] = dataclasses.field(default_factory=dict)  # by title
+    x: Doubles
+    y: Doubles
+    ci95: Doubles  # half-widths, which are not finite where there is no interval
+    details: Mapping[str, Doubles] = dataclasses.field(default_factory=dict)  # by title
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,9 +137,7 @@ class _Row:
         # Past the number that can be told apart, the worst are grey.
         looks, thin = iter(_LOOKS), {"linewidth": 1.5 if len(curves) <= 10 else 0.8, "ms": 3}
         grey = {"color": "0.85", "zorder": 1}
-        self.styles = {
-            curve: (next(looks) if curve in self.names else grey) | thin for curve in curves
-        }
+        self.styles = {c: (next(looks) if c in self.names else grey) | thin for c in curves}
         self.details = list(dict.fromkeys(title for curve in curves for title in curve.details))
         late = [np.array([c.y, c.ci95])[:, c.x >= _EARLY * c.x[-1]] for c in curves]
         self.late, self.halves = np.nan_to_num(np.hstack(late), posinf=0)

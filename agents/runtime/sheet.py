@@ -44,9 +44,8 @@ class Sheet:
         table.add_column(Text(headings[0]), overflow="fold", max_width=options.max_width // 3)
         for column in columns[1:]:
             widest = max([_LONGEST_HEADING, *(len(row[column]) for row in rows)])
-            table.add_column(
-                Text(headings[column]), justify="right", overflow="fold", max_width=widest
-            )
+            heading = Text(headings[column])
+            table.add_column(heading, justify="right", overflow="fold", max_width=widest)
         for row in rows:
             table.add_row(*(Text(row[column]) for column in columns))
         return table

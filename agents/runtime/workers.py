@@ -35,10 +35,8 @@ Job: TypeAlias = Callable[[Tell], Result]
 
 MAX_WORKERS = 60 if sys.platform == "win32" else 256  # Windows waits on few handles at once
 
-_ONE_THREAD = {
-    f"{library}_THREADS": "1"
-    for library in ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM")
-}
+_LIBRARIES = "OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM"
+_ONE_THREAD = {f"{library}_THREADS": "1" for library in _LIBRARIES}
 _ONE_AT_A_TIME = threading.Lock()
 _PULSE = 0.2  # seconds between looks at a process, whose pipe a child of its own may hold open
 
@@ -68,16 +66,14 @@ class Pool(contextlib.ExitStack):
         super().__init__()
         self.size, self._workers, self._busy = size, list[Worker](), False
 
-    def run(
-        self, jobs: Sequence[Job[Result]], on_message: Tell = lambda _: None
-    ) -> Iterator[Result]:
+    def run(self, jobs: Sequence[Job[Result]], hear: Tell = lambda _: None) -> Iterator[Result]:
         """The jobs' results in order. With one worker or one job no process is started.
 
-        Each job is called with a function that passes a message to `on_message` in this process.
+        Each job is called with a function that passes a message to `hear` in this process.
         The first exception in any job is raised here.
         """
         if min(self.size, len(jobs)) <= 1:
-            yield from (job(on_message) for job in jobs)
+            yield from (job(hear) for job in jobs)
             return
         if self._busy:  # with jobs whose results nobody wants
             self.close()
@@ -93,7 +89,7 @@ class Pool(contextlib.ExitStack):
                 for worker in filter(Worker.poll, self._workers):
                     index, content = worker.receive()
                     if index is None:
-                        on_message(content)
+                        hear(content)
                         continue
                     finished[index] = content
                     if (following := next(waiting, None)) is not None:

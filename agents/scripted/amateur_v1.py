@@ -10,8 +10,9 @@ import numpy as np
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_agents.hidden.views import views_of
 from ohhell_env import Rules
-from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import CALL, NOTHING, PLAY, Floats, GameRecord, Games, Integers
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import CALL, NOTHING, PLAY
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
 from ohhell_env.jit.kernel import kernel, wide
 
@@ -66,7 +67,7 @@ def _choose_moves(specs: Specs, views: Games, styles: Any, out: Integers) -> Non
 
 
 @kernel
-def _level(spec: Spec, view: GameRecord, card: int) -> Any:
+def _level(spec: Spec, view: State, card: int) -> Any:
     """Its place in its suit, up to 1."""
     suits, ranks, below = spec.suit[view.trump], spec.rank[view.trump], 1
     for other in range(spec.kinds):
@@ -75,7 +76,7 @@ def _level(spec: Spec, view: GameRecord, card: int) -> Any:
 
 
 @kernel
-def _length(spec: Spec, view: GameRecord, suit: int) -> Any:
+def _length(spec: Spec, view: State, suit: int) -> Any:
     length = 0
     for slot in range(view.held[0]):
         length += spec.suit[view.trump, view.hands[0, slot]] == suit
@@ -83,7 +84,7 @@ def _length(spec: Spec, view: GameRecord, suit: int) -> Any:
 
 
 @kernel
-def _count_tricks(spec: Spec, view: GameRecord, style: Any) -> Any:
+def _count_tricks(spec: Spec, view: State, style: Any) -> Any:
     """Its fair share, times its hand's strength against an average one."""
     in_pack = in_hand = 0.0
     for card in range(spec.kinds):
@@ -98,15 +99,14 @@ def _count_tricks(spec: Spec, view: GameRecord, style: Any) -> Any:
 
 
 @kernel
-def _liking(spec: Spec, view: GameRecord, style: Any, card: int) -> Any:
+def _liking(spec: Spec, view: State, style: Any, card: int) -> Any:
     suit, need = wide(spec.suit[view.trump, card]), view.bids[0] - view.tricks[0]
     is_trump, hungry = suit == trump_suit(view), need > 0 or (need < 0 < style.grabs_when_over)
     power = _level(spec, view, card) + style.trump_weight * is_trump
     habit = style.likes_length * _length(spec, view, suit)
     if led_suit(spec, view) == NOTHING:
-        return habit + (
-            style.leads_high * (power + style.leads_trumps * is_trump) if hungry else -power
-        )
+        as_winner = style.leads_high * (power + style.leads_trumps * is_trump)
+        return habit + (as_winner if hungry else -power)
     if not takes_lead(spec, view, card):
         return habit + (-power if hungry else style.sheds_high * power)
     if hungry:

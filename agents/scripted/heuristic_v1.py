@@ -15,9 +15,10 @@ import numpy as np
 
 from ohhell_agents.core.agent import FLOAT32, INT8, BatchAgent, as_array
 from ohhell_agents.hidden.views import obey_masks, views_of
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.dealing import has_final_bid, left_of
 from ohhell_env.engine.moves import is_legal
-from ohhell_env.engine.spec import Spec, Specs, spec_of
+from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import (
     CALL,
     INVERSION,
@@ -27,15 +28,11 @@ from ohhell_env.engine.state import (
     PLAY,
     SUIT_COUNT,
     UNNAMED,
-    Floats,
-    GameRecord,
-    Games,
-    Integers,
     new_games,
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen, read_views
-from ohhell_env.jit.kernel import for_fixed_types, kernel, outlined, wide
+from ohhell_env.jit.kernel import kernel, outlined, wide
 
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
@@ -58,6 +55,7 @@ NOTES = np.dtype(
 )
 
 Notes: TypeAlias = Any  # one NOTES record, or an array of one, which is how Python passes it
+_Place: TypeAlias = tuple[int, int, float, int]  # what a card's four kinds of cover amount to
 
 
 class _Weights(NamedTuple):
@@ -97,7 +95,7 @@ def new_notes() -> Notes:
 
 
 @outlined
-def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
+def rate_hand(spec: Spec, game: State, notes: Notes) -> None:
     """Counts the cards, and notes each held card's chances in the tricks after the open one."""
     _count_cards(spec, game, notes)
     seat, rivals, trump = game.turn, spec.players - 1, trump_suit(game)
@@ -112,7 +110,7 @@ def rate_hand(spec: Spec, game: GameRecord, notes: Notes) -> None:
             notes.mean[lead, aim] = notes.variance[lead, aim] = 0
     notes.spread = _PLAY_SPREAD if game.phase == PLAY else _BID_SPREAD
     for slot in range(held):
-        card = game.hands[seat, slot]
+        card = wide(game.hands[seat, slot])
         suit = spec.suit[game.trump, card]
         below, above = _suit_mates(spec, game, card)
         rounds = notes.in_suit[suit] * notes.density
@@ -144,7 +142,7 @@ def chance_of_at_least(notes: Notes, tricks: int, lead: int, aim: int, without: 
 
 
 @kernel
-def chance_now(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
+def chance_now(spec: Spec, game: State, notes: Notes, card: int) -> Any:
     """That `card` takes the open trick, for a rated hand."""
     if not takes_lead(spec, game, card):
         return 0.0
@@ -159,7 +157,7 @@ def chance_now(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
     if led != trump:
         trumps = stronger if suit == trump else notes.in_suit[trump]
         can_ruff = 1 - _none_of(trumps * notes.density)
-    chance, seat = 1.0, left_of(spec, game.turn)
+    chance, seat = 1.0, left_of(spec, wide(game.turn))
     while seat != game.leader:
         wants_tricks = game.bids[seat] != game.tricks[seat]
         ruffs = can_ruff * (_RUFFS if wants_tricks else _RUFFS_ANYWAY)
@@ -183,8 +181,8 @@ def _none_of(expected: float) -> float:
 
 
 @kernel
-def _count_cards(spec: Spec, game: GameRecord, notes: Notes) -> None:
-    count_unseen(spec, game, game.turn, notes.unseen)
+def _count_cards(spec: Spec, game: State, notes: Notes) -> None:
+    count_unseen(spec, game, wide(game.turn), notes.unseen)
     for suit in range(SUIT_COUNT):
         notes.in_suit[suit] = 0
     suits, hidden = spec.suit[game.trump], 0
@@ -198,7 +196,7 @@ def _count_cards(spec: Spec, game: GameRecord, notes: Notes) -> None:
 
 
 @kernel
-def unseen_around(spec: Spec, game: GameRecord, notes: Notes, card: int) -> tuple[int, int, int]:
+def unseen_around(spec: Spec, game: State, notes: Notes, card: int) -> tuple[int, int, int]:
     """The unseen cards of a card's suit that are weaker, the same and stronger."""
     before, copies = wide(notes.before[card]), wide(notes.unseen[card])
     after = notes.in_suit[spec.suit[game.trump, card]] - before - copies
@@ -206,14 +204,14 @@ def unseen_around(spec: Spec, game: GameRecord, notes: Notes, card: int) -> tupl
 
 
 @kernel
-def _stronger(spec: Spec, game: GameRecord, notes: Notes, card: int) -> Any:
+def _stronger(spec: Spec, game: State, notes: Notes, card: int) -> Any:
     """How many unseen cards of its own suit could keep `card` from winning."""
     _, copies, stronger = unseen_around(spec, game, notes, card)
     return stronger + _TWIN * copies * spec.cancel
 
 
 @kernel
-def _suit_mates(spec: Spec, game: GameRecord, card: int) -> tuple[int, int]:
+def _suit_mates(spec: Spec, game: State, card: int) -> tuple[int, int]:
     """How many weaker and how many stronger cards of the same suit the hand holds."""
     suits, ranks, hand = spec.suit[game.trump], spec.rank[game.trump], game.hands[game.turn]
     suit, rank, below, above = suits[card], ranks[card], 0, 0
@@ -225,27 +223,18 @@ def _suit_mates(spec: Spec, game: GameRecord, card: int) -> tuple[int, int]:
 
 
 @kernel
-def _hunger(spec: Spec, game: GameRecord) -> Any:
+def _hunger(spec: Spec, game: State) -> Any:
     """The tricks that the other seats still want, as a multiple of their fair share."""
     fair, wanted = game.held[game.turn] / spec.players, 0.0
     for seat in range(spec.players):
         if seat != game.turn:
-            wanted += (
-                max(0, game.bids[seat] - game.tricks[seat])
-                if has_final_bid(spec, game, seat)
-                else fair
-            )
+            need = max(0, game.bids[seat] - game.tricks[seat])
+            wanted += need if has_final_bid(spec, game, seat) else fair
     return wanted / (fair * (spec.players - 1))
 
 
 @kernel
-def _chance(
-    weights: _Weights,
-    threats: float,
-    ruffs: float,
-    place: tuple[int, int, float, int],
-    hunger: float,
-) -> float:
+def _chance(weights: _Weights, threats: float, ruffs: float, place: _Place, hunger: float) -> float:
     below, above, rounds, spare = place
     cover = weights.below * below + weights.above * above
     cover += weights.rounds * rounds + weights.spare * spare
@@ -262,7 +251,7 @@ def _note(notes: Notes, card: int, lead: int, most: float, fewest: float) -> Non
 
 
 @kernel
-def fewest_tricks(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def fewest_tricks(spec: Spec, game: State, notes: Notes) -> Any:
     """For the rated hand of the seat that is bidding."""
     hand, trump = game.hands[game.turn], trump_suit(game)
     suits, ranks = spec.suit[game.trump], spec.rank[game.trump]
@@ -291,7 +280,7 @@ def fewest_tricks(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @kernel
-def most_tricks(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def most_tricks(spec: Spec, game: State, notes: Notes) -> Any:
     """For the rated hand of the seat that is bidding."""
     if spec.cancel:  # any card may be the one left standing
         return wide(game.size)
@@ -321,14 +310,13 @@ class HeuristicAgent(BatchAgent):
     def choose(self, observations: Floats, masks: Integers) -> Integers:
         seen, allowed = as_array(observations, FLOAT32), as_array(masks, INT8)
         views, actions = new_games(len(masks)), np.empty(len(masks), np.int64)
-        if not _choose_moves(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
+        if not _choose.unchecked(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
             views_of(self.rules, seen, allowed)  # raises, and says what is wrong
         return actions
 
 
-@for_fixed_types
 @kernel
-def _choose_moves(
+def _choose(
     specs: Specs, seen: Floats, masks: Integers, views: Games, notes: Notes, out: Integers
 ) -> bool:
     """It reads the views too, since each call into a kernel costs as much as a move."""
@@ -342,7 +330,7 @@ def _choose_moves(
 
 
 @outlined
-def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def choose_move(spec: Spec, game: State, notes: Notes) -> Any:
     """The action for the seat to act. It reads that seat's hand and what is public, no more."""
     if game.legal_count == 1:
         return game.legal[0]
@@ -354,7 +342,7 @@ def choose_move(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @outlined
-def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
+def value_bids(spec: Spec, game: State, notes: Notes) -> None:
     """Notes the points to be expected from each bid, under the scoring in force."""
     rate_hand(spec, game, notes)
     lead, exceeds = ON_LEAD if game.turn == game.leader else OFF_LEAD, notes.exceeds
@@ -366,7 +354,7 @@ def value_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
 
 
 @outlined
-def _note_bid_values(spec: Spec, game: GameRecord, notes: Notes) -> None:
+def _note_bid_values(spec: Spec, game: State, notes: Notes) -> None:
     exceeds = notes.exceeds
     for bid in range(game.size + 1):
         points, target = spec.points[game.size, bid], _target(spec, game, bid)
@@ -379,7 +367,7 @@ def _note_bid_values(spec: Spec, game: GameRecord, notes: Notes) -> None:
 
 
 @kernel
-def best_bid(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def best_bid(spec: Spec, game: State, notes: Notes) -> Any:
     """The legal bid that `value_bids` put highest."""
     best = game.legal[0] - spec.first_bid
     for slot in range(1, game.legal_count):
@@ -390,7 +378,7 @@ def best_bid(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @outlined
-def _weigh_bids(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def _weigh_bids(spec: Spec, game: State, notes: Notes) -> Any:
     """Values the bids, and returns the best, or the one that stands for a seat naming trump."""
     value_bids(spec, game, notes)
     bid = game.bids[game.turn] if game.phase == CALL else best_bid(spec, game, notes)
@@ -408,7 +396,7 @@ def _weigh_bids(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @kernel
-def _choose_in_auction(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def _choose_in_auction(spec: Spec, game: State, notes: Notes) -> Any:
     """Bids for the best trump, since only a winning bid stands; or names the best for that bid."""
     best, best_value = NOTHING, -math.inf
     for call in range(spec.first_call, spec.actions):
@@ -424,7 +412,7 @@ def _choose_in_auction(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @kernel
-def _choose_card(spec: Spec, game: GameRecord, notes: Notes) -> Any:
+def _choose_card(spec: Spec, game: State, notes: Notes) -> Any:
     rate_hand(spec, game, notes)
     need = _target(spec, game, wide(game.bids[game.turn])) - game.tricks[game.turn]
     at_stake = 1 + game.carried
@@ -442,7 +430,7 @@ def _choose_card(spec: Spec, game: GameRecord, notes: Notes) -> Any:
 
 
 @kernel
-def _chance_of_exactly(game: GameRecord, notes: Notes, tricks: int, lead: int, played: int) -> Any:
+def _chance_of_exactly(game: State, notes: Notes, tricks: int, lead: int, played: int) -> Any:
     """That the rest of the hand can take this many tricks, and need take no more."""
     enough = chance_of_at_least(notes, tricks, lead, wide(MOST), played)
     if tricks + 1 >= game.held[game.turn]:
@@ -451,7 +439,7 @@ def _chance_of_exactly(game: GameRecord, notes: Notes, tricks: int, lead: int, p
 
 
 @kernel
-def _target(spec: Spec, game: GameRecord, bid: int) -> Any:
+def _target(spec: Spec, game: State, bid: int) -> Any:
     """The best-paid number of tricks still within reach.
 
     Among equals it is the farthest from the bid: a seat that has missed upsets the others most

@@ -4,7 +4,7 @@ import numpy as np
 
 from ohhell_agents.core.agent import BatchAgent
 from ohhell_env import Rules
-from ohhell_env.engine.state import Floats, Integers
+from ohhell_env.engine import Floats, Integers
 
 
 class RandomAgent(BatchAgent):

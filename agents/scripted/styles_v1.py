@@ -3,9 +3,8 @@
 import numpy as np
 
 from ohhell_agents.core.agent import BatchAgent
-from ohhell_env import OhHellError, Rules
-from ohhell_env.engine.state import Floats, Integers
-from ohhell_env.observation import layout_of
+from ohhell_env import OhHellError, Rules, layout_of
+from ohhell_env.engine import Floats, Integers
 
 # The cards that each style bids a trick for, from the lowest up, and whether it plays its highest.
 STYLES = {

@@ -9,11 +9,12 @@ from scipy.special import stdtrit
 
 from ohhell_agents.core.agent import BatchAgent, has_distribution
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.rollouts import THOROUGH_POOL, Doubles
+from ohhell_agents.hidden.rollouts import THOROUGH_POOL
 from ohhell_agents.hidden.views import legal_moves, seed_for, views_of
 from ohhell_agents.search.lookahead import DEFAULT_DEALS, Search, likeliest_moves, squares_by_hand
 from ohhell_env.deals import game_seed
-from ohhell_env.engine.state import PLAY, Floats, Games, Integers
+from ohhell_env.engine import Doubles, Floats, Games, Integers
+from ohhell_env.engine.state import PLAY
 
 _TINY = 1e-300  # below any probability but 0
 _CLEAR = 2.5  # standard errors by which an estimate is clear

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.rollouts import Doubles, Posterior, RolloutAgent, Sample, roll_out
+from ohhell_agents.hidden.rollouts import Posterior, RolloutAgent, Sample, roll_out
 from ohhell_agents.hidden.views import equal_moves, legal_moves
 from ohhell_agents.scripted.heuristic_v1 import Notes, new_notes
 from ohhell_agents.search.montecarlo import MAX_DEALS, play_out
 from ohhell_env import Rules
+from ohhell_env.engine import Doubles, Floats, Games, Integers, Specs
 from ohhell_env.engine.moves import start_game
 from ohhell_env.engine.rewards import margin, win_share
-from ohhell_env.engine.spec import Specs, spec_of
-from ohhell_env.engine.state import Floats, Games, Integers, new_games
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import new_games
 from ohhell_env.errors import in_range
 from ohhell_env.jit.kernel import kernel, wide
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,15 @@ from ohhell_agents.scripted.heuristic_v1 import (
 )
 from ohhell_env import Rules
 from ohhell_env.deals import game_seed
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.dealing import has_final_bid, has_hidden_bid, place_bid, rewind
 from ohhell_env.engine.moves import apply_move, is_legal, list_legal, round_points
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import BID, OVER, REBID, Floats, GameRecord, Games, Integers
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import BID, OVER, REBID
 from ohhell_env.errors import in_range
-from ohhell_env.jit.kernel import for_fixed_types, kernel, wide
+from ohhell_env.game import Observation
+from ohhell_env.jit.kernel import kernel, wide
 
 DEFAULT_DEALS, MAX_DEALS = 160, 1_000_000
 ODDS_DEALS = 4000  # which gives each chance to within 1.6 points, 19 times in 20
@@ -68,13 +69,12 @@ class MonteCarloAgent(HeuristicAgent):
         stages = [self.deals // part for part in (8, 4, 2) if self.deals // part >= 16]
         for start, end in itertools.pairwise([0, *stages, self.deals]):
             for done in range(start, end, _DEALS_A_CALL):
-                margins += _sum_margins(*given, moves, min(_DEALS_A_CALL, end - done))
+                margins += _sum_margins.unchecked(*given, moves, min(_DEALS_A_CALL, end - done))
             kept = (-margins).argsort(kind="stable")[: max(3, (len(moves) + 1) // 2)]
             moves, margins = moves[kept], margins[kept]
         return int(moves[0])
 
 
-@for_fixed_types
 @kernel(heavy=True)
 def _sum_margins(
     specs: Specs, samplers: Samplers, notes: Notes, games: Games, moves: Integers, deals: int
@@ -90,7 +90,7 @@ def _sum_margins(
 
 
 @kernel
-def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
+def _margin_after(spec: Spec, game: State, move: int, notes: Notes) -> Any:
     """Seat 0's margin for the round after `move`, times the number of other seats."""
     apply_move(spec, game, move)
     play_out(spec, game, notes)
@@ -104,7 +104,7 @@ def _margin_after(spec: Spec, game: GameRecord, move: int, notes: Notes) -> Any:
 
 @kernel
 def _deal_for_the_bids(
-    spec: Spec, game: GameRecord, scratch: GameRecord, sampler: Sampler, notes: Notes
+    spec: Spec, game: State, scratch: State, sampler: Sampler, notes: Notes
 ) -> None:
     """Redeals until the hands suit the bids that were made, and asks less after each failure."""
     for attempt in range(1, _PATIENCE + 1):
@@ -118,7 +118,7 @@ def _deal_for_the_bids(
 
 @kernel
 def _bids_are_credible(
-    spec: Spec, game: GameRecord, start: GameRecord, sampler: Sampler, notes: Notes, doubt: float
+    spec: Spec, game: State, start: State, sampler: Sampler, notes: Notes, doubt: float
 ) -> bool:
     """Replays the bidding. Each rival's bid passes by chance, less often the worse it looks."""
     for _ in range(spec.players):
@@ -137,7 +137,7 @@ def _bids_are_credible(
 
 
 @kernel
-def fill_hidden_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
+def fill_hidden_bids(spec: Spec, game: State, notes: Notes) -> None:
     """Makes each bid that seat 0 cannot see the one that the heuristic would make on that hand."""
     turn = game.turn
     for seat in range(1, spec.players):
@@ -148,15 +148,13 @@ def fill_hidden_bids(spec: Spec, game: GameRecord, notes: Notes) -> None:
 
 
 @kernel
-def play_out(spec: Spec, game: GameRecord, notes: Notes) -> None:
+def play_out(spec: Spec, game: State, notes: Notes) -> None:
     """Finishes the round with the heuristic in every seat."""
     while game.phase != OVER:
         apply_move(spec, game, choose_move(spec, game, notes))
 
 
-def chances_of_making(
-    rules: Rules, observation: Mapping[str, Any], seed: int | None = 0
-) -> dict[int, float]:
+def chances_of_making(rules: Rules, observation: Observation, seed: int = 0) -> dict[int, float]:
     """For each legal bid's action, the share of deals in which the seat then takes that many.
 
     The deals are drawn to suit the earlier bids. It is empty unless the seat is to bid.

@@ -9,8 +9,7 @@ from ohhell_agents.external.bot import replies_to
 from ohhell_agents.loading import AgentSpec
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.montecarlo import chances_of_making
-from ohhell_env import OhHellError, Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import OhHellError, Rules, actions_of
 from ohhell_env.conversion import observation_from, replay_publicly
 from ohhell_env.errors import in_range
 from ohhell_env.files import whole_number
@@ -125,7 +124,7 @@ def _rounds_of(rules: Rules, sizes: Sequence[int], number: int | None) -> list[i
         index = in_range("--round", number, 1, len(schedule)) - 1
         if schedule[index] not in sizes:
             raise OhHellError(
-                f"round {number} has a hand size of {schedule[index]}, but yours is {sizes[0]}"
+                f"round {number} has {schedule[index]} cards, but you have {sizes[0]}"
             )
         return [index]
     if not set(sizes) & set(schedule):

@@ -57,9 +57,7 @@ def last_game() -> Path:
     return max(found)[-1]
 
 
-def resume(
-    path: Path, opponents: Sequence[str] | None, hints: str | None, model: str | None
-) -> Sitting:
+def resume(path: Path, opponents: Sequence[str], hints: str | None, model: str | None) -> Sitting:
     """The game in `path`, with its own agents unless others are named. No file makes code run."""
     record, label = Record.load(path), file_label(path, "record")
     if record.replay().over:

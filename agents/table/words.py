@@ -1,19 +1,17 @@
 """What both tables say: of a moment, which is the round after a deal or a move, and as advice."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ohhell_env import Rules
 from ohhell_env.cards import SUIT_SYMBOLS, SUITS
 from ohhell_env.errors import printable
 from ohhell_env.rounds import HIDDEN_BID, Round
-from ohhell_env.text import TRUMP_WORDS, cancelled, cards_on_table, heading
+from ohhell_env.text import TRUMP_WORDS, Face, cancelled, cards_on_table, heading
 
 LONGEST_NAME = 24
 DO, DONE = ("bid", "name", "play"), ("bid", "named", "played")
 DOING = ("bidding", "naming", "playing")
-
-Face: TypeAlias = Callable[[str], str]  # how to write a card
 
 
 def tell(rules: Rules, moment: Round, names: Sequence[str], face: Face) -> str:

@@ -14,8 +14,7 @@ from ohhell_agents.models.base import Model
 from ohhell_agents.training.optimizer import Optimizer
 from ohhell_agents.training.rollout import Batch, Rollout, Turn
 from ohhell_agents.training.settings import Settings
-from ohhell_env import OhHellError
-from ohhell_env.errors import as_amount, in_range, one_of, quoted
+from ohhell_env.errors import OhHellError, as_amount, in_range, one_of, quoted
 
 Named: TypeAlias = dict[str, Tensor]
 

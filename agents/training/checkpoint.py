@@ -18,32 +18,20 @@ import numpy as np
 import safetensors.numpy
 from torch import nn
 
+from ohhell_agents.models import files
 from ohhell_agents.models.base import Model
-from ohhell_agents.models.files import (
-    POLICY_NAME,
-    Arrays,
-    Header,
-    PolicyFile,
-    read_policy,
-    read_tensors,
-    write_tensors,
-)
+from ohhell_agents.models.files import POLICY_NAME, Arrays, Header, PolicyFile
 from ohhell_agents.models.state import as_arrays, as_state
 from ohhell_agents.runtime.console import command_line
 from ohhell_agents.runtime.imports import users_code
 from ohhell_agents.training.attributes import Attributes
 from ohhell_agents.training.optimizer import Optimizer
-from ohhell_agents.training.run_folder import (
-    CHECKPOINT_LIMITS,
-    CHECKPOINT_NAME,
-    KEPT_NAME,
-    METRICS_NAME,
-    Counts,
-)
-from ohhell_env import OhHellError
-from ohhell_env.errors import in_range
+from ohhell_agents.training.run_folder import CHECKPOINT_NAME, KEPT_NAME, METRICS_NAME, Counts
+from ohhell_env.errors import OhHellError, in_range
 from ohhell_env.files import file_label, write_atomically
 
+_MAX_BYTES, _MAX_HEADER_BYTES = 2**32, 2**24
+_MISFITS = LookupError, TypeError, ValueError, RuntimeError, AttributeError
 _OPTIMIZER, _RANK = "optimizer.", "rank."
 
 # What the tensors of format 1 are now called, applied in this order.
@@ -57,6 +45,10 @@ _RENAMED = (
 
 class UnusableError(OhHellError):
     """The run cannot go on from its checkpoint."""
+
+    def __str__(self) -> str:
+        problem, flag = self.args[1], command_line(["--init", self.args[0]])
+        return f"{problem}. The policy there is untouched, and can start a new run with {flag}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +71,7 @@ class Checkpoint:
             if not all(each.isfinite().all() for each in self.modules.parameters()):
                 raise OhHellError("the weights are not finite; a lower learning rate may cure that")
             arrays |= {f"{_RANK}{n}": np.frombuffer(part, np.uint8) for n, part in enumerate(parts)}
-            write_tensors(self.folder / CHECKPOINT_NAME, dataclasses.asdict(counts), arrays)
+            files.write_tensors(self.folder / CHECKPOINT_NAME, dataclasses.asdict(counts), arrays)
             self.write_copies(counts)
         return sum(map(len, parts))
 
@@ -90,31 +82,24 @@ class Checkpoint:
         write_atomically(self.folder / METRICS_NAME, lines.encode())
 
     def keep_policy(self, counts: Counts) -> None:
-        (self.folder / KEPT_NAME).mkdir(exist_ok=True)
-        self._write_policy(
-            self.folder / KEPT_NAME / f"{counts.steps:012}.safetensors", counts.steps
-        )
+        (kept := self.folder / KEPT_NAME).mkdir(exist_ok=True)
+        self._write_policy(kept / f"{counts.steps:012}.safetensors", counts.steps)
 
     def restore(self) -> Counts:
         """Gives every rank the state of rank 0, which alone reads the folder, and its own part."""
         world = self.optimizer.world
         counts, parts = self._read() if world.rank == 0 else (Counts(), [])
         if world.size > 1:
-            self._load(
-                safetensors.numpy.load(world.broadcast(safetensors.numpy.save(self._shared())))
-            )
+            shared = world.broadcast(safetensors.numpy.save(self._shared()))
+            self._load(safetensors.numpy.load(shared))
             counts = Counts(**json.loads(world.broadcast(json.dumps(vars(counts)).encode())))
         # With more ranks than before, the new ones start from copies.
         sent = itertools.islice(itertools.cycle(parts or [b""]), world.size)
         own = [world.broadcast(part) for part in sent][world.rank]
         with _reading(self.folder):
             self.attributes.restore(own)
-            if (
-                parts
-                and own
-                and (file := _policy_at(self.folder, counts.steps))
-                and file.needs_model
-            ):
+            file = _policy_at(self.folder, counts.steps) if parts and own else None
+            if file and file.needs_model:
                 self.model.load(file)  # refuses a class that computes something else now
                 self.attributes.restore(own)  # trying it out may have changed them
         return counts
@@ -126,13 +111,11 @@ class Checkpoint:
                 if (self.folder / POLICY_NAME).exists():
                     raise OhHellError(f"{str(self.folder)!r} has lost its {CHECKPOINT_NAME}")
                 return Counts(), []
-            fields, arrays = read_tensors(path, "checkpoint", *CHECKPOINT_LIMITS)
+            fields, arrays = files.read_tensors(path, "checkpoint", _MAX_BYTES, _MAX_HEADER_BYTES)
             if fields["format_version"] == 1:
                 arrays = _from_format_1(self.folder, fields, arrays)
-            names = (f"{_RANK}{n}" for n in itertools.count())
-            parts = [
-                arrays.pop(n).tobytes() for n in itertools.takewhile(arrays.__contains__, names)
-            ]
+            ranks = range(sum(name.startswith(_RANK) for name in arrays))
+            parts = [arrays.pop(f"{_RANK}{rank}").tobytes() for rank in ranks]
             self._load(arrays)
             batches, steps = (in_range(name, fields[name], 0) for name in ("batches", "steps"))
             reports = [dict(report) for report in fields["reports"]]
@@ -159,22 +142,17 @@ def _reading(folder: Path) -> Iterator[None]:
     try:
         yield
     except OhHellError as error:
-        raise UnusableError(f"{error}. {_way_on(folder)}") from None
-    except (
-        *(LookupError, TypeError, ValueError, RuntimeError, AttributeError),
-        safetensors.SafetensorError,
-    ) as error:
+        raise UnusableError(folder, str(error)) from None
+    except (*_MISFITS, safetensors.SafetensorError) as error:
         label = file_label(folder / CHECKPOINT_NAME, "checkpoint")
         problem = " ".join(str(error).split())[:200]
-        raise UnusableError(
-            f"{label} does not fit this run: {problem}. {_way_on(folder)}"
-        ) from None
+        raise UnusableError(folder, f"{label} does not fit this run: {problem}") from None
 
 
 def _policy_at(folder: Path, steps: int) -> PolicyFile | None:
     """The run's policy, if it is sound and from that moment of the run."""
     with contextlib.suppress(OhHellError):
-        if (file := read_policy(folder)).header.steps == steps:
+        if (file := files.read_policy(folder)).header.steps == steps:
             return file
     return None
 
@@ -191,8 +169,3 @@ def _from_format_1(folder: Path, fields: dict[str, Any], arrays: Arrays) -> dict
     for pattern, replacement in _RENAMED:
         arrays = {re.sub(pattern, replacement, name): each for name, each in arrays.items()}
     return dict(arrays)
-
-
-def _way_on(folder: Path) -> str:
-    flag = command_line(["--init", folder])
-    return f"The policy there is untouched, and a new run can start from it with {flag}"

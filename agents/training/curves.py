@@ -1,17 +1,16 @@
 """Training runs' reports as learning curves."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_agents.evaluation.statistics import half_width
 from ohhell_agents.runtime import pictures
 from ohhell_agents.runtime.pictures import Curve
-from ohhell_agents.training.run_folder import MAX_BYTES, MAX_DEPTH, METRICS_NAME, Report
+from ohhell_agents.training.run_folder import Report
 from ohhell_env import OhHellError
-from ohhell_env.files import PathLike, file_label, parse_json, read_text
+from ohhell_env.engine import Doubles
+from ohhell_env.files import PathLike
 
 CURVES_NAME = "curves.png"
 
@@ -19,30 +18,8 @@ _DETAILS = ("entropy", "value_loss", "imitation_loss")
 _AXES = {"steps": (1, "steps"), "seconds": (60, "minutes")}
 
 
-def read_metrics(folder: Path) -> list[Report]:
-    path, kind = folder / METRICS_NAME, "metrics file"
-    lines = filter(str.strip, read_text(path, kind, 16 * MAX_BYTES).splitlines())
-    reports = [parse_json(line, f"{kind} {str(path)!r}", MAX_DEPTH) for line in lines]
-    if not reports:
-        raise OhHellError(f"{str(folder)!r} has made no report yet")
-    for report in reports:
-        for name in (*_AXES, "margin", "margin_ci95"):
-            if not isinstance(report, dict) or not isinstance(report.get(name), int | float):
-                raise OhHellError(f"{file_label(path, kind)} has a line without its {name}")
-    return reports
-
-
-def curves_picture(
-    runs: Mapping[str, Sequence[Report]], by: str = "steps", path: PathLike = CURVES_NAME
-) -> bytes:
-    """The margin of each run by its name, as the contents for a file called `path`."""
-    return groups_picture({name: [reports] for name, reports in runs.items()}, by, path)
-
-
-def groups_picture(
-    groups: Mapping[str, Sequence[Sequence[Report]]], by: str, path: PathLike
-) -> bytes:
-    """The same with a mean and a band for each group of runs."""
+def curves_picture(groups: Mapping[str, list[list[Report]]], by: str, path: PathLike) -> bytes:
+    """Each named group's margin as a mean and a band, as the contents for a file called `path`."""
     alone, lines = len(groups) == 1, []  # its name is then the title
     for name, runs in groups.items():
         curves = [_curve("" if alone else name, reports, by) for reports in runs]
@@ -62,7 +39,7 @@ def mean_curve(curves: Sequence[Curve], aligned: bool = True) -> Curve:
         grid = np.mean([curve.x for curve in curves], axis=0)
     grid = np.unique(grid.clip(first, last)) if first <= last else np.empty(0)
 
-    def each(values: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
+    def each(values: Iterable[Doubles]) -> Doubles:
         return np.array([np.interp(grid, c.x, y) for c, y in zip(curves, values, strict=True)])
 
     y, luck = each(curve.y for curve in curves), each(curve.ci95 for curve in curves).mean(0)
@@ -72,7 +49,7 @@ def mean_curve(curves: Sequence[Curve], aligned: bool = True) -> Curve:
 
 
 def _curve(name: str, reports: Sequence[Report], by: str) -> Curve:
-    def column(key: str) -> NDArray[np.float64]:
+    def column(key: str) -> Doubles:
         values = (report.get(key) for report in reports)
         return np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
 

@@ -26,19 +26,14 @@ from ohhell_agents.models.cards.network import Cards
 from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.models.registry import CARD_MODELS, build_model
 from ohhell_agents.training.algorithms import PPO, Named, at_actions, detached, means
+from ohhell_agents.training.opponents import Matchmaker
 from ohhell_agents.training.optimizer import Pace
 from ohhell_agents.training.rollout import Batch, Rollout, Rounds, widened
 from ohhell_agents.training.settings import Settings
 from ohhell_env import OhHellError, Rules
+from ohhell_env.engine import Floats, Games, Integers
 from ohhell_env.engine.rewards import margin
-from ohhell_env.engine.state import (
-    GAME,
-    PLAY,
-    Floats,
-    Games,
-    Integers,
-    games_from_bytes,
-)
+from ohhell_env.engine.state import GAME, PLAY, games_from_bytes
 from ohhell_env.errors import as_amount
 
 # The other move is drawn at this temperature, and tried with this multiple of its odds. Nearly all
@@ -104,17 +99,13 @@ class Lookahead(PPO):
         _copy_weights(self.model, self.student)
         return metrics
 
-    def play(
-        self, deals: Sequence[tuple[Rules, int]], actions: int, random: np.random.Generator
-    ) -> tuple[int, Batch]:
-        """So many rounds of each rule set. Gives the count of decisions, and what to learn from."""
-        count, parts = 0, []
-        for rules, tables in deals:
+    def play(self, matchmaker: Matchmaker, random: np.random.Generator) -> tuple[int, Batch]:
+        """One batch. Gives the count of decisions, and what to learn from."""
+        count, parts, actions = 0, [], matchmaker.actions
+        variety = _BID_SHARE * (4 if self.options["bids"] else 1), self.options["strangers"]
+        for rules, tables in matchmaker.tables(random, 0):
             teacher = PolicyAgent(self.model.policy(rules), rules)
-            bid_share = _BID_SHARE * (4 if self.options["bids"] else 1)
-            decisions, sample, branches = gather(
-                teacher, tables, random, bid_share, self.options["strangers"]
-            )
+            decisions, sample, branches = gather(teacher, math.ceil(tables), random, *variety)
             count += decisions
             self.branches += len(branches.gains) * self.optimizer.world.size
             # What mattered depends on the hidden cards, so beliefs learn only from the sample.
@@ -177,11 +168,7 @@ class Branches(NamedTuple):
 
 
 def gather(
-    teacher: PolicyAgent,
-    tables: int,
-    random: np.random.Generator,
-    bid_share: float,
-    diverse: bool = False,
+    teacher: PolicyAgent, tables: int, random: np.random.Generator, bid_share: float, diverse: bool
 ) -> tuple[int, Branches, Branches]:
     """Plays one round at each table. Gives the number of decisions, a fair sample of them in which
     nothing else was tried, and the branches that ended otherwise than the teacher's own line.
@@ -200,12 +187,10 @@ def gather(
         seen, masks, games = played.decisions()
         logits, count = teacher.logits(seen, masks), count + len(rows)
         kept = random.permutation(len(rows))[: 1 + int(_SAMPLE * len(rows))]
-        sample.append([each.take(kept, 0) for each in (seen, masks, games, logits)])
+        sample.append(_taken(kept, seen, masks, games, logits))
         shares = bid_share * ~is_odd[rows]  # a branch must have the same later bids as its line
         kept, tried = choose_branches(rules, views_of(rules, seen), logits, shares, random)
-        branches.append(
-            [*(each.take(kept, 0) for each in (seen, masks, games, logits, rows)), tried]
-        )
+        branches.append([*_taken(kept, seen, masks, games, logits, rows), tried])
         odd = is_odd[rows] & (games["phase"] != PLAY) & (random.random(len(rows)) < _ODD_BIDS)
         logits[odd] += random.gumbel(0, _ODD_TEMPERATURE, logits[odd].shape)
         played.play(logits.argmax(1))
@@ -218,10 +203,7 @@ def gather(
     margins = margin(points, points.sum(1, keepdims=True), rules.players).astype(np.float32)
     gains = margins[np.arange(len(rows)), seats] - played.rewards[rows, seats]
     gains /= payoffs_of(rules).unit[games["size"]]
-    kept = np.flatnonzero(gains)
-    mattered = Branches(
-        *(each.take(kept, 0) for each in (seen, masks, games, logits, tried, gains))
-    )
+    mattered = Branches(*_taken(np.flatnonzero(gains), seen, masks, games, logits, tried, gains))
     seen, masks, games, logits = _joined(sample)
     fair = Branches(seen, masks, games, logits, logits.argmax(1), np.zeros(len(seen), np.float32))
     return count, fair, mattered
@@ -245,12 +227,15 @@ def choose_branches(
     odds[groups == np.take_along_axis(groups, logits.argmax(1)[:, None], 1)] = 0
     totals = odds.cumsum(1)
     chances = np.minimum(_BRANCHING * totals[:, -1], 1) * _CHEAP_HAND / views["held"][:, 0]
-    chances *= min(1, _CHEAP_TABLE / rules.players) * np.where(
-        views["phase"] == PLAY, 1, bid_shares
-    )
+    shares = np.where(views["phase"] == PLAY, 1, bid_shares)
+    chances *= min(1, _CHEAP_TABLE / rules.players) * shares
     rows = np.flatnonzero(random.random(len(odds)) < chances)
     draws = random.random((len(rows), 1)) * totals[rows, -1:]
     return rows, (totals[rows] > draws).argmax(1)
+
+
+def _taken(rows: Integers, *columns: Any) -> list[Any]:
+    return [each.take(rows, 0) for each in columns]
 
 
 def _joined(parts: Sequence[Sequence[Any]]) -> tuple[Any, ...]:

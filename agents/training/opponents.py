@@ -33,12 +33,8 @@ class Matchmaker:
     def __init__(
         self, settings: Settings, opponents: Sequence[AgentSpec | None], model: Model, world: World
     ) -> None:
-        self._settings, self._specs, self._model, self._ranks = (
-            settings,
-            opponents,
-            model,
-            world.size,
-        )
+        self._settings, self._specs = settings, opponents
+        self._model, self._ranks = model, world.size
         self._rules = rules = settings.fixed_rules
         self.actions = 0 if rules else _MOST_ACTIONS  # the width that masks are padded to
         self.names = [PAST if spec is None else str(spec) for spec in opponents]
@@ -58,42 +54,31 @@ class Matchmaker:
 
     def take_snapshots(self, before: float, progress: float) -> None:
         """For each mark that a batch has passed, the policy takes the place of the oldest."""
-        for mark in (
-            range(int(before * _SNAPSHOTS), int(progress * _SNAPSHOTS)) if self.pool else ()
-        ):
+        marks = range(int(before * _SNAPSHOTS), int(progress * _SNAPSHOTS))
+        for mark in marks if self.pool else ():
             state = copy.deepcopy(self._model.network.state_dict())  # extra state would be shared
             self.pool[mark % _POOL_SIZE].load_state_dict(state)
 
-    def deal(self, random: np.random.Generator) -> list[tuple[Rules, int]]:
-        """The rule sets of a batch of self-play, each with its number of rounds."""
-        return [(rules, math.ceil(count)) for rules, count in self._tables(random, 0)]
-
     def seat(self, random: np.random.Generator, progress: float) -> list[Episodes]:
         """The tables of one rollout, with a group for self-play and one for opponents."""
-        settings, groups = self._settings, []
+        settings, groups, indices = self._settings, [], range(len(self.names))
         share = settings.opponent_share if self._specs else 0.0
 
         def add(rules: Rules, count: float, *opponents: Entrant) -> None:
-            seed, pool = int(random.integers(2**63)), (opponents, settings.opponent_weights)
-            episodes = settings.whole_games, self._model.memory_size > 0
-            groups.append(
-                Episodes(
-                    rules, math.ceil(count), settings.reward, seed, *pool, *episodes, self.actions
-                )
-            )
+            deals = rules, math.ceil(count), settings.reward, int(random.integers(2**63))
+            kind = settings.whole_games, self._model.memory_size > 0, self.actions
+            groups.append(Episodes(*deals, opponents, settings.opponent_weights, *kind))
 
-        for rules, tables in self._tables(random, share):
+        for rules, tables in self.tables(random, share):
             if share < 1:
                 add(rules, tables * (1 - share))
             if share > 0:
-                agents = (
-                    self._opponent(n, rules, random, progress) for n in range(len(self.names))
-                )
+                agents = (self._opponent(n, rules, random, progress) for n in indices)
                 add(rules, tables * share, *map(Entrant, self.names, agents))
         return groups
 
-    def _tables(self, random: np.random.Generator, share: float) -> list[tuple[Rules, float]]:
-        """For each rule set, with opponents at that share of them."""
+    def tables(self, random: np.random.Generator, share: float) -> list[tuple[Rules, float]]:
+        """How many for each rule set of a batch, with opponents at that share of them."""
         batch, tables = self._settings.batch, []
         draws = math.ceil(max(_LEAST_RULE_SETS, batch // _STEPS_A_RULE_SET) / self._ranks)
         rule_sets = [self._rules] if self._rules else [mixed_rules(random) for _ in range(draws)]

@@ -1,16 +1,20 @@
 """One gradient step, averaged over all ranks: Muon for weight matrices and Adam for the rest."""
 
 import math
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from ohhell_agents.training.ranks import World
 from ohhell_env import OhHellError
 
 _ADAM_SHARE = 0.3  # of the learning rate
-_MOMENTUM = 0.9
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0}
+_ADAM |= {"amsgrad": False, "maximize": False}
+_MOMENTS, _MOMENTUM = ("exp_avg", "exp_avg_sq"), 0.9
 _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 
 
@@ -35,8 +39,7 @@ class Optimizer:
             for parameter in self._parameters
             if pace.optimizer == "muon" and parameter.ndim == 2 and len(parameter) > 1
         }
-        others = [each for each in self._parameters if each not in self._momenta]
-        self._adam = torch.optim.Adam([{"params": others}], betas=(0.9, 0.99), fused=True)
+        self._adam: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
 
     def step(self, loss: Tensor, progress: float, only: nn.Module | None = None) -> None:
         """The learning rate falls in a straight line as `progress` goes from 0 to 1."""
@@ -107,8 +110,7 @@ class Optimizer:
         if not math.isfinite(loss + float(norm)):
             raise OhHellError("the loss is no longer finite; a lower learning rate may cure that")
         rate = self.pace.learning_rate * (1 - progress)
-        self._adam.param_groups[0]["lr"] = rate * _ADAM_SHARE
-        self._adam.step()
+        self._step_adam(rate * _ADAM_SHARE)
         # Muon (Jordan et al., 2024) gives every direction of a matrix about the same step size.
         updates = {
             weights: weights.grad.lerp(momentum.lerp_(weights.grad, 1 - _MOMENTUM), _MOMENTUM)
@@ -118,6 +120,16 @@ class Optimizer:
         for weights, update in zip(updates, self._orthogonal([*updates.values()]), strict=True):
             size = 0.2 * math.sqrt(max(weights.shape))  # as large as a step of AdamW
             weights.mul_(1 - rate * self.pace.weight_decay).sub_(update, alpha=rate * size)
+
+    def _step_adam(self, rate: float) -> None:
+        """By torch's function, since making its class `Adam` takes over a second of imports."""
+        weights = [w for w in self._parameters if w.grad is not None and w not in self._momenta]
+        for each in (each for each in weights if not self._adam[each]):
+            zeros = {key: torch.zeros_like(each) for key in _MOMENTS}
+            self._adam[each] = zeros | {"step": torch.zeros((), device=each.device)}
+        mean, square, steps = ([self._adam[w][k] for w in weights] for k in (*_MOMENTS, "step"))
+        gradients: Any = [each.grad for each in weights]
+        adam([*weights], gradients, mean, square, [], steps, fused=True, lr=rate, **_ADAM)
 
     def _orthogonal(self, matrices: list[Tensor]) -> list[Tensor]:
         """This is most of a step's fixed cost, so each rank does some of the matrices for all."""
@@ -141,7 +153,7 @@ class Optimizer:
             for key, value in (
                 {"momentum_buffer": self._momenta[parameter]}
                 if parameter in self._momenta
-                else self._adam.state.get(parameter, {})
+                else self._adam[parameter]
             ).items()
         }
 
@@ -150,13 +162,13 @@ class Optimizer:
             name, _, key = label.partition(":")
             parameter = self._named[name]
             if key == "step":
-                self._adam.state[parameter][key] = value.to(parameter.device, copy=True)
+                self._adam[parameter][key] = value.to(parameter.device, copy=True)
             elif value.shape != parameter.shape:
                 raise ValueError(f"{label} has the wrong shape")
             elif key == "momentum_buffer":
                 self._momenta[parameter].copy_(value)
             else:
-                self._adam.state[parameter][key] = _laid_out_like(parameter, value)
+                self._adam[parameter][key] = _laid_out_like(parameter, value)
 
 
 def _laid_out_like(parameter: Tensor, values: Tensor) -> Tensor:

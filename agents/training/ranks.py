@@ -22,8 +22,7 @@ from torch import Tensor, distributed
 from torch.distributed import PrefixStore, rendezvous  # type: ignore[attr-defined]
 
 from ohhell_agents.runtime.workers import Parent, Worker
-from ohhell_env import OhHellError
-from ohhell_env.errors import quoted
+from ohhell_env.errors import OhHellError, quoted
 
 _INTERFACE = "GLOO_SOCKET_IFNAME"
 _meetings = itertools.count()

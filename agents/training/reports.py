@@ -30,6 +30,8 @@ _FEWEST_MOVES, _MOST_MOVES = 20_000, 330_000
 _STEPS_A_REPORT, _MOST_REPORTS = 125_000, 10
 _TIME_SHARE, _GRACE = 0.035, 2.0  # that optional reports may take, and seconds on top of that
 
+Sums = list[list[float]]  # as in `Counts.margins`
+
 
 class Schedule:
     """Reports come after 1, 2, 4… batches, since the rise is early, and then evenly spaced.
@@ -66,19 +68,15 @@ def report_games(steps: int, rules: Rules) -> int:
     return games_within(min(max(int(steps * _MOVES_A_STEP), _FEWEST_MOVES), _MOST_MOVES), rules)
 
 
-def measure(
-    model: Model, rules: Rules, games: int, world: World, whole_games: bool
-) -> dict[str, float]:
+def measure(model: Model, rules: Rules, games: int, world: World, whole_games: bool) -> Report:
     """A duplicate match, whose deals are shared between the ranks."""
     metrics, own = np.zeros((3, games)), slice(world.rank, None, world.size)
     if len(seeds := deal_seeds(REPORT_SEED, games)[own]):
         # Where it can, it plays a game's rounds side by side, which takes far fewer batches.
         shape = (len(seeds), 1 if whole_games else len(rules.hand_sizes), rules.players)
         game, rounds, seats = np.indices(shape).reshape(3, -1)
-        entrants = [
-            Entrant(BASELINE, load(BASELINE, rules)),
-            Entrant("in training", policy_agent(model.policy(rules), rules)),
-        ]
+        policy = policy_agent(model.policy(rules, compiled=False), rules)  # to start sooner
+        entrants = [Entrant(BASELINE, load(BASELINE, rules)), Entrant("in training", policy)]
         seating = np.arange(rules.players) == seats[:, None]
         played = Rounds(rules, rounds, seeds[game], "relative", entrants, seating, 0, whole_games)
         metrics[0, own] = played.rewards[seating].reshape(shape).sum(1, float).mean(1)
@@ -92,9 +90,7 @@ def measure(
     return match | ({"win_rate": float(wins.mean())} if whole_games else {})
 
 
-def tally_margins(
-    sums: list[list[float]], groups: Sequence[Episodes], world: World
-) -> list[list[float]]:
+def tally_margins(sums: Sums, groups: Sequence[Episodes], world: World) -> Sums:
     """Adds all ranks' games to `Counts.margins`. Matches would be slow, with slow opponents."""
     new = torch.zeros(max(len(group.arena.entrants) for group in groups), 3, dtype=torch.float64)
     for group in groups:
@@ -104,7 +100,7 @@ def tally_margins(
     return (world.all_reduce(new) + torch.tensor(sums or 0, dtype=new.dtype)).tolist()
 
 
-def margins_against(names: Sequence[str], sums: list[list[float]]) -> dict[str, float]:
+def margins_against(names: Sequence[str], sums: Sums) -> dict[str, float]:
     """A report's metrics for each opponent that has been met at least twice."""
     metrics = {}
     for index, (name, each) in enumerate(zip(names, sums, strict=False)):

@@ -21,10 +21,9 @@ from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs, Past, Remember
 from ohhell_agents.models.layout import game_unit, payoffs_of
-from ohhell_env import OhHellError, Rules, Step, VectorEnv
-from ohhell_env.engine.state import Floats, Integers
+from ohhell_env import OhHellError, Rules, Step, VectorEnv, layout_of
+from ohhell_env.engine import Floats, Integers
 from ohhell_env.errors import quoted
-from ohhell_env.observation import layout_of
 
 
 class Rounds:
@@ -246,7 +245,8 @@ class Stopwatch:
         self._last = now
 
 
-Actor: TypeAlias = Callable[[Turn], tuple[Tensor, dict[str, Tensor]]]
+Choices: TypeAlias = tuple[Tensor, dict[str, Tensor]]  # actions, and extras
+Actor: TypeAlias = Callable[[Turn], Choices]
 
 
 @torch.no_grad()
@@ -261,10 +261,9 @@ def collect(groups: Sequence[Episodes], model: Model, act: Actor, stopwatch: Sto
         stopwatch.lap("engine")
         parts, numbers = zip(*(group.encode(model) for group in playing), strict=True)
         turns.append(Inputs.join(parts))
-        episodes.append(
-            np.concatenate([first_episode[g] + n for g, n in zip(playing, numbers, strict=True)])
-        )
-        earlier += [g.returns()[n] for g, n in zip(playing, numbers, strict=True) if g.whole_games]
+        waiting = list(zip(playing, numbers, strict=True))
+        episodes.append(np.concatenate([first_episode[group] + own for group, own in waiting]))
+        earlier += [group.returns()[own] for group, own in waiting if group.whole_games]
         if finals:
             turns[-1] = dataclasses.replace(turns[-1], past=finals.past(episodes[-1]))
         stopwatch.lap("features")
@@ -297,9 +296,7 @@ def widened(inputs: Inputs, actions: int) -> Inputs:
     return dataclasses.replace(inputs, masks=functional.pad(inputs.masks, (0, missing)))
 
 
-def _checked(
-    answer: tuple[Tensor, dict[str, Tensor]], count: int
-) -> tuple[Tensor, dict[str, Tensor]]:
+def _checked(answer: Choices, count: int) -> Choices:
     actions, extras = answer
     for name, values in {"actions": actions, **extras}.items():
         if not isinstance(values, Tensor) or values.shape[:1] != (count,):

@@ -16,7 +16,7 @@ from ohhell_agents.models.registry import CARD_MODELS
 from ohhell_agents.runtime.signals import handle_stops
 from ohhell_agents.runtime.workers import Parent, Worker, spawn, worker_count
 from ohhell_agents.training import run_folder
-from ohhell_agents.training.run_folder import Report, Run, Status, claim
+from ohhell_agents.training.run_folder import Listener, Report, Run, Status, claim
 from ohhell_agents.training.settings import (
     LOOKAHEAD,
     MIXED,
@@ -24,9 +24,8 @@ from ohhell_agents.training.settings import (
     choices_a_round,
     first_policy,
 )
-from ohhell_env import OhHellError, Rules, RulesLike, load_rules
+from ohhell_env import OhHellError, Rules, RulesLike, layout_of, load_rules
 from ohhell_env.errors import in_range
-from ohhell_env.observation import layout_of
 from ohhell_env.ram import require_ram
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ _RANK_BYTES = 500_000_000  # what a process takes besides its part of the batch
 # Each rank repeats the fixed cost of an update, which is that of about 500 decisions.
 _SMALLEST_PART, _MOST_RANKS, _SHORT_RUN = 512, 8, 100_000
 
-_Callbacks = tuple[Callable[[Report], None], Callable[[Status], None]]
+_Callbacks = tuple[Listener, Listener]
 
 
 def train(
@@ -155,9 +154,7 @@ def _as_local_rank(
         train_rank(run, local_world(device, rank, size, others), *callbacks)
 
 
-def _as_launched_rank(
-    given: Settings, callbacks: _Callbacks, on_start: Callable[[Path], None]
-) -> Path:
+def _as_launched_rank(given: Settings, callbacks: _Callbacks, on_start: Listener) -> Path:
     """Only the first of torchrun's ranks needs the folder, or any file."""
     import torch
 

@@ -6,13 +6,13 @@ import itertools
 import json
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ohhell_agents.core.names import LATEST, parse_name
 from ohhell_agents.loading import AgentLike, AgentSpec, resolve
-from ohhell_agents.models.files import PolicyFile, is_onnx, read_fields
+from ohhell_agents.models.files import PolicyFile, is_onnx
 from ohhell_agents.runtime.console import command_line
 from ohhell_agents.runtime.outputs import LOCK_NAME, claim_folder
 from ohhell_agents.training.settings import (
@@ -25,17 +25,17 @@ from ohhell_agents.training.settings import (
 )
 from ohhell_env import OhHellError, Rules
 from ohhell_env.errors import in_range, printable
-from ohhell_env.files import file_label, read_json, write_atomically
+from ohhell_env.files import file_label, parse_json, read_json, read_text, write_atomically
 from ohhell_env.rules_file import rules_from_fields
 
 RUN_VERSION = 2
 RUNS = Path("runs")
 SETTINGS_NAME, METRICS_NAME, CHECKPOINT_NAME = "run.json", "metrics.jsonl", "checkpoint.safetensors"
 KEPT_NAME, OPPONENTS_NAME = "checkpoints", "opponents"
-CHECKPOINT_LIMITS = 2**32, 2**24  # bytes in all, and in its header
-MAX_BYTES, MAX_DEPTH = 1_000_000, 16
+_MAX_BYTES, _MAX_DEPTH = 1_000_000, 16
 
 Report: TypeAlias = dict[str, Any]  # one line of metrics.jsonl
+Listener: TypeAlias = Callable[[Any], None]  # to reports, or to statuses
 
 
 @dataclasses.dataclass
@@ -156,10 +156,23 @@ def _is_free(folder: Path) -> bool:
 
 
 def _is_finished(folder: Path) -> bool:
-    with contextlib.suppress(OhHellError, KeyError, TypeError):  # resuming it says what is wrong
-        counts = read_fields(folder / CHECKPOINT_NAME, "checkpoint", *CHECKPOINT_LIMITS)
-        return stored_settings(folder).share_spent(counts["steps"], counts["seconds"]) == 1
+    with contextlib.suppress(OhHellError):  # resuming it says what is wrong
+        last = read_metrics(folder)[-1]
+        return stored_settings(folder).share_spent(last["steps"], last["seconds"]) == 1
     return False
+
+
+def read_metrics(folder: Path) -> list[Report]:
+    path, kind = folder / METRICS_NAME, "metrics file"
+    lines = filter(str.strip, read_text(path, kind, 16 * _MAX_BYTES).splitlines())
+    reports = [parse_json(line, f"{kind} {str(path)!r}", _MAX_DEPTH) for line in lines]
+    if not reports:
+        raise OhHellError(f"{str(folder)!r} has made no report yet")
+    for report in reports:
+        for name in ("steps", "seconds", "margin", "margin_ci95"):
+            if not isinstance(report, dict) or not isinstance(report.get(name), int | float):
+                raise OhHellError(f"{file_label(path, kind)} has a line without its {name}")
+    return reports
 
 
 def stored_settings(folder: Path) -> Settings:
@@ -171,7 +184,7 @@ def _stored(folder: Path) -> tuple[Settings, dict[str, Any]]:
     """Those, and the same as they were first typed."""
     if not (path := folder / SETTINGS_NAME).exists():
         raise OhHellError(f"there is no run to resume in {str(folder)!r}")
-    fields = read_json(path, "run file", MAX_BYTES, MAX_DEPTH)
+    fields = read_json(path, "run file", _MAX_BYTES, _MAX_DEPTH)
     try:
         settings = dataclasses.replace(decode_settings(fields), out=folder, resume=True)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -275,11 +275,8 @@ def first_policy(init: str | None) -> PolicyFile | None:
 def opponent_name(agent: AgentLike) -> Name:
     """As a run stores it. An object goes by its class, in angle brackets."""
     if isinstance(agent, AgentSpec):
-        return (
-            opponent_name(agent.agent)
-            if agent.agent and agent.name.kind == "object"
-            else agent.name
-        )
+        is_object = agent.agent and agent.name.kind == "object"
+        return Name("object", f"<{import_path(agent.agent)}>") if is_object else agent.name
     if not isinstance(agent, str | os.PathLike):
         return Name("object", f"<{import_path(agent)}>")
     return Name("built-in", PAST) if agent == PAST else parse_name(agent)
@@ -294,12 +291,9 @@ def _sizes_from(init: Header, given: Settings) -> dict[str, Any]:
     if init.model not in MODELS:
         return {}
     asked = kept = dataclasses.replace(init.shape, **_sizes(given))
-    if (
-        given.model in VERSIONS
-        and VERSIONS[given.model].scoring
-        and asked.depth > init.shape.depth > 1
-    ):
-        kept = dataclasses.replace(asked, depth=init.shape.depth)  # layers can be added
+    can_deepen = given.model in VERSIONS and VERSIONS[given.model].scoring
+    if can_deepen and asked.depth > init.shape.depth > 1:
+        kept = dataclasses.replace(asked, depth=init.shape.depth)
     if kept != init.shape:
         raise OhHellError(f"init has the {init.shape}, so it cannot train as {asked}")
     return dataclasses.asdict(asked)
@@ -397,5 +391,5 @@ def _options(options: dict[str, Any]) -> dict[str, Any]:
         return dict(json.loads(json.dumps(options, allow_nan=False)))
     except (TypeError, ValueError):
         raise OhHellError(
-            f"options must be finite numbers, text or lists, not {quoted(options)}"
+            f"options must be numbers, text or lists, not {quoted(options)}"
         ) from None

@@ -9,7 +9,7 @@ import math
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,11 @@ import psutil
 import torch
 from torch import nn
 
+from ohhell_agents.core.arena import CALLER
+from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.loading import load, resolve
 from ohhell_agents.models.agent import policy_agent
-from ohhell_agents.models.critic import Critic
+from ohhell_agents.models.base import Critic
 from ohhell_agents.models.files import Header
 from ohhell_agents.models.registry import build_model, model_name
 from ohhell_agents.runtime.imports import import_callable, users_code
@@ -33,10 +35,10 @@ from ohhell_agents.training.lookahead import Lookahead
 from ohhell_agents.training.opponents import Matchmaker
 from ohhell_agents.training.optimizer import Optimizer, Pace
 from ohhell_agents.training.ranks import World, seeded
-from ohhell_agents.training.rollout import Episodes, Stopwatch, collect
-from ohhell_agents.training.run_folder import CHECKPOINT_NAME, Counts, Report, Run, Status
+from ohhell_agents.training.rollout import Episodes, Rounds, Stopwatch, collect
+from ohhell_agents.training.run_folder import CHECKPOINT_NAME, Counts, Listener, Run, Status
 from ohhell_agents.training.settings import PAST, Settings, first_policy
-from ohhell_env import OhHellError, Rules, VectorEnv, jit
+from ohhell_env import OhHellError, Rules, jit
 from ohhell_env.errors import quoted
 from ohhell_env.files import write_atomically
 
@@ -45,9 +47,7 @@ _SAVED_A_SECOND = 4_000_000  # bytes: a checkpoint with a large replay buffer is
 _BUILT_IN = {kind.__name__.lower(): kind for kind in (PPO, DMC, NFSP, MMD, Lookahead)}
 
 
-def train_rank(
-    run: Run, world: World, on_report: Callable[[Report], None], on_status: Callable[[Status], None]
-) -> None:
+def train_rank(run: Run, world: World, on_report: Listener, on_status: Listener) -> None:
     """Trains until the budget is spent, or else saves the run and raises KeyboardInterrupt."""
     with jit.mode("large"), _saying_what_is_left(run.folder, world):
         trainer = Trainer(run, world)
@@ -96,13 +96,13 @@ class Trainer:
         )
 
     def warm_up(self) -> None:
-        """Meets the main kernels on one decision, so that they all compile side by side."""
-        rules, tables = self.rules, VectorEnv(1, self.rules, seed=0)
-        decision = tables.reset()[:2]
+        """Meets the main kernels in a few bids, so that they all compile side by side."""
+        rules, entrant = self.rules, Entrant(reports.BASELINE, load(reports.BASELINE, self.rules))
+        seating = np.where(np.eye(2, rules.players), CALLER, 0)
+        decisions = Rounds(rules, np.zeros(2, int), 0, "points", [entrant], seating).decisions()
         with seeded(self.settings.seed, self.world.device), users_code(self._label):
-            self.model.encode(rules, *decision, tables.games)
-            policy_agent(self.model.policy(rules), rules).act_batch(*decision)
-        load(reports.BASELINE, rules).act_batch(*decision)
+            self.model.encode(rules, *decisions)
+            policy_agent(self.model.policy(rules, compiled=False), rules).act_batch(*decisions[:2])
         jit.wait()
 
     @property
@@ -110,9 +110,7 @@ class Trainer:
         """The share of the budget that is spent."""
         return self.settings.share_spent(self.counts.steps, self.counts.seconds)
 
-    def loop(
-        self, on_report: Callable[[Report], None], on_status: Callable[[Status], None]
-    ) -> None:
+    def loop(self, on_report: Listener, on_status: Listener) -> None:
         counts, leads, stop = self.counts, self.world.rank == 0, threading.Event()
         schedule = reports.Schedule(self.settings.reports, self.settings.expected_steps)
         shown, saved_at, size = len(counts.reports), -math.inf, 0
@@ -147,7 +145,7 @@ class Trainer:
                 on_status(Status(self.folder, self.progress, counts))
             self.checkpoint.save(counts, self.progress)
             if leads:
-                picture = curves_picture({self.folder.name: counts.reports})
+                picture = curves_picture({self.folder.name: [counts.reports]}, "steps", CURVES_NAME)
                 write_atomically(self.folder / CURVES_NAME, picture)
             self.world.all_reduce(torch.zeros(1))  # none hangs up before all is written
 
@@ -178,9 +176,7 @@ class Trainer:
         self._stopwatch.lap("other")
         with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
             if isinstance(algorithm, Lookahead) and algorithm.enter_stage():
-                decisions, batch = algorithm.play(
-                    matchmaker.deal(random), matchmaker.actions, random
-                )
+                decisions, batch = algorithm.play(matchmaker, random)
                 self._stopwatch.lap("inference")
                 metrics = algorithm.train().learn_from_branches(batch)
             else:

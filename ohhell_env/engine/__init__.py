@@ -9,3 +9,18 @@ Kernels take a `spec` record (the rules) and a `game` record (the state), and ch
 input is validated before it reaches them. Python calls the kernels in `tables`, which take arrays
 of those records, because numba passes an array several times faster than a record.
 """
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Spec: TypeAlias = Any  # one SPEC record, whose fields a type checker cannot see
+Specs: TypeAlias = NDArray[Any]  # an array of just that record
+State: TypeAlias = Any  # one GAME record
+Games: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+Masks: TypeAlias = NDArray[np.int8]
+Flags: TypeAlias = NDArray[np.bool_]

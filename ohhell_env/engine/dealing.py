@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ohhell_env.engine.spec import TURN_UP, Spec
-from ohhell_env.engine.state import BID, CALL, NOTHING, PLAY, REBID, UNNAMED, GameRecord
+from ohhell_env.engine import Spec, State
+from ohhell_env.engine.spec import TURN_UP
+from ohhell_env.engine.state import BID, CALL, NOTHING, PLAY, REBID, UNNAMED
 from ohhell_env.jit.kernel import kernel, outlined, unsigned, wide
 
 
@@ -18,19 +19,19 @@ def left_of(spec: Spec, seat: int) -> int:
 
 
 @kernel
-def first_bidder(spec: Spec, game: GameRecord) -> int:
+def first_bidder(spec: Spec, game: State) -> int:
     """It opens each pass of the bidding, which goes on to the left."""
     return left_of(spec, wide(game.dealer))
 
 
 @kernel
-def place_in_bidding(spec: Spec, game: GameRecord, seat: int) -> Any:
+def place_in_bidding(spec: Spec, game: State, seat: int) -> Any:
     """0 for the first bidder, and so on."""
     return wide(spec.relative_seat[first_bidder(spec, game), seat])
 
 
 @kernel
-def open_bidding(spec: Spec, game: GameRecord) -> None:
+def open_bidding(spec: Spec, game: State) -> None:
     game.phase, game.turn, game.bids_left = BID, first_bidder(spec, game), spec.players
     game.declarer = NOTHING
     for seat in range(spec.players):
@@ -38,25 +39,25 @@ def open_bidding(spec: Spec, game: GameRecord) -> None:
 
 
 @kernel
-def has_hook(spec: Spec, game: GameRecord) -> Any:
+def has_hook(spec: Spec, game: State) -> Any:
     """Whether the hook holds in this round."""
     return spec.hook != 0 and game.size >= spec.hook_from
 
 
 @kernel
-def bids_are_hidden(spec: Spec, game: GameRecord) -> Any:
+def bids_are_hidden(spec: Spec, game: State) -> Any:
     """Whether a seat knows no bid but its own."""
     return spec.simultaneous != 0 and game.phase == BID
 
 
 @kernel
-def has_hidden_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+def has_hidden_bid(spec: Spec, game: State, seat: int) -> Any:
     """Whether `seat` has made a bid that the other seats do not know yet."""
     return bids_are_hidden(spec, game) and _has_had_its_turn(spec, game, seat)
 
 
 @kernel
-def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
+def has_final_bid(spec: Spec, game: State, seat: int) -> Any:
     """Whether `seat` has made the bid that it will play for, and the others know it."""
     if game.phase == PLAY or game.trump == UNNAMED or bids_are_hidden(spec, game):
         return game.phase == PLAY
@@ -64,12 +65,12 @@ def has_final_bid(spec: Spec, game: GameRecord, seat: int) -> Any:
 
 
 @kernel
-def _has_had_its_turn(spec: Spec, game: GameRecord, seat: int) -> Any:
+def _has_had_its_turn(spec: Spec, game: State, seat: int) -> Any:
     return place_in_bidding(spec, game, wide(seat)) < place_in_bidding(spec, game, wide(game.turn))
 
 
 @kernel
-def hooked_bid(spec: Spec, game: GameRecord) -> Any:
+def hooked_bid(spec: Spec, game: State) -> Any:
     """The bid that the seat to act may not make. It is negative when every bid is allowed."""
     if game.bids_left > 1 or not has_hook(spec, game) or game.trump == UNNAMED:
         return NOTHING
@@ -81,7 +82,7 @@ def hooked_bid(spec: Spec, game: GameRecord) -> Any:
 
 
 @kernel
-def place_bid(spec: Spec, game: GameRecord, bid: int) -> None:
+def place_bid(spec: Spec, game: State, bid: int) -> None:
     seat, first_pass_of_auction = wide(game.turn), game.trump == UNNAMED
     game.bids[seat] = bid
     if first_pass_of_auction:
@@ -98,13 +99,13 @@ def place_bid(spec: Spec, game: GameRecord, bid: int) -> None:
 
 
 @kernel
-def name_trump(spec: Spec, game: GameRecord, trump: int) -> None:
+def name_trump(spec: Spec, game: State, trump: int) -> None:
     game.trump, game.phase, game.bids_left = trump, REBID, spec.players - 1
     _pass_turn_to(spec, game, first_bidder(spec, game))
 
 
 @kernel
-def _pass_turn_to(spec: Spec, game: GameRecord, seat: int) -> None:
+def _pass_turn_to(spec: Spec, game: State, seat: int) -> None:
     bid_stands = game.phase == REBID and seat == game.declarer
     game.turn = left_of(spec, seat) if bid_stands else seat
 
@@ -142,7 +143,7 @@ def first_dealer(spec: Spec, seed: Any) -> Any:
 
 
 @kernel
-def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
+def open_round(spec: Spec, game: State, shown: int) -> None:
     """Sets up all that is public at the start of round `game.round`, dealt by `game.dealer`."""
     game.size = spec.hand_sizes[game.round]
     game.shown = shown
@@ -158,7 +159,7 @@ def open_round(spec: Spec, game: GameRecord, shown: int) -> None:
 
 
 @outlined
-def deal(spec: Spec, game: GameRecord) -> None:
+def deal(spec: Spec, game: State) -> None:
     """Shuffles, deals and opens round `game.round`."""
     stream, size = scramble(game.seed, wide(game.round)), spec.hand_sizes[game.round]
     stock = game.log_cards  # free until the first card is played
@@ -177,11 +178,11 @@ def deal(spec: Spec, game: GameRecord) -> None:
             shown = stock[dealt + random_below(stream, dealt, spec.cards - dealt)]
         else:
             shown = game.hands[game.dealer, size - 1]
-    open_round(spec, game, shown)
+    open_round(spec, game, wide(shown))
 
 
 @kernel
-def rewind(spec: Spec, game: GameRecord, out: GameRecord) -> None:
+def rewind(spec: Spec, game: State, out: State) -> None:
     """Sets `out` to the start of the game's round, with every card back in its hand."""
     out.round, out.dealer = game.round, game.dealer
     open_round(spec, out, game.shown)

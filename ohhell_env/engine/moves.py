@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ohhell_env.engine import state
+from ohhell_env.engine import Integers, Spec, State
 from ohhell_env.engine.dealing import (
     deal,
     first_bidder,
@@ -12,18 +12,17 @@ from ohhell_env.engine.dealing import (
     name_trump,
     place_bid,
 )
-from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import BID, CALL, NOTHING, OVER, PLAY, REBID, GameRecord, Integers
+from ohhell_env.engine.state import BID, CALL, MAX_CARDS, NOTHING, OVER, PLAY, REBID, SUIT_COUNT
 from ohhell_env.engine.tricks import binding_duty, play_card, suits_due
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.rules import MAX_PLAYERS
 
-LONGEST_ROUND = 2 * MAX_PLAYERS + state.MAX_CARDS  # in moves
-_EVERY_SUIT = 2**state.SUIT_COUNT - 1
+LONGEST_ROUND = 2 * MAX_PLAYERS + MAX_CARDS  # in moves
+_EVERY_SUIT = 2**SUIT_COUNT - 1
 
 
 @kernel
-def list_legal(spec: Spec, game: GameRecord) -> None:
+def list_legal(spec: Spec, game: State) -> None:
     """Fills `game.legal` for the seat to act."""
     count = 0
     if game.phase == PLAY:
@@ -41,7 +40,7 @@ def list_legal(spec: Spec, game: GameRecord) -> None:
 
 
 @kernel
-def _list_cards(spec: Spec, game: GameRecord) -> int:
+def _list_cards(spec: Spec, game: State) -> int:
     hand, suits = game.hands[unsigned(game.turn)], spec.suit[unsigned(game.trump)]
     duty, count = binding_duty(spec, game), 0
     allowed = _EVERY_SUIT if duty == NOTHING else suits_due(spec, game, duty)
@@ -53,7 +52,7 @@ def _list_cards(spec: Spec, game: GameRecord) -> int:
 
 
 @kernel
-def _drop_copies(game: GameRecord, count: int) -> int:
+def _drop_copies(game: State, count: int) -> int:
     kept = 0
     for slot in range(count):
         card, is_new = game.legal[slot], True
@@ -65,7 +64,7 @@ def _drop_copies(game: GameRecord, count: int) -> int:
 
 
 @kernel
-def is_legal(game: GameRecord, action: int) -> bool:
+def is_legal(game: State, action: int) -> bool:
     found = False
     for slot in range(game.legal_count):
         found |= game.legal[slot] == action
@@ -73,13 +72,13 @@ def is_legal(game: GameRecord, action: int) -> bool:
 
 
 @kernel
-def round_points(spec: Spec, game: GameRecord, seat: int) -> Any:
+def round_points(spec: Spec, game: State, seat: int) -> Any:
     """What `seat` scores for a finished round."""
     return spec.points[game.size, game.bids[seat], game.tricks[seat]]
 
 
 @kernel
-def apply_move(spec: Spec, game: GameRecord, action: int) -> None:
+def apply_move(spec: Spec, game: State, action: int) -> None:
     """Makes a legal move. A round's last card scores the round and leaves it on the table."""
     if action < spec.first_bid:
         _remove_from_hand(game, action)
@@ -95,7 +94,7 @@ def apply_move(spec: Spec, game: GameRecord, action: int) -> None:
 
 
 @kernel
-def apply_choice(spec: Spec, game: GameRecord, action: int, skip_forced: bool) -> None:
+def apply_choice(spec: Spec, game: State, action: int, skip_forced: bool) -> None:
     """Makes a legal move and, if asked, the forced moves that follow it.
 
     A round opens with a real choice of bids, so forced moves never run on into the next round.
@@ -108,7 +107,7 @@ def apply_choice(spec: Spec, game: GameRecord, action: int, skip_forced: bool) -
 
 
 @kernel
-def _remove_from_hand(game: GameRecord, card: int) -> None:
+def _remove_from_hand(game: State, card: int) -> None:
     hand, held = game.hands[unsigned(game.turn)], game.held[unsigned(game.turn)]
     found = 0
     for slot in range(held):  # to the end, since a branch out of it could not be predicted
@@ -118,34 +117,40 @@ def _remove_from_hand(game: GameRecord, card: int) -> None:
 
 
 @kernel
-def start_game(spec: Spec, game: GameRecord, seed: Any, first_round: int) -> None:
+def start_game(spec: Spec, game: State, seed: Any, first_round: int) -> None:
     game.seed, game.round = seed, first_round
-    game.dealer = (first_dealer(spec, seed) + first_round) % spec.players
     for seat in range(spec.players):
         game.scores[seat] = 0
+    first_deal(spec, game)
+
+
+@kernel
+def first_deal(spec: Spec, game: State) -> None:
+    """For a record that has its seed, its round and its scores."""
+    game.dealer = (first_dealer(spec, game.seed) + game.round) % spec.players
     start_round(spec, game)
 
 
 @kernel
-def start_round(spec: Spec, game: GameRecord) -> None:
+def start_round(spec: Spec, game: State) -> None:
     deal(spec, game)
     list_legal(spec, game)
 
 
 @kernel
-def next_round(spec: Spec, game: GameRecord) -> None:
+def next_round(spec: Spec, game: State) -> None:
     game.round += 1
     game.dealer = left_of(spec, wide(game.dealer))
     start_round(spec, game)
 
 
 @kernel
-def is_last_round(spec: Spec, game: GameRecord) -> Any:
+def is_last_round(spec: Spec, game: State) -> Any:
     return game.round == spec.rounds - 1
 
 
 @kernel
-def list_moves(spec: Spec, game: GameRecord, seats: Integers, actions: Integers) -> int:
+def list_moves(spec: Spec, game: State, seats: Integers, actions: Integers) -> int:
     """Writes who made each move so far, and its action. Returns how many there are."""
     is_auction = game.declarer != NOTHING
     count = _list_pass(spec, game, wide(BID), seats, actions, wide(0))
@@ -161,7 +166,7 @@ def list_moves(spec: Spec, game: GameRecord, seats: Integers, actions: Integers)
 
 @kernel
 def _list_pass(
-    spec: Spec, game: GameRecord, phase: int, seats: Integers, actions: Integers, count: int
+    spec: Spec, game: State, phase: int, seats: Integers, actions: Integers, count: int
 ) -> Any:
     bids = game.first_bids if phase == BID and game.declarer != NOTHING else game.bids
     for place in range(spec.players):

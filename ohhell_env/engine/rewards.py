@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ohhell_env.engine import Doubles, Floats, Integers, Spec, State
 from ohhell_env.engine.moves import is_last_round, round_points
-from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import Floats, GameRecord, Integers
 from ohhell_env.jit.kernel import inlined, kernel
 
 REWARDS = ("points", "relative", "win")
@@ -21,7 +20,7 @@ def margin(points: Any, total: Any, players: int) -> Any:
 
 
 @kernel
-def write_rewards(spec: Spec, game: GameRecord, kind: int, out: Floats) -> None:
+def write_rewards(spec: Spec, game: State, kind: int, out: Floats) -> None:
     """`kind` indexes `REWARDS`, and `out` has a place for each seat."""
     total = 0
     for seat in range(spec.players):
@@ -46,7 +45,7 @@ def win_share(scores: Integers, players: int, seat: int) -> float:
     return leads / leaders
 
 
-def win_shares(scores: ArrayLike) -> NDArray[np.float64]:
+def win_shares(scores: ArrayLike) -> Doubles:
     """Each seat's `win_share`, for final scores whose last axis is the seats."""
     leads = np.equal(scores, np.max(scores, axis=-1, keepdims=True))
     return np.asarray(leads / leads.sum(axis=-1, keepdims=True))

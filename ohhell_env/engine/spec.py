@@ -1,12 +1,10 @@
 """`Rules` as one NumPy record of constants and look-up tables, so one compilation serves all."""
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_env.actions import TRUMPS, actions_of
 from ohhell_env.cards import JOKER_SUIT, RANKS, SUIT_NAMES, SUITS
+from ohhell_env.engine import Specs
 from ohhell_env.engine.state import INVERSION, MAX_CARDS, MAX_KINDS, NO_TRUMP, UNNAMED
 from ohhell_env.observation import layout_of
 from ohhell_env.rules import MAX_HAND, MAX_PLAYERS, MAX_ROUNDS, SWITCHES, Rules, once_for_each
@@ -56,9 +54,6 @@ SPEC = np.dtype(
     ],
     align=True,
 )
-
-Spec: TypeAlias = Any  # one SPEC record
-Specs: TypeAlias = NDArray[Any]  # an array of just that record, which is how Python passes it
 
 
 @once_for_each

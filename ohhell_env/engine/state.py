@@ -3,12 +3,10 @@
 This layout is private and never stored: files hold seeds, deals and moves.
 """
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ohhell_env.cards import DECKS, JOKER_SUIT, pack
+from ohhell_env.engine import Games
 from ohhell_env.rules import MAX_DECKS, MAX_HAND, MAX_PLAYERS
 
 MAX_KINDS = max(len(pack(deck)) for deck in DECKS)  # distinct cards
@@ -53,13 +51,6 @@ GAME = np.dtype(
     align=True,
 )
 _BYTES = GAME.itemsize
-
-# Type checkers cannot see a record's fields.
-GameRecord: TypeAlias = Any
-Games: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float32]
-Integers: TypeAlias = NDArray[np.signedinteger[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
 
 
 def new_games(count: int) -> Games:

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple, cast
 
+from ohhell_env.engine import Flags, Floats, Games, Integers, Spec, Specs
 from ohhell_env.engine.dealing import bids_are_hidden, first_dealer, next_seed, open_round
 from ohhell_env.engine.moves import (
     apply_choice,
+    first_deal,
     is_last_round,
     is_legal,
     list_legal,
@@ -14,14 +16,14 @@ from ohhell_env.engine.moves import (
     start_round,
 )
 from ohhell_env.engine.rewards import write_rewards
-from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import GAME, NOTHING, OVER, Flags, Floats, Games, Integers
+from ohhell_env.engine.state import GAME, NOTHING, OVER
 from ohhell_env.engine.tricks import binding_duty, led_suit
 from ohhell_env.engine.viewing import write_mask, write_observation
 from ohhell_env.jit.kernel import kernel, prefetch, wide
 from ohhell_env.rules import MAX_HAND
 
 ILLEGAL, ROUND_ENDED = -1, -2  # returned in place of a seat
+FIRST_DEAL = -2  # given in place of an action
 
 _FITS_IN_CACHE = 1024  # tables
 _AHEAD, _LINE, _RECORD = 2, 64, GAME.itemsize  # tables to fetch ahead, and bytes
@@ -98,12 +100,12 @@ def begin_next(specs: Specs, games: Games) -> int:
 
 
 @_brief
-def deal_next(specs: Specs, games: Games) -> bool:
-    """Moves table 0 on from a finished round. Returns whether there was another."""
-    goes_on = not is_last_round(specs[0], games[0])
-    if goes_on:
-        next_round(specs[0], games[0])
-    return goes_on
+def deal_next(specs: Specs, games: Games) -> int:
+    """Moves table 0 on from a finished round. Returns the seat to act, or NOTHING if none."""
+    if is_last_round(specs[0], games[0]):
+        return NOTHING
+    next_round(specs[0], games[0])
+    return wide(games[0].turn)
 
 
 @kernel
@@ -130,13 +132,6 @@ def write_views(specs: Specs, games: Games, out: Floats) -> None:
     for table in range(len(games)):
         for seat in range(specs[0].players):
             write_observation(specs[0], games[table], seat, out[table, seat])
-
-
-@kernel
-def start_games(specs: Specs, games: Games, seeds: Any, rounds: Integers, active: Flags) -> None:
-    for table in range(len(games)):
-        if active[table]:
-            start_game(specs[0], games[table], seeds[table], rounds[table])
 
 
 @kernel
@@ -186,8 +181,10 @@ def step_tables(
         if len(games) > _FITS_IN_CACHE and table + _AHEAD < end:
             _fetch(spec, games, out.observation, table + _AHEAD, is_blank or active[table + _AHEAD])
         game = games[table]
-        if active[table] and actions[table] != NOTHING:
+        if active[table] and actions[table] >= 0:
             apply_choice(spec, game, actions[table], skip_forced)
+        elif active[table] and actions[table] == FIRST_DEAL:  # its own kernel would compile slowly
+            first_deal(spec, game)
         ended = out.round_over[table] = game.phase == OVER
         out.game_over[table] = ended and is_last_round(spec, game)
         for seat in range(spec.players):

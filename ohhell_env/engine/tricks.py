@@ -8,22 +8,22 @@ seat held no suit of the duties before the one that it meets.
 from typing import Any
 
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine import Spec, State
 from ohhell_env.engine.dealing import left_of
-from ohhell_env.engine.spec import Spec
-from ohhell_env.engine.state import NOTHING, OVER, GameRecord
+from ohhell_env.engine.state import NOTHING, OVER
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 
 _FOLLOWS, _TRUMPS = 32, 64  # each above every rank
 
 
 @kernel
-def trump_suit(game: GameRecord) -> Any:
+def trump_suit(game: State) -> Any:
     """With no trump suit, the joker's own suit counts as trump."""
     return min(game.trump, JOKER_SUIT)
 
 
 @kernel
-def led_suit(spec: Spec, game: GameRecord) -> Any:
+def led_suit(spec: Spec, game: State) -> Any:
     """The suit to follow, or NOTHING for the seat that leads."""
     if game.plays == game.trick_start:
         return NOTHING
@@ -32,7 +32,7 @@ def led_suit(spec: Spec, game: GameRecord) -> Any:
 
 
 @kernel
-def strength(spec: Spec, game: GameRecord, card: int, led: int) -> Any:
+def strength(spec: Spec, game: State, card: int, led: int) -> Any:
     """Of two cards in a trick, the stronger wins. A card that cannot win has strength 0."""
     place = unsigned(game.trump), unsigned(card)
     suit, rank = spec.suit[place], spec.rank[place]
@@ -42,7 +42,7 @@ def strength(spec: Spec, game: GameRecord, card: int, led: int) -> Any:
 
 
 @kernel
-def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
+def winning_play(spec: Spec, game: State, start: int, end: int) -> int:
     """The best of the log's plays `start` to `end - 1`, or NOTHING when none can win."""
     led = spec.suit[game.trump, game.log_cards[start]] if start < end else NOTHING
     best, best_strength = NOTHING, 0
@@ -59,14 +59,14 @@ def winning_play(spec: Spec, game: GameRecord, start: int, end: int) -> int:
 
 
 @kernel
-def takes_lead(spec: Spec, game: GameRecord, card: int) -> Any:
+def takes_lead(spec: Spec, game: State, card: int) -> Any:
     """Whether `card`, played now, would be the best of the trick so far."""
     game.log_cards[game.plays] = card  # past the log's end, so the game is unchanged
     return winning_play(spec, game, wide(game.trick_start), game.plays + 1) == game.plays
 
 
 @kernel
-def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
+def lay_card(spec: Spec, game: State, card: int) -> None:
     """Adds the card of the seat to act to the trick, and settles a full one."""
     seat, play = unsigned(game.turn), unsigned(game.plays)
     game.log_cards[play], game.log_seats[play] = card, seat
@@ -78,7 +78,7 @@ def lay_card(spec: Spec, game: GameRecord, card: int) -> None:
 
 
 @kernel
-def _settle_trick(spec: Spec, game: GameRecord) -> None:
+def _settle_trick(spec: Spec, game: State) -> None:
     best = winning_play(spec, game, wide(game.trick_start), wide(game.plays))
     tricks_left = game.held[game.leader]
     winner = NOTHING
@@ -107,7 +107,7 @@ _PLAIN_SUITS = 2**JOKER_SUIT - 1
 
 
 @kernel
-def suits_due(spec: Spec, game: GameRecord, duty: int) -> Any:
+def suits_due(spec: Spec, game: State, duty: int) -> Any:
     """A bit for each suit that meets a duty of the seat to act. It is 0 if the duty is not on."""
     led = led_suit(spec, game)
     if led == NOTHING:
@@ -119,7 +119,7 @@ def suits_due(spec: Spec, game: GameRecord, duty: int) -> Any:
 
 
 @kernel
-def _trump_is_unbroken(spec: Spec, game: GameRecord) -> Any:
+def _trump_is_unbroken(spec: Spec, game: State) -> Any:
     unbroken = game.trump < JOKER_SUIT  # with no trump suit, there is none to break
     for play in range(game.plays):
         unbroken &= spec.suit[game.trump, game.log_cards[play]] != game.trump
@@ -127,7 +127,7 @@ def _trump_is_unbroken(spec: Spec, game: GameRecord) -> Any:
 
 
 @kernel
-def binding_duty(spec: Spec, game: GameRecord) -> int:
+def binding_duty(spec: Spec, game: State) -> int:
     """The duty that the seat to act must meet, or NOTHING if it may play any card."""
     seat, suits, held = unsigned(game.turn), spec.suit[unsigned(game.trump)], 0
     for slot in range(game.held[seat]):
@@ -139,7 +139,7 @@ def binding_duty(spec: Spec, game: GameRecord) -> int:
 
 
 @kernel
-def play_card(spec: Spec, game: GameRecord, card: int) -> None:
+def play_card(spec: Spec, game: State, card: int) -> None:
     """Lays `card`, and notes the voids that it proves. It reads no hand, so it can replay a log."""
     suit = spec.suit[unsigned(game.trump), unsigned(card)]
     for duty in range(_COUNT):

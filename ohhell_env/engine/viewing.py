@@ -14,23 +14,11 @@ import numpy as np
 
 from ohhell_env.actions import TRUMPS
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.dealing import bids_are_hidden, name_trump, open_round, place_bid
 from ohhell_env.engine.moves import apply_move, is_legal, list_legal
-from ohhell_env.engine.spec import TURN_UP, Spec, Specs
-from ohhell_env.engine.state import (
-    BID,
-    CALL,
-    NOTHING,
-    OVER,
-    PLAY,
-    REBID,
-    SUIT_COUNT,
-    UNNAMED,
-    Floats,
-    GameRecord,
-    Games,
-    Integers,
-)
+from ohhell_env.engine.spec import TURN_UP
+from ohhell_env.engine.state import BID, CALL, NOTHING, OVER, PLAY, REBID, SUIT_COUNT, UNNAMED
 from ohhell_env.engine.tricks import play_card
 from ohhell_env.jit.kernel import kernel, unsigned, wide
 from ohhell_env.observation import PHASES, SCORE_SCALE
@@ -49,7 +37,7 @@ def relative_seat(spec: Spec, seat: int, observer: int) -> Any:
 
 
 @kernel
-def write_observation(spec: Spec, game: GameRecord, observer: int, out: Floats) -> None:
+def write_observation(spec: Spec, game: State, observer: int, out: Floats) -> None:
     for place in range(len(out)):
         out[place] = 0
     relative = spec.relative_seat[unsigned(observer)]
@@ -75,7 +63,7 @@ def write_observation(spec: Spec, game: GameRecord, observer: int, out: Floats) 
 
 
 @kernel
-def _write_seats(spec: Spec, game: GameRecord, relative: Integers, out: Floats) -> None:
+def _write_seats(spec: Spec, game: State, relative: Integers, out: Floats) -> None:
     at_scores, at_tricks, at_bids = spec.at_scores, spec.at_tricks, spec.at_bids
     at_voids, suits, peak = spec.at_voids, unsigned(spec.suits), np.float32(spec.peak)
     bid_count = unsigned(spec.peak + 1)
@@ -99,7 +87,7 @@ def _write_seats(spec: Spec, game: GameRecord, relative: Integers, out: Floats) 
 
 
 @kernel
-def _write_plays(spec: Spec, game: GameRecord, observer: int, out: Floats) -> None:
+def _write_plays(spec: Spec, game: State, observer: int, out: Floats) -> None:
     at_cards, at_seats = spec.at_log_cards, spec.at_log_seats
     at_played, at_trick, trick_start = spec.at_played, spec.at_trick, game.trick_start
     seat_code, has_copies = spec.seat_code[unsigned(observer)], spec.decks > 1
@@ -112,7 +100,7 @@ def _write_plays(spec: Spec, game: GameRecord, observer: int, out: Floats) -> No
 
 
 @kernel
-def _write_hand(spec: Spec, game: GameRecord, seat: int, out: Floats, at_plane: int) -> None:
+def _write_hand(spec: Spec, game: State, seat: int, out: Floats, at_plane: int) -> None:
     hand, has_copies = game.hands[unsigned(seat)], spec.decks > 1
     for slot in range(game.held[unsigned(seat)]):
         place = unsigned(at_plane + hand[slot])
@@ -120,7 +108,7 @@ def _write_hand(spec: Spec, game: GameRecord, seat: int, out: Floats, at_plane: 
 
 
 @kernel
-def write_mask(game: GameRecord, observer: int, out: Integers) -> None:
+def write_mask(game: State, observer: int, out: Integers) -> None:
     for action in range(len(out)):
         out[action] = 0
     last = game.legal_count - 1
@@ -153,13 +141,13 @@ def read_views(specs: Specs, observations: Floats, views: Games, may_be_over: bo
 
 
 @kernel
-def dealer_holds_shown(spec: Spec, game: GameRecord) -> Any:
+def dealer_holds_shown(spec: Spec, game: State) -> Any:
     """Whether the shown card was dealt to the dealer, rather than left out of play."""
     return game.shown != NOTHING and game.size * spec.players == spec.cards
 
 
 @kernel
-def count_unseen(spec: Spec, game: GameRecord, seat: int, out: Integers) -> None:
+def count_unseen(spec: Spec, game: State, seat: int, out: Integers) -> None:
     """For each card, the copies that `seat` neither holds nor knows to be out of play."""
     for card in range(spec.kinds):
         out[card] = spec.decks
@@ -172,7 +160,7 @@ def count_unseen(spec: Spec, game: GameRecord, seat: int, out: Integers) -> None
 
 
 @kernel
-def dealers_known_card(spec: Spec, game: GameRecord) -> Any:
+def dealers_known_card(spec: Spec, game: State) -> Any:
     """The shown card while the dealer is known to hold it, or else NOTHING."""
     if not dealer_holds_shown(spec, game):
         return NOTHING
@@ -199,7 +187,7 @@ def _whole(value: float, limit: int) -> int:
 
 
 @kernel
-def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
+def _read_view(spec: Spec, seen: Floats, view: State) -> bool:
     view.round = _whole(seen[spec.at_round] * spec.rounds, spec.rounds - 1)
     view.dealer = _marked(seen, spec.at_dealer, spec.players)
     if view.round == NOTHING or view.dealer == NOTHING:
@@ -230,7 +218,7 @@ def _read_view(spec: Spec, seen: Floats, view: GameRecord) -> bool:
 
 
 @kernel
-def _fits_the_deck(spec: Spec, view: GameRecord) -> bool:
+def _fits_the_deck(spec: Spec, view: State) -> bool:
     count_unseen(spec, view, wide(0), view.unseen)
     fits = True
     for card in range(spec.kinds):
@@ -239,7 +227,7 @@ def _fits_the_deck(spec: Spec, view: GameRecord) -> bool:
 
 
 @kernel
-def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: int) -> None:
+def _replay_bids(spec: Spec, seen: Floats, view: State, phase: int, turn: int) -> None:
     while view.phase != PLAY and (view.phase != phase or view.turn != turn):
         if view.phase == CALL:
             trump = _marked(seen, spec.at_trump, _TRUMP_COUNT)
@@ -256,7 +244,7 @@ def _replay_bids(spec: Spec, seen: Floats, view: GameRecord, phase: int, turn: i
 
 
 @kernel
-def _read_hand(spec: Spec, seen: Floats, view: GameRecord) -> Any:
+def _read_hand(spec: Spec, seen: Floats, view: State) -> Any:
     held = 0
     for card in range(spec.kinds):
         if seen[spec.at_hand + card] > 0.5:
@@ -299,7 +287,7 @@ def replay(
 
 
 @kernel
-def _check_hidden_hands(spec: Spec, game: GameRecord, observer: int) -> tuple[int, int]:
+def _check_hidden_hands(spec: Spec, game: State, observer: int) -> tuple[int, int]:
     count_unseen(spec, game, observer, game.unseen)
     known = wide(dealers_known_card(spec, game))
     if known != NOTHING and game.dealer != observer:
@@ -315,7 +303,7 @@ def _check_hidden_hands(spec: Spec, game: GameRecord, observer: int) -> tuple[in
 
 
 @kernel
-def _hands_can_be_filled(spec: Spec, game: GameRecord, observer: int, known: int) -> Any:
+def _hands_can_be_filled(spec: Spec, game: State, observer: int, known: int) -> Any:
     """Hall's condition: seats that all lack some suits must find their cards in the others."""
     for lacking in range(1, 2**SUIT_COUNT):
         wanted = 0

@@ -187,6 +187,7 @@ def _compiler(folder: Path) -> Iterator[Any]:
         code = f"import {__name__} as jit; jit._serve({os.getpid()}, {str(folder)!a}, {scratch!a})"
         paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)  # noqa: PTH100
         private = {"PYTHONPATH": paths, "NUMBA_CACHE_DIR": scratch, "TMPDIR": scratch}
+        private["MALLOC_TOP_PAD_"] = str(2**26)  # glibc would give LLVM's memory back at each pass
         with subprocess.Popen(
             [sys.executable, "-P", "-c", code],
             bufsize=0,
@@ -220,7 +221,7 @@ def _serve(owner: int, folder: str, scratch: str) -> None:
 
     threading.Thread(target=watch).start()
     answers, sys.stdout = sys.stdout.fileno(), sys.stderr
-    gc.set_threshold(100_000)  # numba makes a great many objects, and keeps them
+    gc.disable()  # numba makes a great many objects, and keeps them
     try:
         while True:
             entry, kinds = pickle.load(sys.stdin.buffer)

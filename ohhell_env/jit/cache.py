@@ -119,7 +119,9 @@ def kind_of(value: Any) -> Any:
         return type(value), *map(kind_of, value)
     if isinstance(value, np.void):
         return (value.dtype,)
-    return np.uint64 if type(value) is int and value >= 2**63 else type(value)
+    if type(value) in (int, np.int64):
+        return np.uint64 if value >= 2**63 else int
+    return type(value)
 
 
 def _example_of(kind: Any) -> Any:

@@ -85,9 +85,8 @@ class _Rewriter(ast.NodeTransformer):
         if (name := type(node.op).__name__) not in _BUILTINS:
             return node
         before = ast.parse(ast.unparse(node.target), mode="eval").body
-        return ast.copy_location(
-            ast.Assign([node.target], _call(node, name, before, node.value)), node
-        )
+        after = _call(node, name, before, node.value)
+        return ast.copy_location(ast.Assign([node.target], after), node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)

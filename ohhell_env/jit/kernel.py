@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import inspect
 import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, overload
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +15,8 @@ from ohhell_env import jit
 from ohhell_env.jit import cache
 from ohhell_env.jit.interpreter import interpreted
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
 _ARRAY = np.ndarray
 _LONG_CALL = 20_000_000  # records times bytes of bytecode, which take some seconds to interpret
@@ -34,10 +34,17 @@ wide = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint32)
 
 
+class Kernel(Protocol[Given, Result]):
+    # Several times quicker to call, but every call must have the types of the first.
+    unchecked: Callable[Given, Result]
+
+    def __call__(self, *arguments: Given.args, **none: Given.kwargs) -> Result: ...
+
+
 @overload
-def kernel(function: Function, /) -> Function: ...
+def kernel(function: Callable[Given, Result], /) -> Kernel[Given, Result]: ...
 @overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(**options: Any) -> Callable[[Callable[Given, Result]], Kernel[Given, Result]]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
     """Marks a top-level function for numba, which compiles it to release the GIL.
 
@@ -49,6 +56,15 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     function.options = options
     by_kinds: dict[Any, cache.Function] = {}
 
+    def specialised(arguments: tuple[Any, ...]) -> cache.Function:
+        with _lock:
+            runner = _runner(function, tuple(map(cache.kind_of, arguments)))
+        return runner.code or runner
+
+    def first_call(*arguments: Any) -> Any:
+        code = vars(call)["unchecked"] = specialised(arguments)
+        return code(*arguments)
+
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         kinds = tuple(
@@ -58,9 +74,10 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
             ]
         )
         if (code := by_kinds.get(kinds)) is None:
-            code = by_kinds[kinds] = specialised(function, *arguments)
+            code = by_kinds[kinds] = specialised(arguments)
         return code(*arguments)
 
+    vars(call)["unchecked"] = first_call
     return call
 
 
@@ -69,7 +86,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 outlined = kernel(forceinline=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Callable[Given, Result]) -> Callable[Given, Result]:
     """A plain function for Python, which kernels may call too."""
     kernel(function)
     return function
@@ -92,29 +109,6 @@ def _prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 # `prefetch(array, offset)` has the CPU start to load the byte at `offset`, which need not exist.
 prefetch: Any = kernel(intrinsic=True, interpreted=lambda *_: None)(_prefetch)
-
-
-def specialised(function: Function, *example: Any) -> Function:
-    """A kernel for arguments like `example`, several times quicker to call.
-
-    It does not look at its arguments' types, so give it only arrays that you made or checked.
-    """
-    with _lock:
-        runner = _runner(inspect.unwrap(function), tuple(map(cache.kind_of, example)))
-    return cast(Function, runner.code or runner)
-
-
-def for_fixed_types(function: Function) -> Function:
-    """A kernel that is `specialised` on its first call, for a caller whose types never change."""
-    code: list[Any] = []
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        if not code:
-            code.append(specialised(function, *arguments))
-        return code[0](*arguments)
-
-    return cast(Function, call)
 
 
 class _Runner:

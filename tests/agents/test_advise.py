@@ -5,9 +5,7 @@ import pytest
 
 from ohhell_agents import load
 from ohhell_agents.cli import main
-from ohhell_env import Rules, observation_from
-from ohhell_env.actions import actions_of
-from ohhell_env.observation import layout_of
+from ohhell_env import Rules, actions_of, layout_of, observation_from
 
 
 @pytest.fixture

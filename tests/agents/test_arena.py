@@ -7,8 +7,7 @@ import pytest
 from ohhell_agents import BatchAgent, load
 from ohhell_agents.core.arena import CALLER, Arena
 from ohhell_agents.core.entrant import Entrant
-from ohhell_env import Game, Rules, VectorEnv
-from ohhell_env.actions import actions_of
+from ohhell_env import Game, Rules, VectorEnv, actions_of
 from tests.agents.learner.players import Highest, Lowest
 
 RULES = Rules(players=3, hand_sizes=(3, 2))

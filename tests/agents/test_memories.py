@@ -7,8 +7,7 @@ import torch
 from ohhell_agents import BatchAgent, LearnerEnv, LearnerVectorEnv, load, play_match
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.training.exploit import lookahead_gains
-from ohhell_env import Game, OhHellError, Rules
-from ohhell_env.observation import layout_of
+from ohhell_env import Game, OhHellError, Rules, layout_of
 
 RULES = Rules(players=3, hand_sizes=(2, 1, 3))
 PARTS = layout_of(RULES).split

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ohhell_env import PRESETS, Game, Rules
-from ohhell_env.observation import OBSERVATION_VERSION, layout_of
+from ohhell_env import PRESETS, Game, Rules, layout_of
+from ohhell_env.observation import OBSERVATION_VERSION
 from tests.env.playing import sights
 
 STORED = Path(__file__).parents[1] / "stored"

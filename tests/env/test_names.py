@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ohhell_env
-from ohhell_env import PRESETS, OhHellError, Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import PRESETS, OhHellError, Rules, actions_of
 from tests.env.playing import seeded
 
 EVERY_ACTION = actions_of(Rules.preset("auction", deck="500-73"))

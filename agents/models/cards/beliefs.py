@@ -17,8 +17,8 @@ import numpy as np
 
 from ohhell_agents.models.compiled import add, add_spread, linear, relu, with_sums
 from ohhell_agents.models.layout import Row, height, record_of, width_of
+from ohhell_env.engine import Floats, Games, Spec, Specs, State
 from ohhell_env.engine.dealing import first_bidder, has_hook
-from ohhell_env.engine.spec import Spec, Specs
 from ohhell_env.engine.state import (
     INVERSION,
     MAX_CARDS,
@@ -28,9 +28,6 @@ from ohhell_env.engine.state import (
     PLAY,
     SUIT_COUNT,
     UNNAMED,
-    Floats,
-    GameRecord,
-    Games,
 )
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
@@ -88,7 +85,7 @@ def new_belief() -> Belief:
 
 
 @kernel
-def form_belief(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> None:
+def form_belief(spec: Spec, view: State, factors: Floats, belief: Belief) -> None:
     _list_unseen(spec, view, belief)
     belief.moves, belief.corrected = 0, False
     _list_plays(spec, view, belief)
@@ -118,7 +115,7 @@ def likely_length(belief: Belief, seat: int, suit: int) -> Any:
 
 
 @kernel
-def holds_none(view: GameRecord, seat: int, expected_cards: float) -> float:
+def holds_none(view: State, seat: int, expected_cards: float) -> float:
     """The chance that a seat holds no card of a set, if each of its cards were a separate draw."""
     draws = view.held[unsigned(seat)]
     miss, chance = max(1 - expected_cards / max(draws, 1), 0.0), 1.0
@@ -129,7 +126,7 @@ def holds_none(view: GameRecord, seat: int, expected_cards: float) -> float:
 
 
 @kernel
-def _list_unseen(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _list_unseen(spec: Spec, view: State, belief: Belief) -> None:
     count_unseen(spec, view, wide(0), belief.copies)
     ordinary = spec.kinds - (spec.suits == SUIT_COUNT)
     count = first = 0
@@ -163,7 +160,7 @@ def _add_move(belief: Belief, seat: int, start: int, end: int) -> Any:
 
 
 @kernel
-def _list_plays(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _list_plays(spec: Spec, view: State, belief: Belief) -> None:
     belief.tricks[:] = 0
     for trick in range(view.size):
         start = trick * spec.players
@@ -181,7 +178,7 @@ def _list_plays(spec: Spec, view: GameRecord, belief: Belief) -> None:
 
 @kernel
 def _add_play(
-    spec: Spec, view: GameRecord, belief: Belief, start: int, play: int, appetite: int
+    spec: Spec, view: State, belief: Belief, start: int, play: int, appetite: int
 ) -> None:
     card, trumps, leads = wide(view.log_cards[play]), trump_suit(view), play == start
     suit, rank = spec.suit[view.trump, card], spec.rank[view.trump, card]
@@ -207,7 +204,7 @@ def _add_play(
 
 
 @kernel
-def _list_bids(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _list_bids(spec: Spec, view: State, belief: Belief) -> None:
     crowd, trumps = wide(spec.players > 3) + (spec.players > 5), trump_suit(view)
     first_trump, trumps_end = belief.suit_start[trumps], belief.suit_start[trumps + 1]
     for seat in range(1, spec.players):
@@ -223,7 +220,7 @@ def _list_bids(spec: Spec, view: GameRecord, belief: Belief) -> None:
 
 
 @kernel
-def _weigh(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> None:
+def _weigh(spec: Spec, view: State, factors: Floats, belief: Belief) -> None:
     for seat in range(spec.players):
         for place in range(belief.count):
             belief.chance[seat, place] = 1
@@ -242,7 +239,7 @@ def _weigh(spec: Spec, view: GameRecord, factors: Floats, belief: Belief) -> Non
 
 
 @kernel
-def _fit_to_hands(spec: Spec, view: GameRecord, belief: Belief) -> None:
+def _fit_to_hands(spec: Spec, view: State, belief: Belief) -> None:
     """Scales each seat's chances to add up to the cards that it holds."""
     stock = belief.count
     for seat in range(1, spec.players):
@@ -350,9 +347,7 @@ LIMIT = 10  # of a correction, in log odds
 
 
 @kernel
-def correct_belief(
-    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, network: Any
-) -> None:
+def correct_belief(spec: Spec, view: State, belief: Belief, payoffs: Floats, network: Any) -> None:
     """`network` is its packed weights and layers."""
     suits, seats = _describe_opponents(spec, view, belief, payoffs)
     (weights, layers), lengths = network, np.full(len(seats), wide(spec.suits))
@@ -380,7 +375,7 @@ def _correct_answers(priors: Floats, corrections: Floats, out: Floats) -> None:
 
 
 @kernel
-def _correct_cards(spec: Spec, view: GameRecord, belief: Belief, seat: int) -> None:
+def _correct_cards(spec: Spec, view: State, belief: Belief, seat: int) -> None:
     total = np.float32(0)
     for suit in range(spec.suits):
         factors = belief.answers[seat, suit]
@@ -394,7 +389,7 @@ def _correct_cards(spec: Spec, view: GameRecord, belief: Belief, seat: int) -> N
 
 @kernel
 def _describe_opponents(
-    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats
+    spec: Spec, view: State, belief: Belief, payoffs: Floats
 ) -> tuple[Floats, Floats]:
     """The rows of the suits, seat by seat, and of the seats. It also fills `belief.bands`."""
     suit_rows = np.zeros(((spec.players - 1) * spec.suits, SUIT_WIDTH), np.float32)
@@ -421,9 +416,7 @@ def _suit_row(spec: Spec, seat: int, suit: int) -> int:
 
 
 @kernel
-def _describe_round(
-    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, row: Row
-) -> None:
+def _describe_round(spec: Spec, view: State, belief: Belief, payoffs: Floats, row: Row) -> None:
     row.players[0], row.players[1] = 4 / spec.players - 1, (spec.players - 4) / 6
     row.size[min(view.size, 7) - 1], row.size[7] = 1, view.size / 13
     row.trump[0], row.trump[1] = view.trump == NO_TRUMP, view.trump == INVERSION
@@ -438,7 +431,7 @@ def _describe_round(
 
 
 @kernel
-def _describe_seat(spec: Spec, view: GameRecord, seat: int, row: Row) -> None:
+def _describe_seat(spec: Spec, view: State, seat: int, row: Row) -> None:
     held, bid = view.held[seat], view.bids[seat]
     row.held[max(min(held, 7) - 1, 0)], row.held[7] = 1, held / 13
     row.dealer, row.declarer = seat == view.dealer, seat == view.declarer
@@ -464,7 +457,7 @@ def _describe_seat(spec: Spec, view: GameRecord, seat: int, row: Row) -> None:
 
 
 @kernel
-def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, suits: Any) -> None:
+def _describe_plays(spec: Spec, view: State, belief: Belief, suits: Any) -> None:
     """Goes back through the log, so that each suit's latest play comes first."""
     for seat in range(spec.players):
         belief.tricks[seat] = view.tricks[seat]
@@ -488,7 +481,7 @@ def _describe_plays(spec: Spec, view: GameRecord, belief: Belief, suits: Any) ->
 
 
 @kernel
-def _describe_play(spec: Spec, view: GameRecord, belief: Belief, play: int, out: Any) -> None:
+def _describe_play(spec: Spec, view: State, belief: Belief, play: int, out: Any) -> None:
     """`belief.tricks` are those that each seat had at the time."""
     seat, card, trick = view.log_seats[play], wide(view.log_cards[play]), play // spec.players
     start, suit = trick * spec.players, spec.suit[view.trump, card]
@@ -513,9 +506,7 @@ def _describe_play(spec: Spec, view: GameRecord, belief: Belief, play: int, out:
 
 
 @kernel
-def _describe_suit(
-    spec: Spec, view: GameRecord, belief: Belief, seat: int, suit: int, row: Row
-) -> None:
+def _describe_suit(spec: Spec, view: State, belief: Belief, seat: int, suit: int, row: Row) -> None:
     start, end, held = belief.suit_start[suit], belief.suit_start[suit + 1], view.held[seat]
     for place in range(start, end):
         row.answers[belief.bands[seat, place]] += belief.chance[seat, place]
@@ -556,7 +547,7 @@ def examples_of(
 
 
 @kernel
-def _answer(spec: Spec, game: GameRecord, belief: Belief, seat: int, truth: Floats) -> None:
+def _answer(spec: Spec, game: State, belief: Belief, seat: int, truth: Floats) -> None:
     owner = (seat + game.turn) % spec.players
     for suit in range(spec.suits):
         row, length, trumps = truth[_suit_row(spec, seat, suit)], 0, 0

@@ -21,10 +21,10 @@ from ohhell_agents.models.cards.beliefs import (
 )
 from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
 from ohhell_env.cards import JOKER_SUIT
+from ohhell_env.engine import Floats, Games, Spec, Specs, State
 from ohhell_env.engine.dealing import has_hook
 from ohhell_env.engine.moves import is_legal
-from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, Floats, GameRecord, Games
+from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit, winning_play
 from ohhell_env.jit.kernel import kernel, wide
 
@@ -179,9 +179,7 @@ def _write_count(count: int, out: Any) -> None:
 
 
 @kernel
-def _describe_round(
-    spec: Spec, view: GameRecord, belief: Belief, payoffs: Floats, row: Row
-) -> None:
+def _describe_round(spec: Spec, view: State, belief: Belief, payoffs: Floats, row: Row) -> None:
     row.phase[view.phase] = 1
     row.players[0], row.players[1] = 4 / spec.players - 1, (spec.players - 4) / 6
     _write_count(wide(view.size), row.size)
@@ -199,7 +197,7 @@ def _describe_round(
 
 
 @kernel
-def _describe_lengths(spec: Spec, view: GameRecord, row: Row) -> None:
+def _describe_lengths(spec: Spec, view: State, row: Row) -> None:
     for suit in range(spec.suits):
         length = 0
         for slot in range(view.held[0]):
@@ -211,7 +209,7 @@ def _describe_lengths(spec: Spec, view: GameRecord, row: Row) -> None:
 
 
 @kernel
-def _describe_bids(spec: Spec, view: GameRecord, payoffs: Floats, row: Row) -> None:
+def _describe_bids(spec: Spec, view: State, payoffs: Floats, row: Row) -> None:
     left = view.held[0] + view.carried
     surplus = -left
     for seat in range(spec.players):
@@ -240,7 +238,7 @@ def _describe_bids(spec: Spec, view: GameRecord, payoffs: Floats, row: Row) -> N
 
 
 @kernel
-def _describe_opponents(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> None:
+def _describe_opponents(spec: Spec, view: State, belief: Belief, row: Row) -> None:
     trumps, led = trump_suit(view), led_suit(spec, view)
     for seat in range(1, spec.players):
         place, share = place_of(spec, seat) - 1, share_of(spec, seat)
@@ -257,7 +255,7 @@ def _describe_opponents(spec: Spec, view: GameRecord, belief: Belief, row: Row) 
 
 
 @kernel
-def _describe_play(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> None:
+def _describe_play(spec: Spec, view: State, belief: Belief, row: Row) -> None:
     trumps, led = trump_suit(view), led_suit(spec, view)
     row.leads, row.plays_last, row.trump_led = view.leader == 0, view.leader == 1, led == trumps
     for seat in range(1, view.leader or spec.players):
@@ -281,7 +279,7 @@ def _describe_play(spec: Spec, view: GameRecord, belief: Belief, row: Row) -> No
 
 
 @kernel
-def _describe_hand(spec: Spec, view: GameRecord, belief: Belief, cards: Any) -> float:
+def _describe_hand(spec: Spec, view: State, belief: Belief, cards: Any) -> float:
     """Returns a rough count of its tricks, which always takes the cards to be independent."""
     estimate = 0.0
     for slot in range(view.held[0]):
@@ -295,7 +293,7 @@ def _describe_hand(spec: Spec, view: GameRecord, belief: Belief, cards: Any) -> 
 
 
 @kernel
-def _describe_card(spec: Spec, view: GameRecord, belief: Belief, card: int, row: Row) -> None:
+def _describe_card(spec: Spec, view: State, belief: Belief, card: int, row: Row) -> None:
     suit = spec.suit[view.trump, card]
     below = belief.place[card] - belief.suit_start[suit]
     above = belief.suit_start[suit + 1] - belief.place[card] - belief.copies[card]
@@ -314,7 +312,7 @@ def _describe_card(spec: Spec, view: GameRecord, belief: Belief, card: int, row:
 
 
 @kernel
-def _describe_suit_in_hand(spec: Spec, view: GameRecord, card: int, row: Row) -> None:
+def _describe_suit_in_hand(spec: Spec, view: State, card: int, row: Row) -> None:
     suits, ranks = spec.suit[view.trump], spec.rank[view.trump]
     length = above = below = 0
     lowest = highest = card
@@ -333,7 +331,7 @@ def _describe_suit_in_hand(spec: Spec, view: GameRecord, card: int, row: Row) ->
 
 
 @kernel
-def _describe_as_lead(spec: Spec, view: GameRecord, belief: Belief, card: int, row: Row) -> None:
+def _describe_as_lead(spec: Spec, view: State, belief: Belief, card: int, row: Row) -> None:
     suit, trumps = wide(spec.suit[view.trump, card]), trump_suit(view)
     row.wins_if_led[0] = row.wins_if_led[1] = row.wins_if_led[2] = 1
     for seat in range(1, spec.players):
@@ -354,7 +352,7 @@ def _describe_as_lead(spec: Spec, view: GameRecord, belief: Belief, card: int, r
 
 @kernel
 def _write_chances(
-    spec: Spec, view: GameRecord, belief: Belief, card: int, rough: bool, out: Any
+    spec: Spec, view: State, belief: Belief, card: int, rough: bool, out: Any
 ) -> None:
     """The chances that `card` survives the seats yet to play to this trick: if they all try to win,
     if they all try to lose, and if each plays for its bid.
@@ -370,14 +368,14 @@ def _write_chances(
 
 
 @kernel
-def _survive(view: GameRecord, seat: int, can_beat: float, must_beat: float, out: Any) -> None:
+def _survive(view: State, seat: int, can_beat: float, must_beat: float, out: Any) -> None:
     out[0] *= 1 - can_beat
     out[1] *= 1 - must_beat
     out[2] *= 1 - (must_beat if view.bids[seat] == view.tricks[seat] else can_beat)
 
 
 @kernel
-def _void(view: GameRecord, belief: Belief, seat: int, suit: int) -> Any:
+def _void(view: State, belief: Belief, seat: int, suit: int) -> Any:
     if belief.corrected:
         return belief.answers[seat, suit, VOID]
     return holds_none(view, seat, likely_length(belief, seat, suit))
@@ -385,7 +383,7 @@ def _void(view: GameRecord, belief: Belief, seat: int, suit: int) -> Any:
 
 @kernel
 def _threat(
-    spec: Spec, view: GameRecord, belief: Belief, seat: int, card: int, led: int, joint: bool
+    spec: Spec, view: State, belief: Belief, seat: int, card: int, led: int, joint: bool
 ) -> Any:
     """The chances that `seat` can beat `card`, that it has to, and that it cannot follow suit."""
     suit, trumps = wide(spec.suit[view.trump, card]), trump_suit(view)
@@ -409,7 +407,7 @@ def _threat(
 
 @kernel
 def _joint_threat(
-    spec: Spec, view: GameRecord, belief: Belief, seat: int, suit: int, led: int, higher: float
+    spec: Spec, view: State, belief: Belief, seat: int, suit: int, led: int, higher: float
 ) -> Any:
     """By the belief network's answers, which do not take the seat's cards to be independent."""
     length, trumps = likely_length(belief, seat, suit), trump_suit(view)
@@ -435,7 +433,7 @@ def _joint_threat(
 
 @kernel
 def _describe_bid(
-    spec: Spec, view: GameRecord, payoffs: Floats, estimate: float, bid: int, row: Row
+    spec: Spec, view: State, payoffs: Floats, estimate: float, bid: int, row: Row
 ) -> None:
     """`payoffs` is [bid, tricks] for this hand size, and `estimate` a rough count of tricks."""
     row.is_bid, row.bid_share, row.repeats = 1, bid / view.size, bid == view.first_bids[0]
@@ -462,7 +460,7 @@ def _describe_bid(
 
 
 @kernel
-def _describe_call(spec: Spec, view: GameRecord, trump: int, row: Row) -> None:
+def _describe_call(spec: Spec, view: State, trump: int, row: Row) -> None:
     row.call[0], row.call[1], row.call[2] = trump < NO_TRUMP, trump == NO_TRUMP, trump == INVERSION
     for slot in range(view.held[0]):
         card = wide(view.hands[0, slot])

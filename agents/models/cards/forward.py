@@ -14,17 +14,12 @@ from ohhell_agents.models.cards.scoring import OUTLOOK_WIDTH, STAKES_WIDTH, desc
 from ohhell_agents.models.compiled import add, add_spread, by_action, linear, relu, with_sums
 from ohhell_agents.models.files import Arrays, Shape
 from ohhell_agents.models.layout import payoffs_of
-from ohhell_env import Rules
-from ohhell_env.actions import actions_of
+from ohhell_env import Rules, actions_of
+from ohhell_env.engine import Floats, Games, Integers
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import Floats, Games, Integers
-from ohhell_env.jit.kernel import for_fixed_types, kernel
+from ohhell_env.jit.kernel import kernel
 
 _CARD, _CONTEXT, _MOVE, _MIX, _SCORE, _ENTRY, _TRUNK = range(7)
-
-# Looking up the kernels by their arguments' types would take an eighth of a move.
-_describe, _describe_corrected = for_fixed_types(describe_all), for_fixed_types(describe_all)
-_rule_out, _describe_stakes = for_fixed_types(rule_out_blunders), for_fixed_types(describe_stakes)
 
 
 def layers_of(version: Version, shape: Shape) -> compiled.Layers:
@@ -68,12 +63,13 @@ class Describer:
         """The features of views that are on turn. Proofs take moves out of the views."""
         version, given = self._version, (self._specs, views, self._payoffs)
         if version.proofs:
-            _rule_out(*given)
-        describe = _describe_corrected if version.belief_network else _describe
+            rule_out_blunders.unchecked(*given)
+        # It takes None in place of a network too, and only one kind of call can go unchecked.
+        describe = describe_all.unchecked if version.belief_network else describe_all
         rows = describe(*given, beliefs.new_belief(), *self._fitted)
         tables, cards, moves, lengths, actions = rows
         if version.scoring:
-            stakes, outlooks = _describe_stakes(*given, rows)
+            stakes, outlooks = describe_stakes.unchecked(*given, rows)
             tables = np.concatenate((stakes, tables), 1)
             moves = np.concatenate((outlooks, moves), 1)
         return Decisions(tables, cards, moves, lengths, actions)
@@ -90,13 +86,12 @@ class Forward:
 
     def __call__(self, observations: Floats, masks: Integers) -> Floats:
         decisions = self._describe(views_of(self._rules, observations, masks))
-        return _forward(*self._network, self._actions, tuple(decisions))
+        return _forward.unchecked(*self._network, self._actions, tuple(decisions))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forward, self._made_from  # a copy of packed weights would lose their alignment
 
 
-@for_fixed_types
 @kernel
 def _forward(weights: Floats, layers: Integers, action_count: int, decisions: Any) -> Floats:
     tables, cards, moves, lengths, actions = decisions

@@ -18,20 +18,19 @@ from torch.nn import functional
 
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.agent import Policy
-from ohhell_agents.models.base import ILLEGAL_LOGIT, Model, Output, add_product
+from ohhell_agents.models.base import ILLEGAL_LOGIT, Critic, Model, Output, add_product
 from ohhell_agents.models.cards import VERSIONS, Version, beliefs
 from ohhell_agents.models.cards.beliefs import ANSWERS, BANDS, CAN_TRUMP, ONLY, SEVERAL, VOID
 from ohhell_agents.models.cards.features import CARD_WIDTH, TABLE_WIDTH
 from ohhell_agents.models.cards.forward import Describer, Forward, layers_of, weight_shapes
-from ohhell_agents.models.critic import Critic, describe_open_hands
 from ohhell_agents.models.files import Arrays, PolicyFile, Shape
 from ohhell_agents.models.inputs import Inputs, Rows
 from ohhell_agents.models.layout import STANDINGS_WIDTH, describe_standings, payoffs_of
+from ohhell_agents.models.open_hands import describe_open_hands
 from ohhell_agents.models.state import as_arrays, as_state, shapes_for
-from ohhell_env import Rules
+from ohhell_env import Rules, layout_of
+from ohhell_env.engine import Floats, Games, Integers
 from ohhell_env.engine.spec import spec_of
-from ohhell_env.engine.state import Floats, Games, Integers
-from ohhell_env.observation import layout_of
 
 # The evidence's factors and the belief network learn from one decision in so many.
 _FACTOR_SAMPLE, _NETWORK_SAMPLE = 16, 4
@@ -74,13 +73,9 @@ class BeliefNetwork(nn.Module):
         applies[:, SEVERAL] = applies[:, ONLY] = 1 - truth[:, VOID]
         applies[:, BANDS:] *= (chances > 0) & (chances < 1)  # certainties need no correction
         log_odds = chances.logit(1e-6)
-        after, before = (
-            functional.binary_cross_entropy_with_logits(
-                each, truth[:, BANDS:], applies[:, BANDS:], reduction="sum"
-            )
-            for each in (log_odds + corrections[:, BANDS:], log_odds)
-        )
-        total: Tensor = poisson.sum() + after - before
+        log_loss = nn.BCEWithLogitsLoss(applies[:, BANDS:], reduction="sum")
+        after = log_loss(log_odds + corrections[:, BANDS:], truth[:, BANDS:])
+        total: Tensor = poisson.sum() + after - log_loss(log_odds, truth[:, BANDS:])
         return total / len(seats)
 
 
@@ -222,8 +217,8 @@ class Cards(Model):
         factors, rate = self.network.tell_factors, _RATE * (1 - progress)
         factors.mul_((held / expected) ** rate).pow_(1 - _DECAY * rate).clamp_(*_FACTOR_LIMITS)
 
-    def policy(self, rules: Rules) -> Policy:
-        if self.version.memory:
+    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
+        if self.version.memory or not compiled:
             return self.with_memory(functools.partial(self._logits, rules))
         return Forward(self.version, rules, self.shape, as_arrays(self.network.state_dict()))
 
@@ -231,9 +226,7 @@ class Cards(Model):
     def _factors(self) -> Floats:
         return self.network.tell_factors.numpy(force=True)
 
-    def _run(
-        self, inputs: Inputs, memories: Tensor | None, illegal: float
-    ) -> tuple[Tensor, Tensor]:
+    def _run(self, inputs: Inputs, memories: Tensor | None, illegal: float) -> tuple[Tensor, ...]:
         tables, moves = inputs.dense["tables"], inputs.ragged["moves"]
         if memories is not None:
             tables = self.network.recall(tables, inputs.dense["standings"], memories)
@@ -241,10 +234,11 @@ class Cards(Model):
         return moves.by_action(scores, inputs.masks, illegal), hidden
 
     @torch.no_grad()
-    def _logits(self, rules: Rules, seen: Floats, masks: Integers, memories: Floats) -> Floats:
+    def _logits(self, rules: Rules, seen: Floats, masks: Integers, *memories: Floats) -> Floats:
         inputs = self.features(rules, views_of(rules, seen, masks), self.tensor(masks != 0))
         inputs.dense["standings"] = self.tensor(describe_standings(rules, seen))
-        return self._run(inputs, self.tensor(memories), -torch.inf)[0].numpy(force=True)
+        kept = self.tensor(*memories) if memories else None
+        return self._run(inputs, kept, -torch.inf)[0].numpy(force=True)
 
 
 def _padded(rows: Tensor, width: int) -> Tensor:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ohhell_env.engine import Floats, Games, Spec, Specs, State
 from ohhell_env.engine.moves import is_legal
-from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import MAX_CARDS, MAX_KINDS, NOTHING, PLAY, Floats, GameRecord, Games
+from ohhell_env.engine.state import MAX_CARDS, MAX_KINDS, NOTHING, PLAY
 from ohhell_env.engine.tricks import DUTIES, led_suit, strength, suits_due, takes_lead, trump_suit
 from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, outlined, wide
@@ -78,7 +78,7 @@ def _rule_out(specs: Specs, views: Games, payoffs: Floats, room: Any, tricks: An
 
 
 @kernel
-def _drop(view: GameRecord, card: int) -> None:
+def _drop(view: State, card: int) -> None:
     kept = 0
     for move in range(view.legal_count):
         view.legal[kept] = view.legal[move]
@@ -87,7 +87,7 @@ def _drop(view: GameRecord, card: int) -> None:
 
 
 @kernel
-def _count_higher_cards(spec: Spec, view: GameRecord, notes: Any) -> None:
+def _count_higher_cards(spec: Spec, view: State, notes: Any) -> None:
     count_unseen(spec, view, wide(0), view.unseen)
     suits, ranks = spec.suit[view.trump], spec.rank[view.trump]
     notes.trump_suit, notes.trumps = trump_suit(view), 0
@@ -101,7 +101,7 @@ def _count_higher_cards(spec: Spec, view: GameRecord, notes: Any) -> None:
 
 
 @kernel
-def _suits_held(view: GameRecord, end: int) -> Any:
+def _suits_held(view: State, end: int) -> Any:
     """A bit for each suit that one of the seats 1 to `end - 1` may hold."""
     suits = 0
     for seat in range(1, end):
@@ -110,7 +110,7 @@ def _suits_held(view: GameRecord, end: int) -> Any:
 
 
 @outlined
-def _describe_trick(spec: Spec, view: GameRecord, notes: Any, end: int, trick: Any) -> None:
+def _describe_trick(spec: Spec, view: State, notes: Any, end: int, trick: Any) -> None:
     """The view's open trick, to which the seats 1 to `end - 1` may yet play."""
     held, trumps = _suits_held(view, end), notes.trump_suit
     trick.leads = led_suit(spec, view) == NOTHING
@@ -127,7 +127,7 @@ def _describe_trick(spec: Spec, view: GameRecord, notes: Any, end: int, trick: A
 
 
 @kernel
-def _list_later_tricks(spec: Spec, view: GameRecord, notes: Any, tricks: Any) -> int:
+def _list_later_tricks(spec: Spec, view: State, notes: Any, tricks: Any) -> int:
     """The seat's own lead, and each lead of the others that differs. Returns their number."""
     start, plays, players = view.trick_start, view.plays, wide(spec.players)
     view.trick_start = plays

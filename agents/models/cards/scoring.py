@@ -11,17 +11,8 @@ import numpy as np
 
 from ohhell_agents.models.cards.features import MOVE, TABLE
 from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
-from ohhell_env.engine.spec import Spec, Specs
-from ohhell_env.engine.state import (
-    INVERSION,
-    NO_TRUMP,
-    NOTHING,
-    PLAY,
-    UNNAMED,
-    Floats,
-    GameRecord,
-    Games,
-)
+from ohhell_env.engine import Floats, Games, Spec, Specs, State
+from ohhell_env.engine.state import INVERSION, NO_TRUMP, NOTHING, PLAY, UNNAMED
 from ohhell_env.jit.kernel import kernel, outlined, wide
 
 _MISSES = (-3, -2, -1, 1, 2, 3)
@@ -108,7 +99,7 @@ def _write_misses(pays: Floats, size: int, bid: int, out: Any) -> None:
 
 
 @kernel
-def _describe_scoring(spec: Spec, view: GameRecord, pays: Floats, row: Row) -> None:
+def _describe_scoring(spec: Spec, view: State, pays: Floats, row: Row) -> None:
     size = wide(view.size)
     fair = min(size // spec.players + 1, size)
     for index, bid in enumerate((1, min(2, size), fair, min(2 * fair, size), size)):
@@ -121,7 +112,7 @@ def _describe_scoring(spec: Spec, view: GameRecord, pays: Floats, row: Row) -> N
 
 
 @kernel
-def _describe_seats(spec: Spec, view: GameRecord, pays: Floats, estimate: float, row: Row) -> None:
+def _describe_seats(spec: Spec, view: State, pays: Floats, estimate: float, row: Row) -> None:
     left = wide(view.held[0] + view.carried)
     for seat in range(spec.players):
         bid, tricks = view.bids[seat], view.tricks[seat]
@@ -147,7 +138,7 @@ def _describe_seats(spec: Spec, view: GameRecord, pays: Floats, estimate: float,
 
 
 @kernel
-def _describe_bids(spec: Spec, view: GameRecord, pays: Floats, estimate: float, rows: Any) -> None:
+def _describe_bids(spec: Spec, view: State, pays: Floats, estimate: float, rows: Any) -> None:
     size = wide(view.size)
     for move in range(len(rows)):
         bid, row = view.legal[move] - spec.first_bid, rows[move, 0]
@@ -167,7 +158,7 @@ def _describe_bids(spec: Spec, view: GameRecord, pays: Floats, estimate: float, 
 
 
 @kernel
-def _describe_auction(spec: Spec, view: GameRecord, row: Row, moves: Any) -> None:
+def _describe_auction(spec: Spec, view: State, row: Row, moves: Any) -> None:
     least, most = float(view.size), 0.0
     for call in range(spec.actions - spec.first_call):
         tricks = _tricks_under(spec, view, wide(spec.calls[call]))
@@ -187,7 +178,7 @@ def _describe_auction(spec: Spec, view: GameRecord, row: Row, moves: Any) -> Non
 
 
 @outlined
-def _tricks_under(spec: Spec, view: GameRecord, trump: int) -> float:
+def _tricks_under(spec: Spec, view: State, trump: int) -> float:
     """A rough count of the hand's tricks, if this were the trump."""
     tricks = 0.0
     for slot in range(view.held[0]):
@@ -202,7 +193,7 @@ def _tricks_under(spec: Spec, view: GameRecord, trump: int) -> float:
 
 @kernel
 def _describe_card(
-    spec: Spec, view: GameRecord, stakes: Row, cards: Any, card: int, move: Row, row: Row
+    spec: Spec, view: State, stakes: Row, cards: Any, card: int, move: Row, row: Row
 ) -> None:
     suits, wins = spec.suit[view.trump], move.wins_now[2]
     row.trick_pays[0] = wins * stakes.appetite[0, 0]

@@ -119,11 +119,6 @@ class Lowest(RandomAgent):
         return masks.argmax(axis=1)
 
 
-class RandomAct(Lowest):
-    def act(self, observation):
-        return np.random.default_rng().choice(np.flatnonzero(observation["action_mask"]))
-
-
 class Wrapper:
     """Declares what `agent` does, and makes a share of its moves as `other` would."""
 
@@ -147,18 +142,13 @@ class Wrapper:
     [
         lambda: Uniform(TINY),
         lambda: Reseeds(TINY),
-        lambda: RandomAct(TINY),
         lambda: Wrapper(Uniform(TINY), Uniform(TINY), 0),  # passes the default probabilities on
         lambda: Wrapper(load("heuristic", TINY), RandomAgent(TINY, 0), 0.001),
-        lambda: Wrapper(uneven(0), RandomAgent(TINY, 0), 0.01),
-        lambda: Wrapper(uneven(1), RandomAgent(TINY, 0), 0.02),
-        lambda: Wrapper(uneven(1), uneven(1.3), 1),
-        lambda: Wrapper(RandomAgent(TINY, 0), load("heuristic", TINY), 0.1),
         lambda: uneven(0, noise=1),
         lambda: uneven(1, noise=1),
     ],
 )
-def test_an_agent_that_does_not_sample_as_it_declares_is_refused(make):
+def test_an_agent_that_samples_and_declares_no_steady_probabilities_is_refused(make):
     with pytest.raises(OhHellError, match="moves at random"):
         nash_conv(make(), TINY)
     with pytest.raises(OhHellError, match="moves at random"):

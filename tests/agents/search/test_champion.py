@@ -8,8 +8,7 @@ from ohhell_agents.loading import CHAMPIONS, resolve
 from ohhell_agents.search.champion import ChampionAgent
 from ohhell_agents.search.lookahead import standings_of
 from ohhell_agents.training.exploit import lookahead_gains
-from ohhell_env import OhHellError, Rules, observation_from
-from ohhell_env.actions import actions_of
+from ohhell_env import OhHellError, Rules, actions_of, observation_from
 from ohhell_env.observation import SCORE_SCALE
 from tests.agents.scripted.positions import RULE_SETS, as_batch, choices, peak_round, staged
 

@@ -6,8 +6,7 @@ import pytest
 from benchmarks.positions import FAMILIES, mistakes, positions
 from benchmarks.proofs import wrong_cards
 from ohhell_agents import sample_games
-from ohhell_env import Rules, observation_from
-from ohhell_env.actions import actions_of
+from ohhell_env import Rules, actions_of, observation_from
 
 
 def wrong_in(hand, bids, trick):

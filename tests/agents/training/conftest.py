@@ -7,7 +7,7 @@ from ohhell_agents.training import trainer
 def quick_ending(request, monkeypatch):
     """The picture would take longer than these runs do."""
     if "pictures" not in request.fixturenames:
-        monkeypatch.setattr(trainer, "curves_picture", lambda runs: b"")
+        monkeypatch.setattr(trainer, "curves_picture", lambda *_: b"")
 
 
 @pytest.fixture

@@ -22,9 +22,9 @@ from ohhell_agents.models.registry import build_model
 from ohhell_agents.training import ALGORITHMS, Rollout, train
 from ohhell_agents.training.exploit import best_response
 from ohhell_agents.training.rollout import LAST, Episodes, Stopwatch, collect
-from ohhell_env import Game, OhHellError, Rules, VectorEnv
+from ohhell_env import Game, OhHellError, Rules, VectorEnv, layout_of
 from ohhell_env.engine.rewards import win_shares
-from ohhell_env.observation import SCORE_SCALE, layout_of
+from ohhell_env.observation import SCORE_SCALE
 from tests.agents.test_memories import RULES, Auditor
 from tests.agents.training.runs import TINY_FLAGS, interrupt, metrics, policy_bytes, tiny
 

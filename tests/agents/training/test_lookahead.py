@@ -25,7 +25,7 @@ def novice(tmp_path_factory):
 def test_a_branchs_gain_is_what_playing_it_out_gains():
     rules = Rules(hand_sizes=(4,))
     teacher = load("expert-v1", rules)
-    *_, found = gather(teacher, 40, np.random.default_rng(0), bid_share=1)
+    *_, found = gather(teacher, 40, np.random.default_rng(0), bid_share=1, diverse=False)
 
     def margin(row, first):
         game = Game.from_record(rules, found.games[row:], skip_forced=True)

@@ -1,25 +1,14 @@
-"""A value function that sees every hand. It lowers the noise of training, and is never shipped."""
+"""Features of every hand, for the critic. A process that compiles them need not import torch."""
 
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
-from torch.nn import functional
 
-from ohhell_agents.models.base import add_product
-from ohhell_agents.models.layout import (
-    PLACES,
-    STANDINGS_WIDTH,
-    Row,
-    height,
-    place_of,
-    record_of,
-    share_of,
-    width_of,
-)
+from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
 from ohhell_env import Rules
-from ohhell_env.engine.spec import Spec, Specs, spec_of
-from ohhell_env.engine.state import NOTHING, SUIT_COUNT, Floats, GameRecord, Games, Integers
+from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
+from ohhell_env.engine.spec import spec_of
+from ohhell_env.engine.state import NOTHING, SUIT_COUNT
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
 from ohhell_env.engine.viewing import relative_seat
 from ohhell_env.jit.kernel import kernel, wide
@@ -60,7 +49,7 @@ def _describe_all(specs: Specs, games: Games, ranks: Integers, rows: Any) -> Non
 
 
 @kernel
-def _describe_hand(spec: Spec, game: GameRecord, ranks: Integers, seat: int, row: Row) -> None:
+def _describe_hand(spec: Spec, game: State, ranks: Integers, seat: int, row: Row) -> None:
     """`ranks[seat, suit]` has a bit for each rank that the seat holds."""
     relative = relative_seat(spec, seat, wide(game.turn))
     place, share = place_of(spec, relative), share_of(spec, relative)
@@ -102,22 +91,3 @@ def _describe_hand(spec: Spec, game: GameRecord, ranks: Integers, seat: int, row
         balance = max(0, min(likely_tricks - game.bids[seat] + game.tricks[seat] + 3, 5.99))
         row.balance[place, int(balance)] += share * (1 - balance % 1)
         row.balance[place, int(balance) + 1] += share * (balance % 1)
-
-
-class Critic(nn.Module):
-    def __init__(self, seen_width: int, width: int = 64) -> None:
-        super().__init__()
-        self.seen = nn.Linear(seen_width, width)
-        self.unseen = nn.Linear(width_of(OPEN_HANDS), width)
-        self.mix = nn.Linear(width, width)
-        self.value = nn.Linear(width, 1)
-
-    def read_standings(self) -> None:
-        """From now on, each row of `open_hands` ends with the standings."""
-        self.unseen = nn.Linear(self.unseen.in_features + STANDINGS_WIDTH, self.unseen.out_features)
-
-    def forward(self, seen: Tensor, open_hands: Tensor) -> Tensor:
-        hidden = functional.linear(seen, self.seen.weight, self.seen.bias + self.unseen.bias)
-        hidden = add_product(hidden, open_hands, self.unseen.weight).relu_()
-        values: Tensor = self.value(self.mix(hidden).relu_())
-        return values.squeeze(1)
