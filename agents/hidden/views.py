@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ohhell_agents.core.agent import FLOAT32, INT8, as_array
 from ohhell_env import OhHellError, Rules, actions_of, layout_of
 from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.spec import spec_of
@@ -18,16 +19,15 @@ def views_of(
 ) -> Games:
     """A game record for each row, with the observer as seat 0 and the other hands unknown.
 
-    `seen` and `masks` must be C-contiguous, of the rules' widths. With `masks`, a view's
-    legal moves are only those that its mask allows. With `on_turn`, each observer must be the seat
-    to act.
+    `seen` and `masks` must be of the rules' widths. With `masks`, a view's legal moves are only
+    those that its mask allows. With `on_turn`, each observer must be the seat to act.
     """
     specs, views = spec_of(rules), new_games(len(seen))
-    row = read_views(specs, seen, views, False)
+    row = read_views.unchecked(specs, as_array(seen, FLOAT32), views, False)
     if row != NOTHING:
         raise OhHellError(f"row {row} {_why_unreadable(rules, seen[row])}")
     if masks is not None:
-        row = obey_masks(specs, views, masks)
+        row = _obey_masks.unchecked(specs, views, as_array(masks, INT8))
     elif on_turn and views["turn"].any():
         row = int(np.flatnonzero(views["turn"])[0])
     if row != NOTHING and views[row]["turn"]:
@@ -89,7 +89,7 @@ def _why_unreadable(rules: Rules, observation: Floats) -> str:
 
 
 @kernel
-def obey_masks(specs: Specs, views: Games, masks: Integers) -> int:
+def _obey_masks(specs: Specs, views: Games, masks: Integers) -> int:
     """Narrows each view's moves to its mask. Returns the first view left with none, or NOTHING."""
     for row in range(len(views)):
         view, mask, kept = views[row], masks[row], 0

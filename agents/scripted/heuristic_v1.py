@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ohhell_agents.core.agent import FLOAT32, INT8, BatchAgent, as_array
-from ohhell_agents.hidden.views import obey_masks, views_of
+from ohhell_agents.core.agent import BatchAgent
+from ohhell_agents.hidden.views import views_of
 from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.dealing import has_final_bid, left_of
 from ohhell_env.engine.moves import is_legal
@@ -28,16 +28,15 @@ from ohhell_env.engine.state import (
     PLAY,
     SUIT_COUNT,
     UNNAMED,
-    new_games,
 )
 from ohhell_env.engine.tricks import led_suit, takes_lead, trump_suit
-from ohhell_env.engine.viewing import count_unseen, read_views
+from ohhell_env.engine.viewing import count_unseen
 from ohhell_env.jit.kernel import kernel, outlined, wide
 
 MOST, FEWEST = range(2)  # what the holder aims for
 OFF_LEAD, ON_LEAD = range(2)  # whether the holder leads to the next trick
 
-# A player's working notes. Kernels allocate nothing, so they are passed in.
+# A player's working notes, which its kernels pass to each other.
 NOTES = np.dtype(
     [
         ("density", np.float64),  # `_none_of(k * density)`: that a seat has none of k unseen cards
@@ -91,7 +90,7 @@ _RUFFS_ANYWAY = 0.042
 
 
 def new_notes() -> Notes:
-    return np.frombuffer(bytearray(NOTES.itemsize), NOTES)  # quicker than np.zeros
+    return np.zeros(1, NOTES)
 
 
 @outlined
@@ -308,25 +307,16 @@ class HeuristicAgent(BatchAgent):
         """There is nothing to start afresh."""
 
     def choose(self, observations: Floats, masks: Integers) -> Integers:
-        seen, allowed = as_array(observations, FLOAT32), as_array(masks, INT8)
-        views, actions = new_games(len(masks)), np.empty(len(masks), np.int64)
-        if not _choose.unchecked(spec_of(self.rules), seen, allowed, views, new_notes(), actions):
-            views_of(self.rules, seen, allowed)  # raises, and says what is wrong
+        views, actions = views_of(self.rules, observations, masks), np.empty(len(masks), np.int64)
+        _choose_moves.unchecked(spec_of(self.rules), views, actions)
         return actions
 
 
 @kernel
-def _choose(
-    specs: Specs, seen: Floats, masks: Integers, views: Games, notes: Notes, out: Integers
-) -> bool:
-    """It reads the views too, since each call into a kernel costs as much as a move."""
-    if read_views(specs, seen, views, False) != NOTHING:
-        return False
-    if obey_masks(specs, views, masks) != NOTHING:
-        return False
+def _choose_moves(specs: Specs, views: Games, out: Integers) -> None:
+    notes = np.empty(1, NOTES)  # the loop keeps it alive, which its record alone would not
     for row in range(len(views)):
         out[row] = choose_move(specs[0], views[row], notes[0])
-    return True
 
 
 @outlined
