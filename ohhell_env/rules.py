@@ -228,7 +228,9 @@ class Rules:
         if self.deck != "standard" and (self.ranks, self.suits) != (ALL_RANKS, len(SUIT_NAMES)):
             raise OhHellError(f"ranks and suits shorten the standard deck, not deck {self.deck!r}")
         if self.cards < self.players:
-            raise OhHellError(f"ranks and suits leave {self.cards} cards, too few for the players")
+            raise OhHellError(
+                f"ranks and suits leave {self.cards} cards, too few for {self.players} players"
+            )
         for suit in SUIT_NAMES[self.suits :]:
             if suit in self.trump_rotation:
                 raise OhHellError(

@@ -30,7 +30,9 @@ def load_rules(rules: RulesLike = "river", /, **changes: Any) -> Rules:
     if isinstance(rules, Rules):
         return rules.replace(**changes) if changes else rules
     if not isinstance(rules, str | os.PathLike):
-        raise OhHellError(f"rules must be a Rules, a preset's name or a path, not {quoted(rules)}")
+        raise OhHellError(
+            f"rules must be a Rules, a preset's name or the path of a file, not {quoted(rules)}"
+        )
     if isinstance(rules, str):
         if (name := _keyword(rules)) in PRESETS:
             return Rules.preset(name, **changes)

@@ -115,7 +115,9 @@ class BatchAgent(abc.ABC):
         try:
             seen, allowed = observation["observation"], observation["action_mask"]
         except (LookupError, TypeError, ValueError):
-            raise OhHellError("give a dict with 'observation' and 'action_mask'") from None
+            raise OhHellError(
+                "an observation must be a dict with 'observation' and 'action_mask'"
+            ) from None
         return self._fitting(as_array(seen, FLOAT32)[None], as_array(allowed, INT8)[None])
 
     def _fitting(self, seen: NDArray[Any], allowed: NDArray[Any]) -> tuple[Any, Any]:

@@ -52,8 +52,8 @@ class Model(nn.Module, abc.ABC):
     def forward(self, inputs: Inputs) -> Output: ...
 
     @abc.abstractmethod
-    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
-        """The network as it stands, for an agent to play by. Only some can be `compiled`."""
+    def policy(self, rules: Rules) -> Policy:
+        """The network as it stands, for an agent to play by."""
 
     def load(self, file: PolicyFile) -> None:
         """Takes the weights in a policy file."""

@@ -96,7 +96,7 @@ class RawModel(Model):
         masked = torch.where(inputs.masks, logits, ILLEGAL_LOGIT)
         return Output(masked, logits.new_empty(0) if values is None else values)
 
-    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
+    def policy(self, rules: Rules) -> Policy:
         return self.with_memory(self._logits)
 
     def remember(self, memories: Tensor, views: Tensor) -> Tensor:

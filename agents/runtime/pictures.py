@@ -10,7 +10,7 @@ import io
 import os
 import sys
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,10 @@ def picture_format(path: PathLike) -> str:
 
 
 def picture(
-    draw: Callable[["Figure"], None], inches: tuple[float, float], path: PathLike, names: list[str]
+    draw: Callable[["Figure"], None],
+    inches: tuple[float, float],
+    path: PathLike,
+    names: Iterable[str] = (),
 ) -> bytes:
     """What `draw` puts on a figure, as the contents for a file called `path`.
 

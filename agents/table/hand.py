@@ -124,7 +124,7 @@ def _rounds_of(rules: Rules, sizes: Sequence[int], number: int | None) -> list[i
         index = in_range("--round", number, 1, len(schedule)) - 1
         if schedule[index] not in sizes:
             raise OhHellError(
-                f"round {number} has {schedule[index]} cards, but you have {sizes[0]}"
+                f"round {number} has a hand size of {schedule[index]}, but yours is {sizes[0]}"
             )
         return [index]
     if not set(sizes) & set(schedule):

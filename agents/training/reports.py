@@ -75,7 +75,7 @@ def measure(model: Model, rules: Rules, games: int, world: World, whole_games: b
         # Where it can, it plays a game's rounds side by side, which takes far fewer batches.
         shape = (len(seeds), 1 if whole_games else len(rules.hand_sizes), rules.players)
         game, rounds, seats = np.indices(shape).reshape(3, -1)
-        policy = policy_agent(model.policy(rules, compiled=False), rules)  # to start sooner
+        policy = policy_agent(model.policy(rules), rules)
         entrants = [Entrant(BASELINE, load(BASELINE, rules)), Entrant("in training", policy)]
         seating = np.arange(rules.players) == seats[:, None]
         played = Rounds(rules, rounds, seeds[game], "relative", entrants, seating, 0, whole_games)

@@ -102,7 +102,7 @@ class Trainer:
         decisions = Rounds(rules, np.zeros(2, int), 0, "points", [entrant], seating).decisions()
         with seeded(self.settings.seed, self.world.device), users_code(self._label):
             self.model.encode(rules, *decisions)
-            policy_agent(self.model.policy(rules, compiled=False), rules).act_batch(*decisions[:2])
+            policy_agent(self.model.policy(rules), rules).act_batch(*decisions[:2])
         jit.wait()
 
     @property

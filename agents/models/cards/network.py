@@ -217,8 +217,8 @@ class Cards(Model):
         factors, rate = self.network.tell_factors, _RATE * (1 - progress)
         factors.mul_((held / expected) ** rate).pow_(1 - _DECAY * rate).clamp_(*_FACTOR_LIMITS)
 
-    def policy(self, rules: Rules, compiled: bool = True) -> Policy:
-        if self.version.memory or not compiled:
+    def policy(self, rules: Rules) -> Policy:
+        if self.version.memory:
             return self.with_memory(functools.partial(self._logits, rules))
         return Forward(self.version, rules, self.shape, as_arrays(self.network.state_dict()))
 
@@ -234,11 +234,10 @@ class Cards(Model):
         return moves.by_action(scores, inputs.masks, illegal), hidden
 
     @torch.no_grad()
-    def _logits(self, rules: Rules, seen: Floats, masks: Integers, *memories: Floats) -> Floats:
+    def _logits(self, rules: Rules, seen: Floats, masks: Integers, memories: Floats) -> Floats:
         inputs = self.features(rules, views_of(rules, seen, masks), self.tensor(masks != 0))
         inputs.dense["standings"] = self.tensor(describe_standings(rules, seen))
-        kept = self.tensor(*memories) if memories else None
-        return self._run(inputs, kept, -torch.inf)[0].numpy(force=True)
+        return self._run(inputs, self.tensor(memories), -torch.inf)[0].numpy(force=True)
 
 
 def _padded(rows: Tensor, width: int) -> Tensor:

@@ -124,7 +124,9 @@ def test_the_seed_fixes_the_figures():
 def test_agents_get_seeds_of_their_own():
     masks = np.ones((50, len(Game().actions)))
     observations = np.zeros((50, Game().layout.size))
-    entrants = [lineup.Referee(Rules(), 0).enter(resolve("random"), role) for role in (0, 1)]
+    entrants = [
+        lineup.Referee(Rules(), 0, 1, "raise").enter(resolve("random"), role) for role in (0, 1)
+    ]
     first, second = (entrant.agent.act_batch(observations, masks) for entrant in entrants)
     assert (first != second).any()
 
