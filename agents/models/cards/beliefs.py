@@ -28,6 +28,7 @@ from ohhell_env.engine.state import (
     PLAY,
     SUIT_COUNT,
     UNNAMED,
+    new_games,
 )
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
 from ohhell_env.engine.viewing import count_unseen, dealers_known_card
@@ -77,6 +78,8 @@ BELIEF = np.dtype(
     align=True,
 )
 Belief: TypeAlias = Any  # one BELIEF record
+Truth: TypeAlias = tuple[Games, Floats]  # the true games behind some first views, and their tally
+NO_TRUTH: Truth = new_games(0), np.zeros((2, 0), np.float32)
 
 
 def new_belief() -> Belief:
@@ -275,27 +278,19 @@ def _fit_to_cards(spec: Spec, belief: Belief) -> None:
 
 
 @kernel
-def tally_evidence(
-    specs: Specs, views: Games, games: Games, factors: Floats, scratch: Any, tally: Any
-) -> None:
-    """For each class, adds the cards really held to `tally[0]` and those expected to `tally[1]`.
-
-    `games` are the true games behind `views`, so this is for training only.
-    """
-    spec, belief = specs[0], scratch[0]
-    for row in range(len(views)):
-        view, game = views[row], games[row]
-        form_belief(spec, view, factors, belief)
-        for move in range(belief.moves):
-            seat, classes = belief.move_seat[move], belief.move_class[move]
-            start, end = belief.move_range[move, 0], belief.move_range[move, 1]
-            for place in range(start, end):
-                tally[1, classes[place]] += belief.chance[seat, place]
-            owner = (seat + game.turn) % spec.players
-            for slot in range(game.held[owner]):
-                place = belief.place[game.hands[owner, slot]]
-                if start <= place < end:
-                    tally[0, classes[place]] += 1
+def tally_evidence(spec: Spec, belief: Belief, game: State, tally: Floats) -> None:
+    """For each class, adds the cards held in the true `game` to `tally[0]`, and those that were
+    expected to `tally[1]`. This is for training only."""
+    for move in range(belief.moves):
+        seat, classes = belief.move_seat[move], belief.move_class[move]
+        start, end = belief.move_range[move, 0], belief.move_range[move, 1]
+        for place in range(start, end):
+            tally[1, classes[place]] += belief.chance[seat, place]
+        owner = (seat + game.turn) % spec.players
+        for slot in range(game.held[owner]):
+            place = belief.place[game.hands[owner, slot]]
+            if start <= place < end:
+                tally[0, classes[place]] += 1
 
 
 # The belief network

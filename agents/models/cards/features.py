@@ -18,6 +18,7 @@ from ohhell_agents.models.cards.beliefs import (
     form_belief,
     holds_none,
     likely_length,
+    tally_evidence,
 )
 from ohhell_agents.models.layout import PLACES, Row, height, place_of, record_of, share_of, width_of
 from ohhell_env.cards import JOKER_SUIT
@@ -130,9 +131,13 @@ _TINY = 1e-9
 
 @kernel
 def describe_all(
-    specs: Specs, views: Games, payoffs: Floats, scratch: Any, factors: Floats, network: Any
+    specs: Specs, views: Games, payoffs: Floats, room: Any, factors: Floats, network: Any
 ) -> Any:
-    """The arrays of `Decisions`. `network` is the belief network, or None."""
+    """The arrays of `Decisions`. `network` is the belief network, or None.
+
+    `room` has a belief, and then a `Truth`, whose games reach only its tally.
+    """
+    scratch, truth, tally = room
     lengths, held, legal = np.empty((2, len(views)), np.int64), 0, 0
     for index in range(len(views)):
         lengths[0, index], lengths[1, index] = views[index].held[0], views[index].legal_count
@@ -146,6 +151,8 @@ def describe_all(
         view, table = views[index], tables[index, 0]
         pays = payoffs[view.size]  # by bid and tricks
         form_belief(spec, view, factors, belief)
+        if index < len(truth):
+            tally_evidence(spec, belief, truth[index], tally)
         if network is not None:
             correct_belief(spec, view, belief, pays, network)
         _describe_round(spec, view, belief, pays, table)

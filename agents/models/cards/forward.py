@@ -59,14 +59,14 @@ class Describer:
         network = compiled.pack(beliefs.LAYERS, weights) if version.belief_network else None
         self._fitted = weights["tell_factors"].copy(), network
 
-    def __call__(self, views: Games) -> Decisions:
+    def __call__(self, views: Games, truth: beliefs.Truth = beliefs.NO_TRUTH) -> Decisions:
         """The features of views that are on turn. Proofs take moves out of the views."""
         version, given = self._version, (self._specs, views, self._payoffs)
         if version.proofs:
             rule_out_blunders.unchecked(*given)
         # It takes None in place of a network too, and only one kind of call can go unchecked.
         describe = describe_all.unchecked if version.belief_network else describe_all
-        rows = describe(*given, beliefs.new_belief(), *self._fitted)
+        rows = describe(*given, (beliefs.new_belief(), *truth), *self._fitted)
         tables, cards, moves, lengths, actions = rows
         if version.scoring:
             stakes, outlooks = describe_stakes.unchecked(*given, rows)

@@ -158,23 +158,23 @@ class Cards(Model):
         views, examples = views_of(rules, observations), None
         if self.version.belief_network:
             examples = self.examples(rules, views[: -(-len(views) // _NETWORK_SAMPLE)], games)
-        inputs = self.features(rules, views, self.tensor(masks != 0))
+        tally = np.zeros((2, beliefs.EVIDENCE_CLASSES), np.float32)
+        truth = games[: max(len(views) // _FACTOR_SAMPLE, 1)], tally
+        inputs = self.features(rules, views, self.tensor(masks != 0), truth)
         if self.critic is not None:
             inputs.dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
         if self.version.memory:
             inputs.dense["standings"] = self.tensor(describe_standings(rules, observations))
-        tally = np.zeros((2, beliefs.EVIDENCE_CLASSES), np.float32)
-        sample = views[: max(len(views) // _FACTOR_SAMPLE, 1)]
-        scratch = beliefs.new_belief()
-        beliefs.tally_evidence(spec_of(rules), sample, games, self._factors, scratch, tally)
         return dataclasses.replace(inputs, tally=torch.from_numpy(tally), examples=examples)
 
-    def features(self, rules: Rules, views: Games, masks: Tensor) -> Inputs:
+    def features(
+        self, rules: Rules, views: Games, masks: Tensor, truth: beliefs.Truth = beliefs.NO_TRUTH
+    ) -> Inputs:
         """All that the logits need, but for a memory. The masks leave out what proofs rule out."""
         weights: Arrays = {"tell_factors": self._factors}
         if self.version.belief_network:
             weights = {**weights, **as_arrays(self.network.reader.state_dict(prefix="reader."))}
-        decisions = Describer(self.version, rules, weights)(views)
+        decisions = Describer(self.version, rules, weights)(views, truth)
         tables, cards, moves, lengths, actions = map(self.tensor, decisions)
         ragged = {
             "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),

@@ -4,13 +4,12 @@ import pytest
 from ohhell_agents import load, models
 from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.cards import Version
-from ohhell_agents.models.cards.beliefs import BELIEF, EVIDENCE_CLASSES, tally_evidence
+from ohhell_agents.models.cards.beliefs import EVIDENCE_CLASSES
 from ohhell_agents.models.cards.features import MOVE, TABLE
 from ohhell_agents.models.cards.forward import Describer, weight_shapes
 from ohhell_agents.models.files import shipped_policy
 from ohhell_agents.training.mix import random_rules
 from ohhell_env import Game, OhHellError, Rules, VectorEnv
-from ohhell_env.engine.spec import spec_of
 
 NEUTRAL = np.ones(EVIDENCE_CLASSES, np.float32)
 
@@ -96,7 +95,7 @@ def test_fitted_evidence_places_the_hidden_cards_far_better_than_none():
         rules, tally = Rules(), np.zeros((2, EVIDENCE_CLASSES), np.float32)
         for env, step in decisions_of(rules, 40, tables=500, player="expert-v1"):
             views = views_of(rules, step.observation)
-            tally_evidence(spec_of(rules), views, env.games, factors, np.empty(1, BELIEF), tally)
+            Describer(Version(), rules, {"tell_factors": factors})(views, (env.games, tally))
         held, expected = tally
         return np.abs(held - expected).sum()
 
