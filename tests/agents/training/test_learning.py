@@ -75,6 +75,26 @@ def test_a_reports_margin_is_that_of_a_duplicate_match(tmp_path):
     assert {"clip_fraction", "explained_variance", "kl", "time_reports"} < set(report)
 
 
+def test_ppo_skips_most_sure_moves_and_weighs_the_rest_to_stand_for_them(tmp_path):
+    counts = []
+
+    class Counting(PPO):
+        def minibatches(self, rollout):
+            is_sure = torch.arange(len(rollout)) % 2 == 0
+            rollout.extras["log_probs"] = torch.where(is_sure, 0.0, -3.0)
+            for batch in super().minibatches(rollout):
+                sure, weights = batch.extras["log_probs"] == 0, batch.extras["weights"]
+                counts.append(
+                    [sure.sum(), (~sure).sum(), weights[sure].sum(), weights[~sure].sum()]
+                )
+                yield batch
+
+    train(tiny(tmp_path, algo=Counting, steps=8000, options={"sure_share": 0.25}))
+    sure, unsure, sure_weight, unsure_weight = torch.tensor(counts).sum(0).tolist()
+    assert sure / unsure == pytest.approx(0.25, abs=0.03)
+    assert sure_weight / unsure_weight == pytest.approx(1, abs=0.12)
+
+
 def test_keep_leaves_evenly_spaced_policies(tmp_path):
     kept = sorted((train(tiny(tmp_path, steps=9000, keep=3)) / "checkpoints").iterdir())
     assert [read_policy(path).header.steps // 3000 for path in kept] == [1, 2, 3]
