@@ -11,3 +11,5 @@ _games = tempfile.TemporaryDirectory()
 os.environ["OHHELL_GAMES"] = _games.name
 # A job that a shell starts in the background ignores Ctrl-C, and so would the tests' children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # which `nohup` has them ignore
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
