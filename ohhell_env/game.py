@@ -114,7 +114,7 @@ class Game:
 
     def step_and_observe(self, action: Any) -> Observation | None:
         """`step` and `observe` in one call to the engine. It gives None if the round ended."""
-        if type(action) is not _INT64 and not (type(action) is int and 0 <= action < 256):
+        if type(action) is not _INT64 and not (type(action) is int and 0 <= action < 2**63):
             return None if self.step(action) else self.observe()
         seen, mask = _empty(self._size, _FLOAT32), _empty(self._action_count, _INT8)
         play = tables.play_and_observe.unchecked

@@ -22,7 +22,8 @@ from ohhell_agents.runtime.pictures import picture_format
 from ohhell_agents.runtime.workers import Pool, Tell, WorkerLostError, worker_count
 from ohhell_agents.training import ALGORITHMS
 from ohhell_agents.training.trainer import check
-from ohhell_env.errors import OhHellError, in_range, quoted, within
+from ohhell_env import OhHellError
+from ohhell_env.errors import in_range, quoted
 from ohhell_env.files import PathLike, write_atomically
 
 __all__ = ["TASKS", "FailedRunsError", "Task", "Trial", "run"]
@@ -162,16 +163,20 @@ def _cases(tasks: list[Task], methods: list[Method], labels: list[str], out: Pat
     for task in dict.fromkeys(tasks):
         if by_name.setdefault(task.name.casefold(), task) != task:
             raise OhHellError(f"two tasks are called {task.name!r}; rename one")
-        with within(f"the task {task.name}"):
+        try:
             opponents = {name: players(task.player(name)) for name in task.opponents}
             for opponent in opponents.values():
                 opponent.load(task.rules)
             if task.exact and "uniform" not in task.references:
                 references = {"uniform": nash_conv("random", task.rules), **task.references}
                 task = dataclasses.replace(task, references=references)
+        except OhHellError as error:
+            raise OhHellError(f"the task {task.name}: {error}") from error
         for method, name in zip(methods, names, strict=True):
-            with within(method.full_name):
+            try:
                 if method.model:
                     check(method.settings_for(task))
+            except OhHellError as error:
+                raise OhHellError(f"{method.full_name}: {error}") from error
             cases.append(Case(task, opponents, method, label_of[name], out))
     return cases

@@ -49,7 +49,7 @@ class Task:
         name = self.name
         if not (isinstance(name, str) and name.isprintable() and _FOLDER_NAME.fullmatch(name)):
             raise OhHellError(
-                f"a task's name must suit a folder, in 80 letters, not {quoted(name)}"
+                f"a task's name must suit a folder and have at most 80 letters, not {quoted(name)}"
             )
         for key in _SWITCHES:
             if not isinstance(given := getattr(self, key), bool):

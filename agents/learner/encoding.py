@@ -21,7 +21,6 @@ from ohhell_env.engine.state import NOTHING
 from ohhell_env.errors import one_of, quoted
 from ohhell_env.game import Observation
 
-Policy = Callable[[Observation], Any]
 _FEATURE_LIMIT = 128  # far beyond any feature's size
 
 
@@ -87,7 +86,11 @@ class Encoding:
 
 
 def as_agent(
-    policy: Policy, rules: RulesLike = "river", *, observation: str = "raw", actions: str = "raw"
+    policy: Callable[[Observation], Any],
+    rules: RulesLike = "river",
+    *,
+    observation: str = "raw",
+    actions: str = "raw",
 ) -> BatchAgent:
     """An agent from what was trained in an environment with these options.
 
@@ -97,7 +100,7 @@ def as_agent(
 
 
 class _TrainedAgent(BatchAgent):
-    def __init__(self, policy: Policy, encoding: Encoding) -> None:
+    def __init__(self, policy: Callable[[Observation], Any], encoding: Encoding) -> None:
         super().__init__(encoding.rules)
         self._policy, self._encoding = policy, encoding
         self.name = getattr(policy, "__name__", type(policy).__name__)

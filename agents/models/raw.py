@@ -54,7 +54,7 @@ class RawModel(Model):
     """The module returns logits, or logits and values. Without values, it gets our critic."""
 
     def __init__(
-        self, name: str, make: Callable[..., Any], rules: Rules, needs_values: bool
+        self, name: str, make: Callable[[Rules], object], rules: Rules, needs_values: bool
     ) -> None:
         with users_code(f"{name}(rules)"):
             network = make(rules)
@@ -219,7 +219,7 @@ class RawModel(Model):
         if not isinstance(output, Tensor) or not output.is_floating_point():
             found = output.dtype if isinstance(output, Tensor) else quoted(type(output).__name__)
             raise OhHellError(
-                f"{self.name} must return its {kind} as a tensor of floats, not {found}"
+                f"the model {self.name} must return its {kind} as a tensor of floats, not {found}"
             )
         if output.shape != matters.shape:
             raise OhHellError(

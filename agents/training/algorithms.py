@@ -122,7 +122,7 @@ class PPO(Algorithm):
         if (least := as_amount("sure_share", self.options["sure_share"], 1, zero=False)) < 1:
             # A move's gradient shrinks with the policy's doubt, so this sample adds little noise.
             chances = (3 * (1 - rollout.extras["log_probs"].exp())).clamp(least, 1)
-            rollout.extras["weights"] = chances.mean() / chances
+            rollout.extras["sure_share_weights"] = chances.mean() / chances
             rollout = rollout.take(torch.rand_like(chances) < chances)
         return super().minibatches(rollout)
 
@@ -132,7 +132,7 @@ class PPO(Algorithm):
         log_ratio = at_actions(log_probs, batch.actions) - batch.extras["log_probs"]
         ratio, advantages = log_ratio.clamp(max=10).exp(), batch.extras["advantages"]
         surrogate = torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
-        weights = batch.extras.get("weights", 1)
+        weights = batch.extras.get("sure_share_weights", 1)
         entropy = -(weights * (logits.softmax(1) * log_probs).sum(1)).mean()
         value_loss = (weights * (values - batch.extras["returns"]).square()).mean()
         loss = (

@@ -391,5 +391,5 @@ def _options(options: dict[str, Any]) -> dict[str, Any]:
         return dict(json.loads(json.dumps(options, allow_nan=False)))
     except (TypeError, ValueError):
         raise OhHellError(
-            f"options must be numbers, text or lists, not {quoted(options)}"
+            f"options must be finite numbers, text or lists, not {quoted(options)}"
         ) from None

@@ -226,7 +226,9 @@ class Cards(Model):
     def _factors(self) -> Floats:
         return self.network.tell_factors.numpy(force=True)
 
-    def _run(self, inputs: Inputs, memories: Tensor | None, illegal: float) -> tuple[Tensor, ...]:
+    def _run(
+        self, inputs: Inputs, memories: Tensor | None, illegal: float
+    ) -> tuple[Tensor, Tensor]:
         tables, moves = inputs.dense["tables"], inputs.ragged["moves"]
         if memories is not None:
             tables = self.network.recall(tables, inputs.dense["standings"], memories)

@@ -83,7 +83,7 @@ def test_ppo_skips_most_sure_moves_and_weighs_the_rest_to_stand_for_them(tmp_pat
             is_sure = torch.arange(len(rollout)) % 2 == 0
             rollout.extras["log_probs"] = torch.where(is_sure, 0.0, -3.0)
             for batch in super().minibatches(rollout):
-                sure, weights = batch.extras["log_probs"] == 0, batch.extras["weights"]
+                sure, weights = batch.extras["log_probs"] == 0, batch.extras["sure_share_weights"]
                 counts.append(
                     [sure.sum(), (~sure).sum(), weights[sure].sum(), weights[~sure].sum()]
                 )
@@ -93,6 +93,15 @@ def test_ppo_skips_most_sure_moves_and_weighs_the_rest_to_stand_for_them(tmp_pat
     sure, unsure, sure_weight, unsure_weight = torch.tensor(counts).sum(0).tolist()
     assert sure / unsure == pytest.approx(0.25, abs=0.03)
     assert sure_weight / unsure_weight == pytest.approx(1, abs=0.12)
+
+
+def test_a_users_extra_called_weights_does_not_reach_ppos_loss(tmp_path):
+    class Keeping(PPO):
+        def act(self, turn):
+            actions, extras = super().act(turn)
+            return actions, extras | {"weights": torch.zeros(len(actions))}
+
+    assert metrics(train(tiny(tmp_path, algo=Keeping)))[-1]["value_loss"] > 0
 
 
 def test_keep_leaves_evenly_spaced_policies(tmp_path):
