@@ -1,13 +1,13 @@
 """Sampled deals with one agent in every seat: how they end, and how well they explain the past."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.hidden.sampler import GRAIN, LIGHT, Sampler, Samplers, deal, draw, sampler_for
 from ohhell_env import Rules, actions_of, layout_of
-from ohhell_env.engine import Doubles, Flags, Floats, Games, Integers, Specs, State
+from ohhell_env.engine import Doubles, Floats, Games, Integers, Specs, State
 from ohhell_env.engine.dealing import bids_are_hidden, rewind
 from ohhell_env.engine.moves import LONGEST_ROUND, apply_choice, apply_move, list_legal, list_moves
 from ohhell_env.engine.spec import spec_of
@@ -33,13 +33,6 @@ class RolloutAgent:
         self.asked = 0  # the decisions so far, in which a batch's equal rows count once
         self.memories: Any = None  # if the agent has them: each seat's, by places from the dealer
 
-    def observe(self, games: Games, rows: Integers) -> tuple[Floats, Integers]:
-        """The observation and mask of the seat to act, in each of these `rows` of `games`."""
-        observations = np.empty((len(rows), len(self._salt)), np.float32)
-        masks = np.empty((len(rows), len(actions_of(self.rules))), np.int8)
-        _observe(spec_of(self.rules), games, rows, observations, masks)
-        return observations, masks
-
     def actions(self, observations: Floats, masks: Integers) -> Integers:
         first, inverse = self._distinct(observations)
         memories = self.memories
@@ -61,6 +54,14 @@ class RolloutAgent:
         return first, inverse
 
 
+def observe(rules: Rules, games: Games, rows: Integers) -> tuple[Floats, Integers]:
+    """The observation and mask of the seat to act, in each of these `rows` of `games`."""
+    observations = np.empty((len(rows), layout_of(rules).size), np.float32)
+    masks = np.empty((len(rows), len(actions_of(rules))), np.int8)
+    _observe(spec_of(rules), games, rows, observations, masks)
+    return observations, masks
+
+
 @kernel
 def _observe(specs: Specs, games: Games, rows: Integers, seen: Floats, masks: Integers) -> None:
     for index in range(len(rows)):
@@ -69,24 +70,15 @@ def _observe(specs: Specs, games: Games, rows: Integers, seen: Floats, masks: In
         write_mask(game, wide(game.turn), masks[index])
 
 
-Seated: TypeAlias = tuple[RolloutAgent, Flags] | None  # with its seats: (games, players)
-
-
-def roll_out(agent: RolloutAgent, games: Games, actions: Integers, other: Seated = None) -> None:
-    """Makes each game's action and finishes its round. An `other` agent may take some seats."""
+def roll_out(agent: RolloutAgent, games: Games, actions: Integers) -> None:
+    """Makes each game's action and finishes its round."""
     specs, rows, actions = spec_of(agent.rules), np.arange(len(games)), actions.astype(np.int64)
-    while len(rows := _advance(specs, games, rows, actions)):
-        turns = [(agent, rows)]
-        if other is not None:
-            theirs = other[1][rows, games["turn"][rows]]
-            turns = [(agent, rows[~theirs]), (other[0], rows[theirs])]
-        for mover, picked in turns:
-            if len(picked):
-                actions[picked] = mover.actions(*mover.observe(games, picked))
+    while len(rows := advance(specs, games, rows, actions)):
+        actions[rows] = agent.actions(*observe(agent.rules, games, rows))
 
 
 @kernel
-def _advance(specs: Specs, games: Games, rows: Integers, actions: Integers) -> Integers:
+def advance(specs: Specs, games: Games, rows: Integers, actions: Integers) -> Integers:
     """Makes the game's action in each of `rows`, and keeps the rows whose rounds go on."""
     left = 0
     for index in range(len(rows)):
@@ -172,7 +164,7 @@ class Posterior:
         """What the seat to act saw in each of `rows` of `games`, after `steps` of the moves."""
         earlier = games.take(rows)
         _replay(self._specs, games, rows, steps, self._moves, earlier)
-        return self._agent.observe(earlier, np.arange(len(rows)))
+        return observe(self._agent.rules, earlier, np.arange(len(rows)))
 
     def _weigh(self, pool: Games, waves: list[Any]) -> Doubles:
         """Each hand's log likelihood, as (players, pool)."""

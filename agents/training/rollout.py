@@ -22,7 +22,7 @@ from ohhell_agents.models.base import Model
 from ohhell_agents.models.inputs import Inputs, Past, Remember
 from ohhell_agents.models.layout import game_unit, payoffs_of
 from ohhell_env import OhHellError, Rules, Step, VectorEnv, layout_of
-from ohhell_env.engine import Floats, Integers
+from ohhell_env.engine import Flags, Floats, Integers
 from ohhell_env.errors import quoted
 
 
@@ -79,10 +79,10 @@ class Rounds:
             self.endings.append((tables, self.round[tables], self.arena.tables.last_views(tables)))
         self.round[tables] += 1
 
-    def decisions(self) -> tuple[Any, ...]:
-        """Copies of the observations, masks and games at the `waiting` tables."""
+    def decisions(self, wanted: Flags | slice = slice(None)) -> tuple[Any, ...]:
+        """Copies of the observations, masks and games at the `wanted` ones of `waiting`."""
         step, games = self.arena.step, self.arena.tables.games
-        return tuple(each.take(self.waiting, 0) for each in (*step[:2], games))
+        return tuple(each.take(self.waiting[wanted], 0) for each in (*step[:2], games))
 
 
 LAST = -1  # in `next_steps`: the seat had no further choice in its episode

@@ -176,9 +176,9 @@ class Trainer:
         self._stopwatch.lap("other")
         with seeded(int(random.integers(2**63)), self.world.device), users_code(self._label):
             if isinstance(algorithm, Lookahead) and algorithm.enter_stage():
-                decisions, batch = algorithm.play(matchmaker, random)
+                decisions = algorithm.play(matchmaker, random)
                 self._stopwatch.lap("inference")
-                metrics = algorithm.train().learn_from_branches(batch)
+                metrics = algorithm.train().learn_from_branches(matchmaker.actions, random)
             else:
                 decisions, metrics = self._learn_from(matchmaker.seat(random, self.progress))
             algorithm.eval()

@@ -32,8 +32,8 @@ from ohhell_env import Rules, layout_of
 from ohhell_env.engine import Floats, Games, Integers
 from ohhell_env.engine.spec import spec_of
 
-# The evidence's factors and the belief network learn from one decision in so many.
-_FACTOR_SAMPLE, _NETWORK_SAMPLE = 16, 4
+# The evidence's factors and the belief network learn from one decision in so many: the first ones.
+_FACTOR_SAMPLE, BELIEF_SAMPLE = 16, 4
 # For the factors: cards of prior belief in no effect, the step size, and the pull back to 1.
 _PRIOR, _RATE, _DECAY = 30, 0.3, 0.002
 _FACTOR_LIMITS = (0.01, 10)
@@ -157,7 +157,7 @@ class Cards(Model):
     def encode(self, rules: Rules, observations: Floats, masks: Integers, games: Games) -> Inputs:
         views, examples = views_of(rules, observations), None
         if self.version.belief_network:
-            examples = self.examples(rules, views[: -(-len(views) // _NETWORK_SAMPLE)], games)
+            examples = self.examples(rules, views[: -(-len(views) // BELIEF_SAMPLE)], games)
         tally = np.zeros((2, beliefs.EVIDENCE_CLASSES), np.float32)
         truth = games[: max(len(views) // _FACTOR_SAMPLE, 1)], tally
         inputs = self.features(rules, views, self.tensor(masks != 0), truth)

@@ -1,4 +1,5 @@
 import signal
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -6,92 +7,16 @@ import torch
 
 from ohhell_agents import load, play_match
 from ohhell_agents.cli import main
-from ohhell_agents.core.entrant import Entrant
-from ohhell_agents.hidden.rollouts import RolloutAgent, roll_out
-from ohhell_agents.hidden.views import views_of
 from ohhell_agents.models.files import read_policy
-from ohhell_agents.models.layout import payoffs_of
 from ohhell_agents.training import Batch, imitate, train
-from ohhell_agents.training.lookahead import choose_branches, gather, ranking_loss
-from ohhell_env import Game, OhHellError, Rules, VectorEnv, observation_from
+from ohhell_agents.training.lookahead import Lookahead, ranking_loss
+from ohhell_env import Game, OhHellError, Rules
 from tests.agents.training.runs import SMALL, metrics, policy_bytes, tiny
 
 
 @pytest.fixture(scope="module")
 def novice(tmp_path_factory):
     return train(tiny(tmp_path_factory.mktemp("novice"), steps=1000, reports=1))
-
-
-def test_a_branchs_gain_is_what_playing_it_out_gains():
-    rules = Rules(hand_sizes=(4,))
-    teacher = load("expert-v1", rules)
-    *_, found = gather(teacher, 40, np.random.default_rng(0), bid_share=1, diverse=False)
-
-    def margin(row, first):
-        game = Game.from_record(rules, found.games[row:], skip_forced=True)
-        seat = game.turn
-        game.step(int(first))
-        while not game.over:
-            game.step(teacher.act(game.observe()))
-        return (4 * game.scores[seat] - sum(game.scores)) / 3
-
-    pairs = enumerate(zip(found.tried, found.logits.argmax(1), strict=True))
-    wanted = [margin(row, tried) - margin(row, usual) for row, (tried, usual) in pairs]
-    assert found.gains * payoffs_of(rules).unit[4] == pytest.approx(wanted, abs=1e-4)
-    assert set(found.tried < 52) == {True, False}
-
-
-@pytest.mark.parametrize(
-    ("best", "played", "tried"),
-    [("5C", [], "7C 9C 2D"), ("5C", ["6C"], "7C 9C"), ("9C", ["6C"], "4C 5C")],
-)
-def test_no_branch_tries_a_card_that_is_the_equal_of_the_teachers(best, played, tried):
-    rules, bids = Rules(hand_sizes=(5,)), ["bid 1"] * 4
-    hand, dealer = "4C 5C 7C 9C 2D", 3 - len(played)
-    seen = observation_from(rules, 0, dealer, 0, hand, turned="8C", moves=bids + played)
-    observations, masks = (np.tile(seen[key], (300, 1)) for key in ("observation", "action_mask"))
-    names = [card.name for card in rules.pack]
-    logits = np.where(masks, 0, -np.inf).astype(np.float32)
-    logits[:, names.index(best)] = 1
-    views = views_of(rules, observations, masks)
-    _, others = choose_branches(rules, views, logits, 0, np.random.default_rng(0))
-    assert {names[card] for card in others} == set(tried.split())
-
-
-def test_a_branch_among_strangers_is_played_out_by_those_strangers():
-    rules = Rules(hand_sizes=(4,))
-    teacher, amateur = load("expert-v1", rules), load("amateur", rules, seed=3)
-    tables = VectorEnv(40, rules, seed=0, skip_forced=True)
-    bids = tables.reset().action_mask.argmax(1)
-    games, theirs = tables.games.copy(), np.random.default_rng(0).random((40, 4)) < 0.5
-    ours, other = (RolloutAgent(Entrant("it", agent), rules) for agent in (teacher, amateur))
-    roll_out(ours, games, bids, (other, theirs))
-    for table, scores in enumerate(games["scores"][:, :4].tolist()):
-        game = Game.from_record(rules, tables.games[table:], skip_forced=True)
-        game.step(int(bids[table]))
-        while not game.over:
-            game.step((amateur if theirs[table, game.turn] else teacher).act(game.observe()))
-        assert list(game.scores) == scores
-
-
-def test_among_strangers_some_bids_are_not_the_teachers():
-    rules = Rules(hand_sizes=(2,))
-    teacher = load("expert-v1", rules)
-
-    def odd_share(strangers):
-        views = gather(teacher, 4000, np.random.default_rng(0), 1, strangers)[1].games
-        views = views[views["bids_left"] > 0]
-        views = views[views["bids_left"] < 4]
-        odd = []
-        for row, game in enumerate(views):
-            first = (game["dealer"] + 1) % 4
-            hand = [rules.pack[card].name for card in game["hands"][first, :2]]
-            turned = rules.pack[game["shown"]].name
-            seen = observation_from(rules, int(first), int(game["dealer"]), 0, hand, turned)
-            odd.append(teacher.act(seen) - 52 != views["bids"][row, first])
-        return np.mean(odd)
-
-    assert odd_share(False) == 0 < odd_share(True) < 0.3
 
 
 def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
@@ -132,6 +57,20 @@ def test_one_run_goes_from_self_play_to_branches(tmp_path):
     lines = metrics(train(tiny(tmp_path, algo="lookahead", reports=6, workers=2)))
     assert "clip_fraction" in lines[1] and "imitation_loss" not in lines[1]
     assert "imitation_loss" in lines[-1] and "clip_fraction" not in lines[-1]
+
+
+def test_late_batches_are_joined_by_those_that_have_waited_longest(tmp_path, monkeypatch):
+    seeds, batch = [], Lookahead._batch
+
+    def spy(self, part, *others):
+        seeds.append(part[1])
+        return batch(self, part, *others)
+
+    monkeypatch.setattr(Lookahead, "_batch", spy)
+    train(tiny(tmp_path, algo="lookahead", steps=1500, batch=128, options={"self_play": 0}))
+    uses = Counter(seeds)
+    assert seeds[:3] == list(uses)[:3]
+    assert 2 < len(seeds) / len(uses) < 4 and max(uses.values()) <= 6
 
 
 def test_a_batch_in_which_no_branch_matters_changes_nothing(tmp_path):
