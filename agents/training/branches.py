@@ -1,6 +1,6 @@
-"""Plays a teacher's rounds, and finds what other moves would have gained in them.
+"""Plays an actor's rounds, and finds what other moves would have gained in them.
 
-The teacher makes its best move in every seat. At a close decision, the round is also played out
+The actor makes its best move in every seat. At a close decision, the round is also played out
 after another move, as in the vine method of Schulman et al. (2015). The real deal is a fair sample
 of the hands that explain the play, so none has to be inferred, and its luck cancels in the pair.
 """
@@ -54,13 +54,13 @@ class Branches(NamedTuple):
 
 
 def gather(
-    teacher: PolicyAgent, tables: int, random: np.random.Generator, bid_share: float, diverse: bool
+    actor: PolicyAgent, tables: int, random: np.random.Generator, bid_share: float, diverse: bool
 ) -> Branches:
     """Plays one round at each table.
 
     If `diverse`, an amateur fills all seats but one at some tables, and some bids are odd.
     """
-    rules, specs, seed = teacher.rules, spec_of(teacher.rules), int(random.integers(2**63))
+    rules, specs, seed = actor.rules, spec_of(actor.rules), int(random.integers(2**63))
     amateur = load("amateur", rules, seed)
     theirs = np.arange(rules.players) != random.integers(rules.players, size=(tables, 1))
     theirs &= random.random((tables, 1)) < _MIXED_TABLES * diverse
@@ -73,7 +73,7 @@ def gather(
         keys = _situations(specs, lines, rows, homes, _SALT)
         _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
         seen, masks = observe(rules, lines, asked := rows[first])
-        logits, turns = teacher.logits(seen, masks), lines["turn"][asked]
+        logits, turns = actor.logits(seen, masks), lines["turn"][asked]
         odd = is_odd[homes[asked]] & (lines["phase"][asked] != PLAY)
         odd &= random.random(len(odd)) < _ODD_BIDS
         logits[odd] += random.gumbel(0, _ODD_TEMPERATURE, logits[odd].shape)

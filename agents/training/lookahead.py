@@ -1,5 +1,6 @@
 """Learns what one move of lookahead would find, at a fraction of a search's cost."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -27,20 +28,24 @@ from ohhell_env.rules_file import rules_from_fields
 _BID_SHARE = 0.125  # nearly all of the gain is at cards, and a branch at a bid costs a whole round
 # PPO's logits come out at about this many for each unit of the log odds that a move does better.
 _SHARPNESS = 9.0
-# `branch_rate` and `prior`. A teacher with a belief network has less to gain, and more to spoil.
+# `branch_rate`, and `prior` after `init`. A later version has less to gain, and more to spoil.
 _FROM_FIRST_VERSION, _FROM_LATER_VERSIONS = (0.003, 1.2e6), (0.0007, 3e6)
+_STEPS_A_BRANCH = 30  # of self-play, which add one branch to `prior`
 _MINIBATCH, _WEIGHT_DECAY = 4096, 0.02
 _BELIEF_SPEED = 2  # the belief network's learning rate, as a multiple of the student's
 # Earlier batches for each new one, at the end. Spread evenly over the run, they would gain nothing.
 _LAST_REPLAYS = 12
 _KEPT_BATCHES, _KEPT_STEPS = 4096, 2**27  # whichever is less: at most about 270 MB
 
+Part = tuple[Any, ...]  # of a batch: the rules' fields if they are mixed, and then `Branches`
+
 
 class Lookahead(PPO):
     """PPO trains a teacher, and then a student learns which of two moves did better on a branch.
 
     The student is the run's policy. It copies the teacher until the branches begin, and is then
-    held near it, since one branch is mostly luck. Each stage's learning rate falls to zero.
+    held near it, since one branch is mostly luck. The branches are played by an actor, which has
+    the teacher's quick model and imitates the student. Each stage's learning rate falls to zero.
     """
 
     defaults: ClassVar[dict[str, Any]] = {
@@ -64,12 +69,15 @@ class Lookahead(PPO):
         self._self_play = as_amount("self_play", self._option("self_play", 0.4 * is_new), 0.99)
         rate, prior = _FROM_FIRST_VERSION if teacher == "cards-v1" else _FROM_LATER_VERSIONS
         self._rate = as_amount("branch_rate", self._option("branch_rate", rate), zero=False)
-        self._prior, self.branches = as_amount("prior", self._option("prior", prior), zero=False), 0
+        self._prior = as_amount("prior", self._option("prior", 1 if is_new else prior), zero=False)
         kept = min(_KEPT_BATCHES, _KEPT_STEPS // settings.batch)
-        self.replay: deque[list[tuple[Any, ...]]] = deque(maxlen=kept)
+        self.replay: deque[list[Part]] = deque(maxlen=kept)
+        self.branches = 0
         self.student, model.critic = model, None
         self.model = build_model(teacher, settings.fixed_rules or Rules(), settings.shape, True)
         _copy_weights(*((self.model, model) if is_new else (model, self.model)))
+        self.actor = copy.deepcopy(self.model)
+        self.actor.critic = None
 
     def _option(self, name: str, usual: Any) -> Any:
         return usual if self.options[name] is None else self.options[name]
@@ -85,6 +93,9 @@ class Lookahead(PPO):
     def learn(self, rollout: Rollout) -> Named:
         metrics = super().learn(rollout)
         _copy_weights(self.model, self.student)
+        _copy_weights(self.model, self.actor)
+        if self.options["prior"] is None:
+            self._prior += len(rollout) * self.optimizer.world.size / _STEPS_A_BRANCH
         return metrics
 
     def play(self, matchmaker: Matchmaker, random: np.random.Generator) -> int:
@@ -92,7 +103,7 @@ class Lookahead(PPO):
         count, parts = 0, []
         variety = _BID_SHARE * (4 if self.options["bids"] else 1), self.options["strangers"]
         for rules, tables in matchmaker.tables(random, 0):
-            found = gather(self._teacher(rules), math.ceil(tables), random, *variety)
+            found = gather(_agent(self.actor, rules), math.ceil(tables), random, *variety)
             count += len(found.moves)
             self.branches += len(found.gains) * self.optimizer.world.size
             parts.append((None if self.settings.fixed_rules else rules.to_dict(), *found))
@@ -102,49 +113,60 @@ class Lookahead(PPO):
     def learn_from_branches(self, actions: int, random: np.random.Generator) -> Named:
         """From the new batch, and from those that have waited longest. Masks are `actions` wide."""
         metrics: list[Named] = []
-        for _ in range(min(1 + round(_LAST_REPLAYS * self.progress**3), len(self.replay))):
-            batch = Batch.join([self._batch(part, actions, random) for part in self.replay[0]])
-            metrics += map(detached, self._fit(batch))
+        for age in range(min(1 + round(_LAST_REPLAYS * self.progress**3), len(self.replay))):
+            learners = [self.student] if age else [self.student, self.actor]
+            parts = [self._batches(part, learners, actions, random) for part in self.replay[0]]
+            metrics += map(detached, self._fit(*map(Batch.join, zip(*parts, strict=True))))
             self.replay.rotate(-1)
         return means(metrics)
 
-    def _teacher(self, rules: Rules) -> PolicyAgent:
-        return PolicyAgent(self.model.policy(rules), rules)
-
-    def _batch(self, part: tuple[Any, ...], actions: int, random: np.random.Generator) -> Batch:
-        """A fair sample of decisions, which holds the student's other moves, and the branches.
+    def _batches(
+        self, part: Part, learners: list[Model], actions: int, random: np.random.Generator
+    ) -> Iterator[Batch]:
+        """For each learner: a fair sample of decisions, to hold its other moves, and the branches.
 
         What mattered depends on the hidden cards, so beliefs must learn from the sample alone.
         """
         rules, found = self.settings.fixed_rules or rules_from_fields(part[0]), Branches(*part[1:])
         fair = random.integers(len(found.moves), size=1 + len(found.places) // (BELIEF_SAMPLE - 1))
-        seen, masks, games = found.decisions(rules, np.r_[fair, found.places])
-        inputs, tensor = self.student.encode(rules, seen, masks, games), self.student.tensor
-        logits = tensor(self._teacher(rules).logits(seen, masks))
-        usual, tried = logits.argmax(1), tensor(np.r_[found.moves[fair], found.tried]).long()
-        gains = tensor(np.pad(found.gains, (len(fair), 0))).float()
-        # The student's proofs may rule out either move.
-        gains = gains * at_actions(inputs.masks, usual) * at_actions(inputs.masks, tried)
-        logits = logits.where(inputs.masks & logits.isfinite(), ILLEGAL_LOGIT)
+        places, tensor = np.r_[fair, found.places], self.student.tensor
+        seen, masks, games = found.decisions(rules, places)
+        logits = tensor(_agent(self.model, rules).logits(seen, masks)).clamp(min=ILLEGAL_LOGIT)
         logits = functional.pad(logits, (0, max(actions - masks.shape[1], 0)), value=ILLEGAL_LOGIT)
-        return Batch(widened(inputs, actions), tried, gains, {"teacher": logits})
+        made = tensor(found.moves[places]).long()
+        tried = torch.cat([made[: len(fair)], tensor(found.tried)])
+        gains = tensor(np.pad(found.gains, (len(fair), 0))).float()
+        for learner in learners:
+            inputs = widened(learner.encode(rules, seen, masks, games), actions)
+            # The learner's proofs may rule out either move.
+            allowed = at_actions(inputs.masks, made) & at_actions(inputs.masks, tried)
+            extras = {"made": made, "teacher": logits.where(inputs.masks, ILLEGAL_LOGIT)}
+            yield Batch(inputs, tried, gains * allowed, extras)
 
-    def _fit(self, batch: Batch) -> Iterator[Named]:
+    def _fit(self, batch: Batch, for_actor: Batch | None = None) -> Iterator[Named]:
         optimizer = self.optimizer
         parts = math.ceil(len(batch) * optimizer.world.size / _MINIBATCH)
         trust = self._prior / (self._prior + self.branches)
         optimizer.pace = Pace(self._rate, _WEIGHT_DECAY, self.settings.optimizer)
         for rows in torch.randperm(len(batch)).tensor_split(min(parts, len(batch))):
             part = batch.take(rows)
-            loss = ranking_loss(self.student(part.inputs).logits, part, trust)
+            logits = self.student(part.inputs).logits
+            yield {"imitation_loss": (loss := ranking_loss(logits, part, trust))}
+            if for_actor is not None:
+                inputs = for_actor.take(rows).inputs
+                wanted = logits.detach().where(inputs.masks, ILLEGAL_LOGIT)
+                loss = loss + _distance(self.actor(inputs).logits, wanted)
             optimizer.step(loss, self.progress)
-            yield {"imitation_loss": loss}
         optimizer.keep_up(self.progress)
         optimizer.pace = optimizer.pace._replace(learning_rate=_BELIEF_SPEED * self._rate)
         for loss in self.student.auxiliary_losses(batch.inputs, parts):
             optimizer.step(loss, self.progress)
             yield {"side_loss": loss}
         optimizer.keep_up(self.progress)
+
+
+def _agent(model: Model, rules: Rules) -> PolicyAgent:
+    return PolicyAgent(model.policy(rules), rules)
 
 
 @torch.no_grad()
@@ -160,8 +182,11 @@ def _copy_weights(source: Model, target: Model) -> None:
 
 def ranking_loss(logits: Tensor, branches: Batch, trust: float) -> Tensor:
     """Each branch counts by what was at stake, so the move of higher mean reward comes first."""
-    logits, teacher = logits / _SHARPNESS, branches.extras["teacher"] / _SHARPNESS
-    leads = at_actions(logits, branches.actions) - at_actions(logits, teacher.argmax(1))
+    leads = at_actions(logits, branches.actions) - at_actions(logits, branches.extras["made"])
     gains = branches.rewards
-    ranking = gains.abs() * functional.softplus(-gains.sign() * leads)
-    return ranking.mean() + trust * functional.cross_entropy(logits, teacher.softmax(1))
+    ranking = gains.abs() * functional.softplus(-gains.sign() * leads / _SHARPNESS)
+    return ranking.mean() + trust * _distance(logits, branches.extras["teacher"])
+
+
+def _distance(logits: Tensor, wanted: Tensor) -> Tensor:
+    return functional.cross_entropy(logits / _SHARPNESS, (wanted / _SHARPNESS).softmax(1))

@@ -10,14 +10,14 @@ from ohhell_env import Game, Rules, observation_from
 
 
 def by_rote(rules):
-    """A teacher that earlier cards cannot sway, and that is never sure."""
+    """An actor that earlier cards cannot sway, and that is never sure."""
     order = np.random.default_rng(0).random(len(Game(rules, 0).observe()["action_mask"]))
     return PolicyAgent(lambda _, masks: np.where(masks, order, -np.inf).astype(np.float32), rules)
 
 
-def played_out(teacher, found):
+def played_out(actor, found):
     """The gain of each branch, from two games of its own."""
-    rules = teacher.rules
+    rules = actor.rules
     games = found.decisions(rules, found.places)[2]
 
     def margin(row, first):
@@ -25,7 +25,7 @@ def played_out(teacher, found):
         seat = game.turn
         game.step(int(first))
         while not game.over:
-            game.step(teacher.act(game.observe()))
+            game.step(actor.act(game.observe()))
         return game.scores[seat] - (sum(game.scores) - game.scores[seat]) / (rules.players - 1)
 
     pairs = enumerate(zip(found.tried, found.moves[found.places], strict=True))
@@ -43,23 +43,23 @@ def played_out(teacher, found):
     ],
 )
 def test_a_branchs_gain_is_what_playing_it_out_gains(rules):
-    teacher = by_rote(rules)
-    found = gather(teacher, 20, np.random.default_rng(0), bid_share=1, diverse=False)
-    assert found.gains == pytest.approx(played_out(teacher, found), rel=1e-3)
+    actor = by_rote(rules)
+    found = gather(actor, 20, np.random.default_rng(0), bid_share=1, diverse=False)
+    assert found.gains == pytest.approx(played_out(actor, found), rel=1e-3)
     assert set(found.tried < len(rules.pack)) == {True, False}
 
 
 def test_sharing_answers_between_lines_seldom_changes_a_gain():
-    teacher = load("expert-v1", Rules(hand_sizes=(4,)))
-    found = gather(teacher, 150, np.random.default_rng(0), bid_share=0.125, diverse=False)
-    assert np.isclose(found.gains, played_out(teacher, found), rtol=1e-3).mean() > 0.95
+    actor = load("expert-v1", Rules(hand_sizes=(4,)))
+    found = gather(actor, 150, np.random.default_rng(0), bid_share=0.125, diverse=False)
+    assert np.isclose(found.gains, played_out(actor, found), rtol=1e-3).mean() > 0.95
 
 
 @pytest.mark.parametrize(
     ("best", "played", "tried"),
     [("5C", [], "7C 9C 2D"), ("5C", ["6C"], "7C 9C"), ("9C", ["6C"], "4C 5C")],
 )
-def test_no_branch_tries_a_card_that_is_the_equal_of_the_teachers(best, played, tried):
+def test_no_branch_tries_a_card_that_is_the_equal_of_the_actors(best, played, tried):
     rules, bids = Rules(hand_sizes=(5,)), ["bid 1"] * 4
     hand, dealer = "4C 5C 7C 9C 2D", 3 - len(played)
     seen = observation_from(rules, 0, dealer, 0, hand, turned="8C", moves=bids + played)
@@ -73,11 +73,11 @@ def test_no_branch_tries_a_card_that_is_the_equal_of_the_teachers(best, played, 
 
 
 @pytest.mark.parametrize("diverse", [False, True])
-def test_only_among_strangers_are_some_moves_not_the_teachers(diverse):
+def test_only_among_strangers_are_some_moves_not_the_actors(diverse):
     rules = Rules(hand_sizes=(3, 2))
-    teacher = load("expert-v1", rules)
-    found = gather(teacher, 200, np.random.default_rng(0), 1, diverse)
+    actor = load("expert-v1", rules)
+    found = gather(actor, 200, np.random.default_rng(0), 1, diverse)
     seen, masks, games = found.decisions(rules, np.arange(len(found.moves)))
-    strange = teacher.act_batch(seen, masks) != found.moves
+    strange = actor.act_batch(seen, masks) != found.moves
     assert set(games["plays"][strange] > 0) == ({True, False} if diverse else set())
     assert strange.mean() < 0.3 and not strange[found.places].any()

@@ -22,7 +22,8 @@ def novice(tmp_path_factory):
 def test_the_loss_prefers_a_rare_large_gain_to_frequent_small_losses():
     logits = torch.zeros(2, requires_grad=True)
     tried, gains = torch.ones(4, dtype=torch.long), torch.tensor([1.0, -0.2, -0.2, -0.2])
-    branches = Batch(None, tried, gains, {"teacher": torch.tensor([[1.0, 0.0]]).expand(4, 2)})
+    extras = {"made": 1 - tried, "teacher": torch.tensor([[1.0, 0.0]]).expand(4, 2)}
+    branches = Batch(None, tried, gains, extras)
     ranking_loss(logits.expand(4, 2), branches, trust=0).backward()
     assert logits.grad[1] < 0 < logits.grad[0]
 
@@ -60,13 +61,13 @@ def test_one_run_goes_from_self_play_to_branches(tmp_path):
 
 
 def test_late_batches_are_joined_by_those_that_have_waited_longest(tmp_path, monkeypatch):
-    seeds, batch = [], Lookahead._batch
+    seeds, batch = [], Lookahead._batches
 
     def spy(self, part, *others):
         seeds.append(part[1])
         return batch(self, part, *others)
 
-    monkeypatch.setattr(Lookahead, "_batch", spy)
+    monkeypatch.setattr(Lookahead, "_batches", spy)
     train(tiny(tmp_path, algo="lookahead", steps=1500, batch=128, options={"self_play": 0}))
     uses = Counter(seeds)
     assert seeds[:3] == list(uses)[:3]
