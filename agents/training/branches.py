@@ -60,50 +60,71 @@ def gather(
 
     If `diverse`, an amateur fills all seats but one at some tables, and some bids are odd.
     """
-    rules, specs, seed = actor.rules, spec_of(actor.rules), int(random.integers(2**63))
-    amateur = load("amateur", rules, seed)
+    rules, seed = actor.rules, int(random.integers(2**63))
+    lines, amateur = _Lines(_dealt(rules, seed, tables)), load("amateur", rules, seed)
     theirs = np.arange(rules.players) != random.integers(rules.players, size=(tables, 1))
     theirs &= random.random((tables, 1)) < _MIXED_TABLES * diverse
     is_odd = random.random(tables) < _ODD_TABLES * diverse
-    # A line is a table's round, or a branch of it. The tables' own come first.
-    lines, homes = _dealt(rules, seed, tables).decisions()[2], np.arange(tables)
-    moves = np.full((LONGEST_ROUND, tables), NOTHING, np.int8)
-    made, forks = np.zeros(tables, np.int64), []
-    while len(rows := _furthest_behind(lines)):
-        keys = _situations(specs, lines, rows, homes, _SALT)
-        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
-        seen, masks = observe(rules, lines, asked := rows[first])
-        logits, turns = actor.logits(seen, masks), lines["turn"][asked]
-        odd = is_odd[homes[asked]] & (lines["phase"][asked] != PLAY)
+    while len(rows := lines.furthest_behind()):
+        asked, alike = lines.distinct(rows)
+        seen, masks = observe(rules, lines.games, asked)
+        logits, homes = actor.logits(seen, masks), lines.homes[asked]
+        odd = is_odd[homes] & (lines.games["phase"][asked] != PLAY)
         odd &= random.random(len(odd)) < _ODD_BIDS
         logits[odd] += random.gumbel(0, _ODD_TEMPERATURE, logits[odd].shape)
-        actions, strange = logits.argmax(1), theirs[homes[asked], turns]
+        actions, strange = logits.argmax(1), theirs[homes, lines.games["turn"][asked]]
         if strange.any():
             actions[strange] = amateur.act_batch(seen[strange], masks[strange])
-
         own = alike[(rows < tables) & ~strange[alike]]
-        shares = bid_share * ~is_odd[asked[own]]  # a branch must have the later bids of its table
+        shares = bid_share * ~is_odd[homes[own]]  # a branch must have the later bids of its table
         kept, tried = choose(rules, views_of(rules, seen[own]), logits[own], shares, random)
-        forked, waiting = asked[own[kept]], rows[rows < tables]
-        forks.append((made[forked] * tables + forked, turns[own[kept]], tried))
-        moves[made[waiting], waiting] = actions[alike[: len(waiting)]]
-        made[waiting] += 1
+        lines.play(rows, actions[alike], homes[own[kept]], tried)
+    return Branches(seed, tables, *lines.outcome())
 
-        chosen = np.concatenate([np.zeros(len(lines), np.int64), tried])
-        chosen[rows], rows = actions[alike], np.r_[rows, len(lines) : len(chosen)]
-        sources = np.r_[: len(lines), forked]
-        lines, homes = lines.take(sources), homes[sources]
-        advance(specs, lines, rows, chosen)
 
-    slots, seats, tried = _joined(forks)
-    points, branch = lines["scores"][:, : rules.players], np.arange(tables, len(lines))
-    margins = margin(points, points.sum(1, keepdims=True), rules.players)
-    gains = margins[branch, seats] - margins[homes[branch], seats]
-    gains = (gains / payoffs_of(rules).unit[lines["size"][branch]]).astype(np.float16)
-    used, mattered = moves.ravel() != NOTHING, gains != 0
-    places = used.cumsum(dtype=np.int32)[slots[mattered]] - 1
-    tried = tried[mattered].astype(np.int8)
-    return Branches(seed, tables, moves.ravel()[used], places, tried, gains[mattered])
+class _Lines:
+    """A line for each table's round, and after those for each branch. They are played in step."""
+
+    def __init__(self, dealt: Rounds) -> None:
+        self._rules, self._specs, self._tables = dealt.rules, spec_of(dealt.rules), len(dealt.round)
+        self.games, self.homes = dealt.decisions()[2], np.arange(self._tables)
+        self._moves = np.full((LONGEST_ROUND, self._tables), NOTHING, np.int8)
+        self._made = np.zeros(self._tables, np.int64)
+        self._forks: list[tuple[Integers, ...]] = []
+
+    def furthest_behind(self) -> Integers:
+        """The unfinished lines that move next."""
+        games = self.games
+        moments = games["phase"] * LONGEST_ROUND + games["plays"] - games["bids_left"]
+        return np.flatnonzero((moments == moments.min()) & (games["phase"] != OVER))
+
+    def distinct(self, rows: Integers) -> tuple[Integers, Integers]:
+        """The first of these lines in each situation, and the situation of each."""
+        keys = _situations(self._specs, self.games, rows, self.homes, _SALT)
+        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        return rows[first], alike
+
+    def play(self, rows: Integers, actions: Integers, forked: Integers, tried: Integers) -> None:
+        """Makes a move in each of `rows`, and starts a branch at each `forked` table."""
+        slots = self._made[forked] * self._tables + forked
+        self._forks.append((slots, self.games["turn"][forked], tried.astype(np.int8)))
+        tables, count = rows[rows < self._tables], len(self.games)
+        self._moves[self._made[tables], tables] = actions[: len(tables)]
+        self._made[tables] += 1
+        sources, moves = np.r_[:count, forked], np.pad(tried, (count, 0))
+        self.games, self.homes, moves[rows] = self.games.take(sources), self.homes[sources], actions
+        advance(self._specs, self.games, np.r_[rows, count : len(sources)], moves)
+
+    def outcome(self) -> tuple[Integers, Integers, Integers, Floats]:
+        """The arrays of `Branches`."""
+        (slots, seats, tried), players = _joined(self._forks), self._rules.players
+        points, ends = self.games["scores"][:, :players], np.arange(self._tables, len(self.games))
+        margins = margin(points, points.sum(1, keepdims=True), players).astype(np.float32)
+        gains = margins[ends, seats] - margins[self.homes[ends], seats]
+        gains /= payoffs_of(self._rules).unit[self.games["size"][ends]]
+        used, mattered = self._moves.ravel() != NOTHING, gains != 0
+        places = used.cumsum(dtype=np.int32)[slots[mattered]] - 1
+        return self._moves.ravel()[used], places, tried[mattered], gains[mattered]
 
 
 def choose(
@@ -124,12 +145,6 @@ def choose(
 
 def _dealt(rules: Rules, seed: int, tables: int) -> Rounds:
     return Rounds(rules, (seed % 2**32 + np.arange(tables)) % len(rules.hand_sizes), seed)
-
-
-def _furthest_behind(lines: Games) -> Integers:
-    """The unfinished lines that move next, so that all of a table's keep in step."""
-    moments = lines["phase"] * LONGEST_ROUND + lines["plays"] - lines["bids_left"]
-    return np.flatnonzero((moments == moments.min()) & (lines["phase"] != OVER))
 
 
 @kernel

@@ -35,7 +35,7 @@ _MINIBATCH, _WEIGHT_DECAY = 4096, 0.02
 _BELIEF_SPEED = 2  # the belief network's learning rate, as a multiple of the student's
 # Earlier batches for each new one, at the end. Spread evenly over the run, they would gain nothing.
 _LAST_REPLAYS = 12
-_KEPT_BATCHES, _KEPT_STEPS = 4096, 2**27  # whichever is less: at most about 270 MB
+_KEPT_BATCHES, _KEPT_STEPS = 4096, 2**27  # whichever is less: at most about 300 MB
 
 Part = tuple[Any, ...]  # of a batch: the rules' fields if they are mixed, and then `Branches`
 

@@ -45,14 +45,14 @@ def played_out(actor, found):
 def test_a_branchs_gain_is_what_playing_it_out_gains(rules):
     actor = by_rote(rules)
     found = gather(actor, 20, np.random.default_rng(0), bid_share=1, diverse=False)
-    assert found.gains == pytest.approx(played_out(actor, found), rel=1e-3)
+    assert found.gains == pytest.approx(played_out(actor, found), rel=1e-4)
     assert set(found.tried < len(rules.pack)) == {True, False}
 
 
 def test_sharing_answers_between_lines_seldom_changes_a_gain():
     actor = load("expert-v1", Rules(hand_sizes=(4,)))
     found = gather(actor, 150, np.random.default_rng(0), bid_share=0.125, diverse=False)
-    assert np.isclose(found.gains, played_out(actor, found), rtol=1e-3).mean() > 0.95
+    assert np.isclose(found.gains, played_out(actor, found), rtol=1e-4).mean() > 0.95
 
 
 @pytest.mark.parametrize(
