@@ -155,10 +155,11 @@ def _situations(
 
     They differ in earlier cards, which so seldom change a move that one answer serves them all.
     """
-    spec, keys = specs[0], -1 - rows
+    spec, keys = specs[0], np.empty(len(rows), np.int64)
     for index in range(len(rows)):
         game = lines[rows[index]]
         if game.phase != PLAY:
+            keys[index] = -1 - rows[index]
             continue
         best = winning_play(spec, game, wide(game.trick_start), wide(game.plays))
         key = salt[0, 0] * game.turn + salt[0, 1] * game.trump + salt[0, 2] * game.carried
