@@ -73,18 +73,10 @@ class Arena:
             state = self.tables.games, self.seating, self.active, skips
             if not _find_turns.unchecked(*state, actions, moving, asked):
                 return
-            # Agents with memories play few tables at once, so they wait until all of those ask.
-            defers = self._remembering and any(
-                asked.item(index, 0) and not remembers(entrant.agent)
-                for index, entrant in enumerate(self.entrants)
-            )
             for index, entrant in enumerate(self.entrants):
                 if wanted := asked.item(index, 0):
                     rows = asked[index, 1 : 1 + wanted]
-                    if defers and remembers(entrant.agent):
-                        moving[rows] = False
-                    else:
-                        actions[rows] = self._ask(entrant, rows)
+                    actions[rows] = self._ask(entrant, rows)
             yield self._move(actions, moving)
 
     def _ask(self, entrant: Entrant, rows: Integers) -> Integers:

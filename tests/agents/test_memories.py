@@ -129,15 +129,3 @@ def test_half_of_the_protocol_is_refused():
     agent.new_memories = np.zeros
     with pytest.raises(OhHellError, match="needs the method remember"):
         load(agent, RULES)
-
-
-def test_an_agent_with_memories_is_asked_about_all_its_tables_at_once():
-    class Counter(Auditor):
-        calls = 0
-
-        def choose(self, *given):
-            self.calls += 1
-            return super().choose(*given)
-
-    play_match(agent := Counter(), "random", RULES, 1)
-    assert 0 < agent.calls <= sum(RULES.hand_sizes)  # a bid, and every card but the last
