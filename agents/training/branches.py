@@ -50,7 +50,8 @@ class Branches(NamedTuple):
             parts.append(played.decisions(wanted[done : done + count]))
             played.play(self.moves[done : done + count])
             done += count
-        return [each.take(wanted.cumsum()[places] - 1, 0) for each in _joined(parts)]
+        rows = wanted.cumsum()[places] - 1
+        return [each.take(rows, 0) for each in _joined(parts)]
 
 
 def gather(
@@ -112,7 +113,8 @@ class _Lines:
         self._moves[self._made[tables], tables] = actions[: len(tables)]
         self._made[tables] += 1
         sources, moves = np.r_[:count, forked], np.pad(tried, (count, 0))
-        self.games, self.homes, moves[rows] = self.games.take(sources), self.homes[sources], actions
+        moves[rows] = actions
+        self.games, self.homes = self.games.take(sources), self.homes[sources]
         advance(self._specs, self.games, np.r_[rows, count : len(sources)], moves)
 
     def outcome(self) -> tuple[Integers, Integers, Integers, Floats]:

@@ -135,7 +135,7 @@ class Lookahead(PPO):
         logits = functional.pad(logits, (0, max(actions - masks.shape[1], 0)), value=ILLEGAL_LOGIT)
         made = tensor(found.moves[places]).long()
         tried = torch.cat([made[: len(fair)], tensor(found.tried)])
-        gains = tensor(np.pad(found.gains, (len(fair), 0))).float()
+        gains = tensor(np.pad(found.gains, (len(fair), 0)))
         for learner in learners:
             inputs = widened(learner.encode(rules, seen, masks, games), actions)
             # The learner's proofs may rule out either move.
@@ -151,7 +151,8 @@ class Lookahead(PPO):
         for rows in torch.randperm(len(batch)).tensor_split(min(parts, len(batch))):
             part = batch.take(rows)
             logits = self.student(part.inputs).logits
-            yield {"imitation_loss": (loss := ranking_loss(logits, part, trust))}
+            loss = ranking_loss(logits, part, trust)
+            yield {"imitation_loss": loss}
             if for_actor is not None:
                 inputs = for_actor.take(rows).inputs
                 wanted = logits.detach().where(inputs.masks, ILLEGAL_LOGIT)
