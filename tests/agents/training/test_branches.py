@@ -81,3 +81,12 @@ def test_only_among_strangers_are_some_moves_not_the_actors(diverse):
     strange = actor.act_batch(seen, masks) != found.moves
     assert set(games["plays"][strange] > 0) == ({True, False} if diverse else set())
     assert strange.mean() < 0.3 and not strange[found.places].any()
+
+
+def test_among_strangers_some_of_the_actors_own_bids_are_odd(monkeypatch):
+    monkeypatch.setattr("ohhell_agents.training.branches._MIXED_TABLES", 0)
+    actor = load("expert-v1", Rules(hand_sizes=(2,)))
+    found = gather(actor, 400, np.random.default_rng(0), 1, diverse=True)
+    seen, masks, _ = found.decisions(actor.rules, np.arange(len(found.moves)))
+    odd, is_bid = actor.act_batch(seen, masks) != found.moves, found.moves >= 52
+    assert odd[~is_bid].sum() == 0 < odd[is_bid].mean() < 0.3
