@@ -9,13 +9,13 @@ from ohhell_agents.training.branches import choose, gather
 from ohhell_env import Game, Rules, observation_from
 
 
-def by_rote(rules):
+def by_rote(rules, seed=0):
     """An actor that earlier cards cannot sway, and that is never sure."""
-    order = np.random.default_rng(0).random(len(Game(rules, 0).observe()["action_mask"]))
+    order = np.random.default_rng(seed).random(len(Game(rules, 0).observe()["action_mask"]))
     return PolicyAgent(lambda _, masks: np.where(masks, order, -np.inf).astype(np.float32), rules)
 
 
-def played_out(actor, found):
+def played_out(actor, found, others=None):
     """The gain of each branch, from two games of its own."""
     rules = actor.rules
     games = found.decisions(rules, found.places)[2]
@@ -25,7 +25,8 @@ def played_out(actor, found):
         seat = game.turn
         game.step(int(first))
         while not game.over:
-            game.step(actor.act(game.observe()))
+            mover = actor if others is None or game.turn == seat else others
+            game.step(mover.act(game.observe()))
         return game.scores[seat] - (sum(game.scores) - game.scores[seat]) / (rules.players - 1)
 
     pairs = enumerate(zip(found.tried, found.moves[found.places], strict=True))
@@ -47,6 +48,16 @@ def test_a_branchs_gain_is_what_playing_it_out_gains(rules):
     found = gather(actor, 20, np.random.default_rng(0), bid_share=1, diverse=False)
     assert found.gains == pytest.approx(played_out(actor, found), rel=1e-4)
     assert set(found.tried < len(rules.pack)) == {True, False}
+
+
+def test_strangers_play_out_the_branches_at_their_table(monkeypatch):
+    rules = Rules(hand_sizes=(4,))
+    actor, stranger = by_rote(rules), by_rote(rules, seed=1)
+    for name, value in {"_MIXED_TABLES": 1, "_ODD_TABLES": 0, "load": lambda *_: stranger}.items():
+        monkeypatch.setattr(f"ohhell_agents.training.branches.{name}", value)
+    found = gather(actor, 80, np.random.default_rng(0), bid_share=1, diverse=True)
+    assert found.gains == pytest.approx(played_out(actor, found, stranger), rel=1e-4)
+    assert found.gains != pytest.approx(played_out(actor, found), rel=1e-4)
 
 
 def test_sharing_answers_between_lines_seldom_changes_a_gain():
