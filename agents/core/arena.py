@@ -76,7 +76,10 @@ class Arena:
             for index, entrant in enumerate(self.entrants):
                 if wanted := asked.item(index, 0):
                     rows = asked[index, 1 : 1 + wanted]
-                    actions[rows] = self._ask(entrant, rows)
+                    if entrant.waits and np.count_nonzero(moving) > wanted:
+                        moving[rows] = False
+                    else:
+                        actions[rows] = self._ask(entrant, rows)
             yield self._move(actions, moving)
 
     def _ask(self, entrant: Entrant, rows: Integers) -> Integers:

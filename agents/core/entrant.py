@@ -23,11 +23,12 @@ class Entrant:
     """A loaded agent, whose mistakes are reported under its name.
 
     `version` is its name in results files, such as expert-v1. Where `memories` are left out, an
-    agent that has them starts with empty ones.
+    agent that has them starts with empty ones. An arena may have one entrant that `waits` until no
+    other table can move. That makes its batches fewer, but changes the others' random draws.
     """
 
-    def __init__(self, name: str, agent: Any, version: str = "") -> None:
-        self.name, self.agent, self.version = name, agent, version
+    def __init__(self, name: str, agent: Any, version: str = "", waits: bool = False) -> None:
+        self.name, self.agent, self.version, self.waits = name, agent, version, waits
         self._game: Game | None = None  # the last that it played move by move
         self._memories: dict[int, tuple[int, Any]] = {}  # by seat: its rounds and its memory there
 

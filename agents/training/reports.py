@@ -75,8 +75,8 @@ def measure(model: Model, rules: Rules, games: int, world: World, whole_games: b
         # Where it can, it plays a game's rounds side by side, which takes far fewer batches.
         shape = (len(seeds), 1 if whole_games else len(rules.hand_sizes), rules.players)
         game, rounds, seats = np.indices(shape).reshape(3, -1)
-        policy = policy_agent(model.policy(rules), rules)
-        entrants = [Entrant(BASELINE, load(BASELINE, rules)), Entrant("in training", policy)]
+        policy = Entrant("in training", policy_agent(model.policy(rules), rules), waits=whole_games)
+        entrants = [Entrant(BASELINE, load(BASELINE, rules)), policy]
         seating = np.arange(rules.players) == seats[:, None]
         played = Rounds(rules, rounds, seeds[game], "relative", entrants, seating, 0, whole_games)
         metrics[0, own] = played.rewards[seating].reshape(shape).sum(1, float).mean(1)

@@ -36,6 +36,29 @@ def test_each_seat_is_played_by_its_owner_until_its_table_is_stopped():
         assert len(game.finished_rounds) == 1
 
 
+def test_an_entrant_that_waits_makes_the_same_moves_in_fewer_batches():
+    def play(waits):
+        class Counting(Highest):
+            def choose(self, masks):
+                batches.append(len(masks))
+                return super().choose(masks)
+
+        batches = []
+        entrants = [Entrant("low", Lowest()), Entrant("high", Counting(), waits=waits)]
+        arena = Arena(VectorEnv(3, RULES, seed=[0] * 3), entrants, np.eye(3))
+        arena.reset()
+        for step in arena.play():
+            arena.active &= ~step.game_over
+            scores[waits] += step.rewards
+        return batches
+
+    scores = np.zeros((2, 3, 3))
+    in_turn, together = play(0), play(1)
+    assert scores.any() and (scores[0] == scores[1]).all()
+    assert sum(together) == sum(in_turn) and together[0] == 3
+    assert len(together) <= sum(RULES.hand_sizes) < len(in_turn)
+
+
 class OnAGpu:
     """Like a CUDA tensor, it refuses to become an array until it has been copied over."""
 

@@ -9,7 +9,7 @@ The layers that a version adds do nothing at first, so an earlier policy can sta
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -160,29 +160,31 @@ class Cards(Model):
             examples = self.examples(rules, views[: -(-len(views) // BELIEF_SAMPLE)], games)
         tally = np.zeros((2, beliefs.EVIDENCE_CLASSES), np.float32)
         truth = games[: max(len(views) // _FACTOR_SAMPLE, 1)], tally
-        inputs = self.features(rules, views, self.tensor(masks != 0), truth)
+        inputs = self.inputs(self.describer(rules)(views, truth), masks)
         if self.critic is not None:
             inputs.dense["open_hands"] = self.tensor(describe_open_hands(rules, games))
         if self.version.memory:
             inputs.dense["standings"] = self.tensor(describe_standings(rules, observations))
         return dataclasses.replace(inputs, tally=torch.from_numpy(tally), examples=examples)
 
-    def features(
-        self, rules: Rules, views: Games, masks: Tensor, truth: beliefs.Truth = beliefs.NO_TRUTH
-    ) -> Inputs:
-        """All that the logits need, but for a memory. The masks leave out what proofs rule out."""
+    def describer(self, rules: Rules) -> Describer:
+        """By the weights as they stand."""
         weights: Arrays = {"tell_factors": self._factors}
         if self.version.belief_network:
             weights = {**weights, **as_arrays(self.network.reader.state_dict(prefix="reader."))}
-        decisions = Describer(self.version, rules, weights)(views, truth)
+        return Describer(self.version, rules, weights)
+
+    def inputs(self, decisions: Sequence[Floats | Integers], masks: Integers) -> Inputs:
+        """From a describer's arrays. The masks leave out what proofs rule out."""
         tables, cards, moves, lengths, actions = map(self.tensor, decisions)
         ragged = {
             "cards": Rows(lengths[0], features=cards[:, :CARD_WIDTH]),
             "moves": Rows(lengths[1], features=moves, action=actions),
         }
+        legal = self.tensor(masks != 0)
         if self.version.proofs:
-            masks = ragged["moves"].by_action(moves.new_ones(len(moves)), masks, 0) > 0
-        return Inputs(masks, {"tables": tables}, ragged)
+            legal = ragged["moves"].by_action(moves.new_ones(len(moves)), legal, 0) > 0
+        return Inputs(legal, {"tables": tables}, ragged)
 
     def examples(self, rules: Rules, views: Games, games: Games) -> Inputs:
         """What the belief network learns from, with an opponent in place of each decision."""
@@ -219,7 +221,7 @@ class Cards(Model):
 
     def policy(self, rules: Rules) -> Policy:
         if self.version.memory:
-            return self.with_memory(functools.partial(self._logits, rules))
+            return self.with_memory(functools.partial(self._logits, rules, self.describer(rules)))
         return Forward(self.version, rules, self.shape, as_arrays(self.network.state_dict()))
 
     @property
@@ -236,8 +238,10 @@ class Cards(Model):
         return moves.by_action(scores, inputs.masks, illegal), hidden
 
     @torch.no_grad()
-    def _logits(self, rules: Rules, seen: Floats, masks: Integers, memories: Floats) -> Floats:
-        inputs = self.features(rules, views_of(rules, seen, masks), self.tensor(masks != 0))
+    def _logits(
+        self, rules: Rules, describe: Describer, seen: Floats, masks: Integers, memories: Floats
+    ) -> Floats:
+        inputs = self.inputs(describe(views_of(rules, seen, masks)), masks)
         inputs.dense["standings"] = self.tensor(describe_standings(rules, seen))
         return self._run(inputs, self.tensor(memories), -torch.inf)[0].numpy(force=True)
 

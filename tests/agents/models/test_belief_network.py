@@ -21,7 +21,7 @@ def expert():
 
 
 def features(model, rules, observations, masks):
-    return model.features(rules, views_of(rules, observations), torch.from_numpy(masks != 0))
+    return model.inputs(model.describer(rules)(views_of(rules, observations)), masks)
 
 
 def examples(model, rules, env, step):

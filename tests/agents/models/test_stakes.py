@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 from ohhell_agents import load, sample_games
 from ohhell_agents.hidden.views import views_of
@@ -17,7 +16,7 @@ MODEL = build_model("cards-v3", Rules(), Shape(1, 1, 1), needs_values=False)
 
 
 def inputs_of(rules, observations, masks):
-    return MODEL.features(rules, views_of(rules, observations), torch.tensor(masks != 0))
+    return MODEL.inputs(MODEL.describer(rules)(views_of(rules, observations)), masks)
 
 
 def inputs_in(game):

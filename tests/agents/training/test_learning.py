@@ -67,8 +67,9 @@ def test_defaults_follow_the_budget_and_flags_always_win():
     assert (chosen.batch, chosen.width) == (32_768, 7)
 
 
-def test_a_reports_margin_is_that_of_a_duplicate_match(tmp_path):
-    report = metrics(train(tiny(tmp_path, reports=1)))[-1]
+@pytest.mark.parametrize("changes", [{}, {"episode": "game", "model": "memory"}])
+def test_a_reports_margin_is_that_of_a_duplicate_match(tmp_path, changes):
+    report = metrics(train(tiny(tmp_path, reports=1, **changes)))[-1]
     match = play_match(tmp_path, "heuristic", SMALL, report["games"], REPORT_SEED)
     for name in ("margin", "margin_ci95", "bid_accuracy"):
         assert report[name] == pytest.approx(getattr(match, name))
