@@ -36,26 +36,27 @@ COMMANDS = {
 USER_MISTAKE, INTERRUPTED = 2, 130
 
 AgentName = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
+_MODEL = "Your own network, as package.module:Class, for the policies that were trained with it."
+ModelName = Annotated[str | None, tyro.conf.arg(help=_MODEL)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatchOptions:
     """The flags of the commands that play matches."""
 
+    #: A preset or a rules file. By default those that the first policy given as AGENT was trained
+    #: for, or else river.
     rules: str | None = None
-    """A preset or a rules file. By default those that the first policy given as AGENT was trained
-    for, or else river."""
+    #: Deal sequences for each match. By default 1,000, and fewer where a search plays.
     games: int | None = None
-    """Deal sequences for each match. By default 1,000, and fewer where a search plays."""
+    #: Fixes the deals, the seating and the agents' random choices.
     seed: int = 0
-    """Fixes the deals, the seating and the agents' random choices."""
+    #: Whether an illegal move ends its match, or the lowest legal move is played for it.
     illegal: Literal["raise", "substitute"] = "raise"
-    """Whether an illegal move ends its match, or the lowest legal move is played for it."""
-    model: str | None = None
-    """Your own network, as package.module:Class, for the policies that were trained with it."""
+    model: ModelName = None
+    #: Processes for a long match between agents that declare reseed, as all of ours do. By default
+    #: one for each core. The results do not depend on it.
     workers: int | None = None
-    """Processes for a long match between agents that declare reseed, as all of ours do. By default
-    one for each core. The results do not depend on it."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

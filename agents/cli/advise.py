@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from ohhell_agents.cli import ModelName
 from ohhell_agents.loading import resolve
 from ohhell_agents.runtime.console import Console, write_out
 from ohhell_agents.search.montecarlo import ODDS_DEALS
@@ -16,30 +17,29 @@ from ohhell_env.errors import printable
 class Options:
     """Rank your legal moves in a hand at a real table. It must be your turn."""
 
+    #: Your cards, such as "as kh 10d" or A♠,K♥: as they were dealt, or those that you have left.
     hand: tuple[str, ...]
-    """Your cards, such as "as kh 10d" or A♠,K♥: as they were dealt, or those that you have left."""
+    #: The card that was shown for trump, if any.
     turned: str | None = None
-    """The card that was shown for trump, if any."""
+    #: The bids so far, in order. Write x for one that is hidden, and an auction's trump by name.
     bids: tuple[str, ...] = ()
-    """The bids so far, in order. Write x for one that is hidden, and an auction's trump by name."""
+    #: Every card played this round, yours too, in order.
     played: tuple[str, ...] = ()
-    """Every card played this round, yours too, in order."""
+    #: The round's number, from 1. It is asked for if the rounds that fit differ in what matters.
     round: int | None = None
-    """The round's number, from 1. It is asked for if the rounds that fit differ in what matters."""
+    #: Everyone's totals before this round, starting with the first bidder's.
     scores: tuple[str, ...] = ()
-    """Everyone's totals before this round, starting with the first bidder's."""
+    #: A preset's name, or the path of a TOML or JSON rules file.
     rules: str = "river"
-    """A preset's name, or the path of a TOML or JSON rules file."""
+    #: The size of the table, you included, if it differs from the rules'.
     players: int | None = None
-    """The size of the table, you included, if it differs from the rules'."""
+    #: The agent that advises. champion says what each move costs, and how sure it is.
     agent: str = "champion"
-    """The agent that advises. champion says what each move costs, and how sure it is."""
-    model: str | None = None
-    """The class of your own network, as module:Class, if the agent is a policy that needs it."""
+    model: ModelName = None
+    #: Fixes the simulation, and the agent's own random choices.
     seed: int = 0
-    """Fixes the simulation, and the agent's own random choices."""
+    #: Print one line of JSON, with the move as `ohhell bot` would give it.
     json: bool = False
-    """Print one line of JSON, with the move as `ohhell bot` would give it."""
 
 
 def run(options: Options) -> None:

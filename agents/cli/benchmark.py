@@ -16,34 +16,34 @@ class Options:
     settings, source files and policy files are unchanged, and otherwise asks for --reuse or --redo.
     """
 
+    #: tiny, trio, nine, small, river, hard or repeated (river-v1 keeps that version), or a file.
     tasks: tuple[str, ...] = ("small",)
-    """tiny, trio, nine, small, river, hard or repeated (river-v1 keeps that version), or a file."""
+    #: Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Any of
+    #: training's settings but the rules, seed and budget may follow commas, and slashes sweep:
+    #: ppo,entropy=0.05/0.2,opponents=past+casual is two methods.
     algos: tuple[str, ...] = tuple(ALGORITHMS)
-    """Built-in algorithms, or your own Algorithm or whole trainer as package.module:name. Any of
-    training's settings but the rules, seed and budget may follow commas, and slashes sweep:
-    ppo,entropy=0.05/0.2,opponents=past+casual is two methods."""
+    #: Runs for each task and algorithm, from the seeds 0, 1, 2 and so on. A verdict needs two.
     seeds: int = 5
-    """Runs for each task and algorithm, from the seeds 0, 1, 2 and so on. A verdict needs two."""
+    #: The folder for the runs and the reports.
     out: Path = Path("runs/benchmark")
-    """The folder for the runs and the reports."""
+    #: Another budget than the tasks' own, for trying things out. Its results are kept apart.
     steps: int | None = None
-    """Another budget than the tasks' own, for trying things out. Its results are kept apart."""
+    #: cards, memory, mlp or package.module:Class. Every algorithm without an init runs on each.
     models: tuple[str, ...] = ("cards",)
-    """cards, memory, mlp or package.module:Class. Every algorithm without an init runs on each."""
+    #: What the reports call the methods: one label for each, in order.
     labels: tuple[str, ...] = ()
-    """What the reports call the methods: one label for each, in order."""
+    #: Also draw the curves in this file, in the format that its extension names.
     picture: Path | None = None
-    """Also draw the curves in this file, in the format that its extension names."""
+    #: Keep the stored runs, on your word that your code and programs work as they did.
     reuse: bool = False
-    """Keep the stored runs, on your word that your code and programs work as they did."""
+    #: Move aside the runs that are or may be out of date, and train them again.
     redo: bool = False
-    """Move aside the runs that are or may be out of date, and train them again."""
+    #: Runs to train side by side. By default one a core. The results do not depend on it.
     workers: int | None = None
-    """Runs to train side by side. By default one a core. The results do not depend on it."""
+    #: Threads for each run.
     threads: int = 1
-    """Threads for each run."""
+    #: Gives a trainer that never reports a curve, from this many runs on ever halved budgets.
     reruns: int = 0
-    """Gives a trainer that never reports a curve, from this many runs on ever halved budgets."""
 
 
 def run(options: Options) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, cast
 
-from ohhell_agents.cli import AgentName
+from ohhell_agents.cli import AgentName, ModelName
 from ohhell_agents.core.entrant import Entrant
 from ohhell_agents.external.bot import Bot
 from ohhell_agents.loading import resolve, rules_for
@@ -21,19 +21,17 @@ from ohhell_env import Rules, jit
 class Options:
     """Reads positions, one line of JSON each, and answers each with a line that has its move."""
 
+    #: Any agent that `ohhell evaluate` takes.
     agent: AgentName
-    """Any agent that `ohhell evaluate` takes."""
+    #: A preset or a rules file. By default a position's own rules, or else those that AGENT was
+    #: trained for, or else river.
     rules: str | None = None
-    """A preset or a rules file. By default a position's own rules, or else those that AGENT was
-    trained for, or else river."""
+    #: Fixes the agent's random choices.
     seed: int = 0
-    """Fixes the agent's random choices."""
-    model: str | None = None
-    """The network of a policy that was trained with a model of your own, as module:Class."""
+    model: ModelName = None
 
 
 def run(options: Options) -> None:
-
     seeds = itertools.count(options.seed)
 
     def enter(rules: Rules) -> Entrant:

@@ -19,20 +19,20 @@ _RESULT = outputs.json_kind("the result of ohhell compare", "gain", "gain_ci95",
 class Options(MatchOptions):
     """Plays A and B on the same deals, and stops as soon as it knows which is better."""
 
+    #: An agent, or a quoted pattern such as "runs/wide-*" for a group of runs, one a seed.
     a: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="A")]
-    """An agent, or a quoted pattern such as "runs/wide-*" for a group of runs, one a seed."""
+    #: The other. The gain is A's margin less B's, in points a game.
     b: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="B")]
-    """The other. The gain is A's margin less B's, in points a game."""
+    #: The opponent that both play.
     against: str = "heuristic"
-    """The opponent that both play."""
+    #: A preset or a rules file. By default those that the runs were trained for, or else river.
     rules: str | None = None
-    """A preset or a rules file. By default those that the runs were trained for, or else river."""
+    #: They are equal if the gain is surely smaller than this. By default 0.025 for each round.
     within: float | None = None
-    """They are equal if the gain is surely smaller than this. By default 0.025 for each round."""
+    #: The most deal sequences to play. By default 10,000, and fewer where a search plays.
     games: int | None = None
-    """The most deal sequences to play. By default 10,000, and fewer where a search plays."""
+    #: A file to write the result to.
     json: Path | None = None
-    """A file to write the result to."""
 
 
 def run(options: Options) -> None:

@@ -27,8 +27,8 @@ class Options:
     The cache is in NUMBA_CACHE_DIR if that is set, and otherwise beside the package.
     """
 
+    #: Processes that compile side by side. By default one for each core.
     workers: int | None = None
-    """Processes that compile side by side. By default one for each core."""
 
 
 def run(options: Options) -> None:
@@ -58,7 +58,6 @@ def _models() -> None:
 
 
 def _scripted_players() -> None:
-
     ohhell_agents.play_match("amateur", "heuristic", _SMALL, 1)
     observation = ohhell_env.Game(_SMALL, 0).observe()
     ohhell_agents.load("montecarlo:2", _SMALL).act(observation)
@@ -67,7 +66,6 @@ def _scripted_players() -> None:
 
 
 def _searches() -> None:
-
     for rules in (_SMALL, _SMALL.replace(bidding="simultaneous")):
         champion = ChampionAgent(RandomAgent(rules, 0), deals=2)
         ohhell_agents.play_match(champion, "random", rules, 2)

@@ -28,22 +28,22 @@ _ROW_BYTES = 500  # of memory, while a CSV file is put together
 class Options(MatchOptions):
     """Seats an agent against copies of each opponent, playing the same deals from every seat."""
 
+    #: random, amateur, heuristic, montecarlo, beginner, casual, strong, expert, generalist,
+    #: champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2
+    #: samples at a temperature, and montecarlo:DEALS and champion:DEALS set a search's effort.
     agent: AgentName
-    """random, amateur, heuristic, montecarlo, beginner, casual, strong, expert, generalist,
-    champion, a policy file, a run folder, package.module:factory or 'run:COMMAND'. POLICY@2 samples
-    at a temperature, and montecarlo:DEALS and champion:DEALS set a search's effort."""
+    #: The opponents, named in the same way.
     against: tuple[str, ...] = ("random", "heuristic", "montecarlo")
-    """The opponents, named in the same way."""
+    #: A file to write the results to.
     json: Path | None = None
-    """A file to write the results to."""
+    #: A CSV file to write a row to for each of the agent's rounds.
     rounds: Path | None = None
-    """A CSV file to write a row to for each of the agent's rounds."""
+    #: A CSV file to write a row to for each of the agent's decisions.
     decisions: Path | None = None
-    """A CSV file to write a row to for each of the agent's decisions."""
+    #: A folder to save games in, for `ohhell replay`.
     record: Path | None = None
-    """A folder to save games in, for `ohhell replay`."""
+    #: How many of each match's deal sequences are saved, once from every seat.
     record_limit: int = 10
-    """How many of each match's deal sequences are saved, once from every seat."""
 
 
 def run(options: Options) -> None:

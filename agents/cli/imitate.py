@@ -14,22 +14,22 @@ from ohhell_agents.training.run import imitate
 class Options:
     """Improves a trained policy by teaching it what one move of lookahead finds."""
 
+    #: A policy of a cards model: expert, generalist, a policy file or a run folder.
     teacher: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="POLICY")]
-    """A policy of a cards model: expert, generalist, a policy file or a run folder."""
+    #: A new folder for the result. After an interruption, the same command carries on.
     out: Path = Path("runs/imitation")
-    """A new folder for the result. After an interruption, the same command carries on."""
+    #: A preset, a rules file, or mixed. By default those that POLICY was trained for.
     rules: str | None = None
-    """A preset, a rules file, or mixed. By default those that POLICY was trained for."""
+    #: About how many rounds to learn from.
     rounds: int = 200_000
-    """About how many rounds to learn from."""
+    #: Fixes the deals and every random choice.
     seed: int = 0
-    """Fixes the deals and every random choice."""
+    #: Try other bids four times as often, which takes longer.
     bids: bool = False
-    """Try other bids four times as often, which takes longer."""
+    #: Also learn among players of other styles, and after odd bids.
     strangers: bool = False
-    """Also learn among players of other styles, and after odd bids."""
+    #: Processes that share the work. By default one for each core.
     workers: int | None = None
-    """Processes that share the work. By default one for each core."""
 
 
 def run(options: Options) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from ohhell_agents.cli import ModelName
 from ohhell_agents.table import saving
 from ohhell_agents.table.sitting import Sitting
 from ohhell_agents.table.terminal import TerminalPlay
@@ -18,33 +19,31 @@ from ohhell_env.files import home_expanded
 class Options:
     """Play Oh Hell against agents, in the terminal or the browser."""
 
+    #: A preset's name, or the path of a TOML or JSON rules file. By default, river.
     rules: str | None = None
-    """A preset's name, or the path of a TOML or JSON rules file. By default, river."""
+    #: The size of the table, you included, if it differs from the rules'.
     players: int | None = None
-    """The size of the table, you included, if it differs from the rules'."""
+    #: One agent for all the other seats, or one for each, starting on your left. From easy to hard:
+    #: beginner, casual, strong, expert (the default), champion.
     opponents: tuple[str, ...] | None = None
-    """One agent for all the other seats, or one for each, starting on your left. From easy to
-    hard: beginner, casual, strong, expert (the default), champion."""
+    #: The agent that gives hints. By default, expert.
     hints: str | None = None
-    """The agent that gives hints. By default, expert."""
+    #: Fixes the deals and the opponents' choices.
     seed: int | None = None
-    """Fixes the deals and the opponents' choices."""
+    #: A new file for the game's record. It is saved after each of your moves.
     record: Path | None = None
-    """A new file for the game's record. It is saved after each of your moves."""
+    #: Go on with an unfinished game: the one in this record, or else the last one. Every game is
+    #: saved after each move, in your user folder or in the one that OHHELL_GAMES names. An opponent
+    #: that is code (run: or module:factory) must be named again.
     resume: Annotated[tuple[()] | tuple[Path] | None, tyro.conf.arg(metavar="[RECORD]")] = None
-    """Go on with an unfinished game: the one in this record, or else the last one. Every game is
-    saved after each move, in your user folder or in the one that OHHELL_GAMES names. An opponent
-    that is code (run: or module:factory) must be named again."""
+    #: Serve a card table to the browser, on this machine only.
     web: bool = False
-    """Serve a card table to the browser, on this machine only."""
+    #: The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one.
     port: int | None = None
-    """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
-    model: str | None = None
-    """Your own network, as package.module:Class, for the policies that were trained with it."""
+    model: ModelName = None
 
 
 def run(options: Options) -> None:
-
     record = options.record and Path(home_expanded(options.record))
     source = Path(home_expanded(*options.resume)) if options.resume else None
     if options.resume == ():

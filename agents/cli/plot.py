@@ -24,14 +24,14 @@ class Options:
     Runs whose settings differ only in their seed are drawn as a mean and a band.
     """
 
+    #: The runs' folders.
     runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN")]
-    """The runs' folders."""
+    #: A name for each line, in order, or for each run: then those with one name share a line.
     labels: tuple[str, ...] = ()
-    """A name for each line, in order, or for each run: then those with one name share a line."""
+    #: What the horizontal axis counts.
     by: Literal["steps", "seconds"] = "steps"
-    """What the horizontal axis counts."""
+    #: The picture to write, in the format that its extension names, such as .svg or .pdf.
     out: Path = Path("curves.png")
-    """The picture to write, in the format that its extension names, such as .svg or .pdf."""
 
 
 def run(options: Options) -> None:

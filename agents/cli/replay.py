@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tyro
 
+from ohhell_agents.cli import ModelName
 from ohhell_agents.runtime.console import Console
 from ohhell_agents.table.sitting import Review
 from ohhell_agents.table.terminal import TerminalReplay
@@ -15,21 +16,19 @@ from ohhell_env import Record
 class Options:
     """Step through a recorded game, in the terminal or the browser."""
 
+    #: A record from `ohhell play --record`, `ohhell evaluate --record` or `Record.save`.
     file: tyro.conf.Positional[Path]
-    """A record from `ohhell play --record`, `ohhell evaluate --record` or `Record.save`."""
+    #: Show the moves where this agent would have chosen otherwise. champion also says what each one
+    #: cost.
     agent: str | None = None
-    """Show the moves where this agent would have chosen otherwise. champion also says what each
-    one cost."""
+    #: Serve the game to the browser, on this machine only.
     web: bool = False
-    """Serve the game to the browser, on this machine only."""
+    #: The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one.
     port: int | None = None
-    """The port for --web. By default 8642, or a free one if that is busy; 0 picks a free one."""
-    model: str | None = None
-    """Your own network, as package.module:Class, for the policies that were trained with it."""
+    model: ModelName = None
 
 
 def run(options: Options) -> None:
-
     record = Record.load(options.file)
 
     def review() -> Review:

@@ -25,16 +25,16 @@ _MARKDOWN = outputs.Kind("a tournament's tables", _CONDITIONS.match)
 class Options(MatchOptions):
     """Plays duplicate matches among agents, and gives a cross-table and ratings."""
 
+    #: Two or more, each named as for `ohhell evaluate`.
     agents: Annotated[
         tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT AGENT ...")
     ]
-    """Two or more, each named as for `ohhell evaluate`."""
+    #: A file to write the results to.
     json: Path | None = None
-    """A file to write the results to."""
+    #: A file to write the tables to.
     markdown: Path | None = None
-    """A file to write the tables to."""
+    #: A picture to draw the cross-table in, in the format that its extension names.
     heat_map: Path | None = None
-    """A picture to draw the cross-table in, in the format that its extension names."""
 
 
 def run(options: Options) -> None:

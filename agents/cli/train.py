@@ -28,13 +28,13 @@ _MATCH_DECISIONS = 550_000  # the most in each closing match: 500 deal sequences
 class Options(Settings):
     """Learn a policy by self-play.
 
-    A flag that is left out takes its default, or on resuming the run's own value. Those from
-    --width on follow the budget.
+    A flag that is left out takes its default, or on resuming the run's own value. Those
+    from --width on follow the budget.
     """
 
+    #: Processes that share each batch. By default one a core, as far as more of them help: at most
+    #: eight, and only one on a GPU, with --threads, or for under 100,000 steps.
     workers: int | None = None
-    """Processes that share each batch. By default one a core, as far as more of them help: at most
-    eight, and only one on a GPU, with --threads, or for under 100,000 steps."""
 
 
 def run(options: Options) -> None:

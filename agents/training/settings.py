@@ -99,78 +99,78 @@ class Settings:
     `width` on follow the budget.
     """
 
+    #: A preset, a TOML or JSON rules file, or `mixed` for one policy that plays any rules. By
+    #: default those that `init` was trained for, or else river.
     rules: Annotated[RulesLike | Any, _NAME, _QUIET] = None
-    """A preset, a TOML or JSON rules file, or `mixed` for one policy that plays any rules. By
-    default those that `init` was trained for, or else river."""
+    #: ppo, dmc, nfsp, mmd, lookahead or package.module:Class. By default ppo, but plain self-play
+    #: from scratch takes mmd if trump is auctioned, and else lookahead for ten minutes or more.
     algo: Annotated[str | type | None, _NAME, _QUIET] = None
-    """ppo, dmc, nfsp, mmd, lookahead or package.module:Class. By default ppo, but plain self-play
-    from scratch takes mmd if trump is auctioned, and else lookahead for ten minutes or more."""
+    #: cards, cards-v2, cards-v3, memory, mlp, or your own as package.module:Class. By
+    #: default `init`'s, or else cards, which is the quickest to train, or for lookahead cards-v3.
     model: Annotated[ModelLike | Any, _NAME, _QUIET] = None
-    """cards, cards-v2, cards-v3, memory, mlp, or your own as package.module:Class. By default
-    `init`'s, or else cards, which is the quickest to train, or for lookahead cards-v3."""
+    #: How long to train. With no budget given, three minutes.
     minutes: _Float = None
-    """How long to train. With no budget given, three minutes."""
+    #: How many decisions to learn from, in place of minutes. Such a run repeats exactly. Forced
+    #: moves and opponents' moves are not steps, and the last batch may pass the budget.
     steps: _Int = None
-    """How many decisions to learn from, in place of minutes. Such a run repeats exactly. Forced
-    moves and opponents' moves are not steps, and the last batch may pass the budget."""
+    #: Fixes the first weights, the deals and every random choice. By default 0.
     seed: _Int = None
-    """Fixes the first weights, the deals and every random choice. By default 0."""
+    #: The run's folder, which must be new or empty. By default a new one under runs/.
     out: Path | None = None
-    """The run's folder, which must be new or empty. By default a new one under runs/."""
+    #: Carry on the run in `out`, or else the latest one under runs/ that stopped unfinished.
     resume: bool = False
-    """Carry on the run in `out`, or else the latest one under runs/ that stopped unfinished."""
+    #: A policy to start from, in smaller steps: expert, generalist, a policy file or a run folder.
+    #: A cards policy can start a later version, or memory, and cards-v3 can take a greater depth.
     init: _Text = None
-    """A policy to start from, in smaller steps: expert, generalist, a policy file or a run folder.
-    A cards policy can start a later version, or memory, and cards-v3 can take a greater depth."""
+    #: Agents that fill all seats but one at some tables, or from Python a `Pool`. `past` is one of
+    #: the run's eight latest snapshots, which it takes after every 5% of its budget.
     opponents: Annotated[tuple[AgentLike, ...] | Any, _AGENTS, _QUIET] = ()
-    """Agents that fill all seats but one at some tables, or from Python a `Pool`. `past` is one of
-    the run's eight latest snapshots, which it takes after every 5% of its budget."""
+    #: How often each of them is drawn for a seat, such as 3 1. By default, equally often.
     opponent_weights: Annotated[tuple[float, ...], _WEIGHTS, _QUIET] = ()
-    """How often each of them is drawn for a seat, such as 3 1. By default, equally often."""
+    #: The share of tables that seat those opponents. By default 0.25.
     opponent_share: _Float = None
-    """The share of tables that seat those opponents. By default 0.25."""
+    #: round, the default, or game for whole games, with the real standings and memories.
     episode: _Text = None
-    """round, the default, or game for whole games, with the real standings and memories."""
+    #: relative, the default, which is a round's points less the mean of the others'. Or points, or
+    #: in whole games win.
     reward: _Text = None
-    """relative, the default, which is a round's points less the mean of the others'. Or points, or
-    in whole games win."""
+    #: How many evenly spaced policies to keep in the folder's checkpoints/. By default none.
     keep: _Int = None
-    """How many evenly spaced policies to keep in the folder's checkpoints/. By default none."""
+    #: How many evenly spaced measurements go in metrics.jsonl, besides the early ones. By default
+    #: up to ten, as far as they fit in 5% of the time.
     reports: _Int = None
-    """How many evenly spaced measurements go in metrics.jsonl, besides the early ones. By default
-    up to ten, as far as they fit in 5% of the time."""
+    #: Where the network runs, such as cuda, cuda:1 or mps. Games and features stay on the CPU.
     device: str = "cpu"
-    """Where the network runs, such as cuda, cuda:1 or mps. Games and features stay on the CPU."""
+    #: Processes that share each batch. None is one a core, as far as more of them help.
     workers: int | None = 1
-    """Processes that share each batch. None is one a core, as far as more of them help."""
+    #: PyTorch's threads in each of them. By default one.
     threads: _Int = None
-    """PyTorch's threads in each of them. By default one."""
+    #: The algorithm's own options, such as clip=0.1.
     options: Annotated[dict[str, Any], _OPTIONS, _QUIET] = dataclasses.field(default_factory=dict)
-    """The algorithm's own options, such as clip=0.1."""
+    #: muon, the default, with Adam for all but the weight matrices. Or adam, whose updates are a
+    #: little cheaper, but which needs more of them.
     optimizer: _Text = None
-    """muon, the default, with Adam for all but the weight matrices. Or adam, whose updates are a
-    little cheaper, but which needs more of them."""
 
+    #: Of a built-in model's trunk.
     width: _Int = None
-    """Of a built-in model's trunk."""
+    #: Layers in that trunk.
     depth: _Int = None
-    """Layers in that trunk."""
+    #: Of its layers that see one card or move.
     card_width: _Int = None
-    """Of its layers that see one card or move."""
+    #: About how many decisions are played between updates, by all workers together.
     batch: _Int = None
-    """About how many decisions are played between updates, by all workers together."""
+    #: Gradient steps in each pass over a batch.
     minibatches: _Int = None
-    """Gradient steps in each pass over a batch."""
+    #: Passes over each batch.
     epochs: _Int = None
-    """Passes over each batch."""
+    #: It falls to zero over the run. Adam takes 0.3 of it.
     learning_rate: _Float = None
-    """It falls to zero over the run. Adam takes 0.3 of it."""
+    #: Muon's, as a share of the learning rate.
     weight_decay: _Float = None
-    """Muon's, as a share of the learning rate."""
+    #: The bonus for keeping options open, in PPO and MMD. It falls over the run.
     entropy: _Float = None
-    """The bonus for keeping options open, in PPO and MMD. It falls over the run."""
+    #: How far advantages trust the episode's result (1) over the critic (0).
     gae_lambda: _Float = None
-    """How far advantages trust the episode's result (1) over the critic (0)."""
 
     def __post_init__(self) -> None:
         if isinstance(pool := self.opponents, tuple | list):
