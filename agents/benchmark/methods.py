@@ -15,7 +15,7 @@ from ohhell_agents.core.names import parse_name
 from ohhell_agents.loading import resolve
 from ohhell_agents.models.registry import MODELS, ModelLike, model_name
 from ohhell_agents.runtime.imports import import_callable, import_path
-from ohhell_agents.training.settings import ALGORITHMS, LOOKAHEAD, Settings, read_options
+from ohhell_agents.training.settings import ALGORITHMS, LOOKAHEAD, Settings, as_json, read_options
 from ohhell_agents.training.trainer import algorithm_class
 from ohhell_env.errors import OhHellError, quoted, unknown
 
@@ -132,7 +132,7 @@ def _combinations(given: MethodLike, models: Sequence[ModelLike]) -> Iterator[Me
     if isinstance(word := algo, str) and word.strip(", "):
         algo, *pairs = filter(None, map(str.strip, word.split(",")))
         choices = _choices(word, pairs)
-    choices |= {key: [value] for key, value in _as_json(settings).items()}
+    choices |= {key: [value] for key, value in as_json("a method's settings", settings).items()}
     code = _code(algo)
     is_algorithm = isinstance(code, type) and issubclass(code, training.Algorithm)
     if is_algorithm and (fixed := sorted(_FIXED & set(choices))):
@@ -188,12 +188,3 @@ def _code(algo: Any) -> Any:
     if ":" not in algo:
         raise OhHellError(f"{unknown('algorithm', algo, _BUILT_IN)}, or package.module:name")
     return import_callable(algo)
-
-
-def _as_json(settings: Any) -> dict[str, Any]:
-    try:
-        return dict(json.loads(json.dumps(dict(settings), allow_nan=False, default=os.fspath)))
-    except (TypeError, ValueError):
-        raise OhHellError(
-            f"a method's settings must be a dict of numbers, text or lists, not {quoted(settings)}"
-        ) from None

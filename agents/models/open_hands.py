@@ -10,7 +10,6 @@ from ohhell_env.engine import Floats, Games, Integers, Spec, Specs, State
 from ohhell_env.engine.spec import spec_of
 from ohhell_env.engine.state import NOTHING, SUIT_COUNT
 from ohhell_env.engine.tricks import led_suit, strength, trump_suit, winning_play
-from ohhell_env.engine.viewing import relative_seat
 from ohhell_env.jit.kernel import kernel, wide
 
 OPEN_HANDS = record_of(
@@ -51,7 +50,7 @@ def _describe_all(specs: Specs, games: Games, ranks: Integers, rows: Any) -> Non
 @kernel
 def _describe_hand(spec: Spec, game: State, ranks: Integers, seat: int, row: Row) -> None:
     """`ranks[seat, suit]` has a bit for each rank that the seat holds."""
-    relative = relative_seat(spec, seat, wide(game.turn))
+    relative = wide(spec.relative_seat[game.turn, seat])
     place, share = place_of(spec, relative), share_of(spec, relative)
     trumps, led, likely_tricks = trump_suit(game), led_suit(spec, game), 0.0
     for slot in range(game.held[seat]):

@@ -242,7 +242,7 @@ class Settings:
             "init": self.init and str(self.init),
             "opponents": [str(opponent_name(each)) for each in self.opponents],
             "opponent_weights": list(_weights(self)),
-            "options": _options(self.options),
+            "options": as_json("options", self.options),
         }
 
     def flags(self) -> dict[str, list[str]]:
@@ -357,7 +357,7 @@ def _validated(filled: Settings) -> Settings:
         reports=optional("reports", 10_000),
         workers=None if filled.workers is None else worker_count(filled.workers),
         threads=optional("threads", 1024),
-        options=_options(filled.options),
+        options=as_json("options", filled.options),
         optimizer=one_of("optimizer", filled.optimizer, ("muon", "adam")),
         batch=int(filled.batch),
         minibatches=in_range("minibatches", filled.minibatches, 1, filled.batch // 16),
@@ -386,10 +386,11 @@ def _weights(settings: Settings) -> tuple[float, ...]:
     return tuple(map(float, Pool(settings.opponents, weights).weights))
 
 
-def _options(options: dict[str, Any]) -> dict[str, Any]:
+def as_json(what: str, fields: Any) -> dict[str, Any]:
+    """A user's mapping as a file would give it back."""
     try:
-        return dict(json.loads(json.dumps(options, allow_nan=False)))
+        return dict(json.loads(json.dumps(dict(fields), allow_nan=False, default=os.fspath)))
     except (TypeError, ValueError):
         raise OhHellError(
-            f"options must be finite numbers, text or lists, not {quoted(options)}"
+            f"{what} must be a dict of finite numbers, text or lists, not {quoted(fields)}"
         ) from None

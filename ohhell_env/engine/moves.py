@@ -121,13 +121,14 @@ def start_game(spec: Spec, game: State, seed: Any, first_round: int) -> None:
     game.seed, game.round = seed, first_round
     for seat in range(spec.players):
         game.scores[seat] = 0
-    first_deal(spec, game)
+    first_deal(spec, game, wide(NOTHING))
 
 
 @kernel
-def first_deal(spec: Spec, game: State) -> None:
-    """For a record that has its seed, its round and its scores."""
-    game.dealer = (first_dealer(spec, game.seed) + game.round) % spec.players
+def first_deal(spec: Spec, game: State, dealer: int) -> None:
+    """For a record with its seed, round and scores. `dealer` is round 0's, or else NOTHING."""
+    dealer = first_dealer(spec, game.seed) if dealer == NOTHING else dealer
+    game.dealer = (dealer + game.round) % spec.players
     start_round(spec, game)
 
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, cast
 
 from ohhell_env.engine import Flags, Floats, Games, Integers, Spec, Specs
-from ohhell_env.engine.dealing import bids_are_hidden, first_dealer, next_seed, open_round
+from ohhell_env.engine.dealing import bids_are_hidden, next_seed, open_round
 from ohhell_env.engine.moves import (
     apply_choice,
     first_deal,
@@ -13,7 +13,6 @@ from ohhell_env.engine.moves import (
     list_moves,
     next_round,
     start_game,
-    start_round,
 )
 from ohhell_env.engine.rewards import write_rewards
 from ohhell_env.engine.state import GAME, NOTHING, OVER
@@ -51,11 +50,9 @@ class Step(NamedTuple):
 @_brief
 def begin(specs: Specs, games: Games, seed: Any, dealer: int, first_round: int) -> int:
     """Deals into a new record, with the seed's dealer for NOTHING. Returns the seat to act."""
-    spec, game = specs[0], games[0]
-    dealer = first_dealer(spec, seed) if dealer == NOTHING else dealer
-    game.seed, game.round, game.dealer = seed, first_round, (dealer + first_round) % spec.players
-    start_round(spec, game)
-    return wide(game.turn)
+    games[0].seed, games[0].round = seed, first_round
+    first_deal(specs[0], games[0], dealer)
+    return wide(games[0].turn)
 
 
 @_brief
@@ -184,7 +181,7 @@ def step_tables(
         if active[table] and actions[table] >= 0:
             apply_choice(spec, game, actions[table], skip_forced)
         elif active[table] and actions[table] == FIRST_DEAL:  # its own kernel would compile slowly
-            first_deal(spec, game)
+            first_deal(spec, game, wide(NOTHING))
         ended = out.round_over[table] = game.phase == OVER
         out.game_over[table] = ended and is_last_round(spec, game)
         for seat in range(spec.players):

@@ -31,12 +31,6 @@ _BITS = (np.arange(2**SUIT_COUNT)[:, None] >> np.arange(SUIT_COUNT) & 1).astype(
 
 
 @kernel
-def relative_seat(spec: Spec, seat: int, observer: int) -> Any:
-    """How many places `seat` is to the left of `observer`."""
-    return np.int64(spec.relative_seat[observer, seat])
-
-
-@kernel
 def write_observation(spec: Spec, game: State, observer: int, out: Floats) -> None:
     for place in range(len(out)):
         out[place] = 0
