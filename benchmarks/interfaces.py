@@ -25,6 +25,7 @@ import tyro
 
 import ohhell_env
 from ohhell_agents import BatchAgent, load, play_match
+from ohhell_agents.training import Settings, train
 from ohhell_env import Game, Rules, VectorEnv
 
 Timer: TypeAlias = Callable[[], float]  # works for a moment, and gives the seconds of one call
@@ -35,6 +36,10 @@ for line in sys.stdin:
     print(json.dumps({"move": json.loads(line)["legal"][0]}), flush=True)
 """
 BATCHES = {"fresh arrays": False, "reused arrays": True}
+WHOLE_GAMES = {
+    "`cancellation`": Rules.preset("cancellation"),
+    "12 players and 200 rounds of 17 cards": Rules(12, [17] * 200, decks=4),
+}
 
 
 def timed(work: Callable[[], int], clock: Callable[[], float] = time.process_time) -> Timer:
@@ -148,6 +153,19 @@ def vector_step(count: int, reuse: bool) -> Timer:
     return timed(replay)
 
 
+def whole_games(rules: Rules) -> Timer:
+    """A run of one batch, with the reports before and after it."""
+
+    def run(rules: Rules) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            one_batch: dict[str, Any] = {"steps": 1, "batch": 32_768, "out": Path(folder)}
+            train(Settings(rules=rules, model="memory", episode="game", workers=1, **one_batch))
+        return 1
+
+    run(rules.replace(hand_sizes=[2]))
+    return timed(lambda: run(rules))
+
+
 def serve(only: str) -> None:
     """Answers each line of its input with every time."""
     with contextlib.ExitStack() as stack:
@@ -163,6 +181,8 @@ def serve(only: str) -> None:
         for kind, reuse in BATCHES.items():
             for count in (1_000, 10_000):
                 rows[f"`VectorEnv`, {kind}, one of {count:,} tables"] = vector_step, count, reuse
+        for name, rules in WHOLE_GAMES.items() if only else ():  # these take minutes
+            rows[f"a batch of whole games, {name}"] = whole_games, rules
         timers = {row: make(*given) for row, (make, *given) in rows.items() if only in row}
         for _ in sys.stdin:
             print(json.dumps({row: timer() for row, timer in timers.items()}), flush=True)
@@ -184,9 +204,13 @@ def start(checkout: Path, only: str) -> subprocess.Popen[str]:
 
 
 def main(other: Path, /, turns: int = 9, only: str = "") -> None:
-    """Run `ohhell compile` in both first. `only` keeps the rows that hold that text."""
+    """Run `ohhell compile` in both first. `only` keeps the rows that hold that text.
+
+    `--only "whole games" --turns 1` times training, whose rows are otherwise left out.
+    """
     with start(other, only) as there, start(Path(__file__).parents[1], only) as here:
-        _, *pairs = [ask(there, "") + ask(here, "") for _ in range(1 + turns)]
+        warm_up = turns > 1
+        pairs = [ask(there, "") + ask(here, "") for _ in range(warm_up + turns)][warm_up:]
     print("| | the other, µs | this, µs | ratio |\n|---|--:|--:|--:|")
     for row in pairs[0][0]:
         old, new = (1e6 * statistics.median(pair[side][row] for pair in pairs) for side in (0, 1))
