@@ -129,7 +129,7 @@ class BatchAgent(abc.ABC):
                 f"{allowed.shape}; load it with the rules that are being played"
             )
         # For one row, NumPy's `any` takes longer than a quick agent's move.
-        if not (allowed.tobytes().strip(b"\0") if len(seen) == 1 else allowed.any(axis=1).all()):
+        if not (allowed.tobytes() != bytes(actions) if len(seen) == 1 else allowed.any(1).all()):
             row = allowed.any(axis=1).argmin()
             raise OhHellError(f"row {row} has no legal action: it is not that seat's turn")
         return seen, allowed

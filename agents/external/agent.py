@@ -16,6 +16,7 @@ from subprocess import DEVNULL, PIPE
 from threading import Lock, Thread, current_thread
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 import psutil
 from numpy.typing import NDArray
@@ -40,8 +41,6 @@ _LOOK = 0.1  # seconds between looks at whether it lives, since its children may
 # This leads the program's process group. Its input ends when we do, however we die.
 _GUARD = f"import os, time; os.read(0, 1); time.sleep({_GRACE}); os.killpg(0, 9)"
 
-_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
 
 class _ProgramError(Exception):
     """What a program did in place of answering."""
@@ -57,7 +56,8 @@ class ProgramAgent(BatchAgent):
     def __init__(self, command: str, rules: Rules) -> None:
         super().__init__(rules)
         self.name, self._command, self._actions = PROGRAM + command, command, actions_of(rules)
-        self._common = _as_json({"protocol": PROTOCOL, "rules": rules.to_dict()})[1:]
+        common = {"protocol": PROTOCOL, "rules": rules.to_dict()}
+        self._common = json.dumps(common, separators=(",", ":"))[1:]  # in ASCII, whatever the rules
         self._program: _Program | None = _Program(command, self)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,8 +73,7 @@ class ProgramAgent(BatchAgent):
 
     def remember(self, memories: NDArray[Any], observations: Floats) -> NDArray[Any]:
         ends = positions_from(self.rules, observations, np.zeros((len(observations), 0)))
-        rounds = (f"{{{fields}}}" for fields in _fields_of(list(map(in_brief, ends))))
-        both = zip(memories, rounds, strict=True)
+        both = zip(memories, (_as_json(in_brief(end)) for end in ends), strict=True)
         return np.array([f"{old},{new}" if old else new for old, new in both], object)
 
     def _missing_memories(self, seen: Floats) -> Any:
@@ -91,8 +90,8 @@ class ProgramAgent(BatchAgent):
         positions = positions_from(self.rules, observations, masks)
         finished = ("" if past is None else f'"finished":[{past}],' for past in memories)
         lines = [
-            f"{{{fields},{past}{self._common}\n"
-            for fields, past in zip(_fields_of(positions), finished, strict=True)
+            f"{_as_json(position)[:-1]},{past}{self._common}\n"
+            for position, past in zip(positions, finished, strict=True)
         ]
         if self._program is None or not self._program.is_open():
             self._program = _Program(self._command, self)
@@ -118,9 +117,8 @@ class ProgramAgent(BatchAgent):
         return np.array(actions, np.int64)
 
 
-def _fields_of(positions: list[Position]) -> list[str]:
-    """Each as JSON without its braces. One call for all takes half the time of a call for each."""
-    return _as_json(positions)[2:-2].split("},{") if positions else []
+def _as_json(position: Position) -> str:
+    return msgspec.json.encode(position).decode()  # `json` takes nine times as long
 
 
 @functools.lru_cache(maxsize=256)  # most programs have one reply for each move

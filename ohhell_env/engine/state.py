@@ -55,7 +55,7 @@ _BYTES = GAME.itemsize
 
 def new_games(count: int) -> Games:
     zeros = bytearray(_BYTES) if count == 1 else np.zeros(count * _BYTES, np.uint8)
-    return np.frombuffer(zeros, GAME)  # several times quicker than np.zeros(count, GAME)
+    return np.ndarray(count, GAME, zeros)  # several times quicker than np.zeros(count, GAME)
 
 
 def games_from_bytes(data: bytes) -> Games:
