@@ -85,6 +85,7 @@ class Entrant:
         """Its legal actions for `rows` of a batch, with a memory for each of those rows."""
         allowed = masks.take(rows, 0).astype(np.int8, copy=False)
         actions = self._ask("act_batch", observations.take(rows, 0), allowed.copy(), memories)
+        actions = actions.astype(np.int64)
         if (place := first_illegal.unchecked(allowed, actions, _EVERY_ROW)) != NOTHING:
             raise self._illegal(int(actions[place]), game_at(rows[place]) if game_at else None)
         return actions
@@ -105,7 +106,7 @@ class Entrant:
         """
         method = "attempt_batch" if hasattr(self.agent, "attempt_batch") else "act_batch"
         try:
-            return self._ask(method, observations, masks, memories)
+            return self._ask(method, observations, masks, memories).astype(np.int64)
         except AgentError as error:
             if isinstance(error.__cause__, UnknownMoveError):
                 return None
@@ -140,7 +141,7 @@ class Entrant:
             return observations, masks
         return observations, masks, self.new_memories(len(masks)) if memories is None else memories
 
-    def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Integers:
+    def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Any:
         count, given = len(masks), self._with_memories(observations, masks, memories)
         actions = self.blamed(method, lambda: on_the_cpu(getattr(self.agent, method)(*given)))
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
@@ -148,7 +149,7 @@ class Entrant:
                 f"must answer {count} observations with integers of shape {(count,)}, "
                 f"not with {actions.dtype} of shape {actions.shape}"
             )
-        return actions.astype(np.int64)
+        return actions
 
     def _rows_from(self, method: str, count: int, *given: Any) -> Any:
         def call() -> Any:
