@@ -141,7 +141,7 @@ class Entrant:
             return observations, masks
         return observations, masks, self.new_memories(len(masks)) if memories is None else memories
 
-    def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Any:
+    def _ask(self, method: str, observations: Floats, masks: Integers, memories: Any) -> Integers:
         count, given = len(masks), self._with_memories(observations, masks, memories)
         actions = self.blamed(method, lambda: on_the_cpu(getattr(self.agent, method)(*given)))
         if actions.shape != (count,) or actions.dtype.kind not in "iu":
